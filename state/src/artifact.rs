@@ -1,0 +1,74 @@
+//! Files addressed by their hash. One is synced, with its folder, before anything refers to it.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::StoreError;
+
+/// A reference to stored bytes.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Artifact {
+    /// BLAKE3, in hex.
+    pub hash: String,
+    pub size: u64,
+}
+
+/// A folder of artifacts.
+#[derive(Debug, Clone)]
+pub(crate) struct Shelf(PathBuf);
+
+impl Shelf {
+    pub(crate) fn open(folder: PathBuf) -> Result<Self, StoreError> {
+        fs::create_dir_all(&folder).map_err(StoreError::at(&folder))?;
+        Ok(Self(folder))
+    }
+
+    pub(crate) fn find(&self, hash: &str) -> Result<PathBuf, StoreError> {
+        let hash = blake3::Hash::from_hex(hash)
+            .map_err(|_| StoreError::Damaged(format!("`{hash}` is not an artifact's hash")))?;
+        let path = self.0.join(hash.to_string());
+        fs::metadata(&path).map_err(StoreError::at(&path))?;
+        Ok(path)
+    }
+
+    pub(crate) fn put_bytes(&self, bytes: &[u8]) -> Result<Artifact, StoreError> {
+        let hash = blake3::hash(bytes).to_string();
+        self.place(&hash, |path| self.write(path, |file| file.write_all(bytes)))?;
+        Ok(Artifact { hash, size: bytes.len() as u64 })
+    }
+
+    pub(crate) fn put_file(&self, source: &Path) -> Result<Artifact, StoreError> {
+        let mut hasher = blake3::Hasher::new();
+        let file = File::open(source).map_err(StoreError::at(source))?;
+        hasher.update_reader(&file).map_err(StoreError::at(source))?;
+        let hash = hasher.finalize().to_string();
+        self.place(&hash, |path| {
+            file.sync_all()?;
+            // A link spares a second copy of a large log, but cannot cross file systems.
+            fs::hard_link(source, path).or_else(|_| {
+                self.write(path, |copy| io::copy(&mut File::open(source)?, copy).map(drop))
+            })
+        })?;
+        Ok(Artifact { hash, size: hasher.count() })
+    }
+
+    fn place(&self, hash: &str, create: impl FnOnce(&Path) -> io::Result<()>) -> Result<(), StoreError> {
+        let path = self.0.join(hash);
+        if !path.exists() {
+            create(&path).map_err(StoreError::at(&path))?;
+        }
+        // Also when it exists: whoever put it there may have died before this sync.
+        File::open(&self.0).and_then(|folder| folder.sync_all()).map_err(StoreError::at(&self.0))
+    }
+
+    fn write(&self, path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+        let mut staged = tempfile::NamedTempFile::new_in(&self.0)?;
+        fill(staged.as_file_mut())?;
+        staged.as_file().sync_all()?;
+        staged.persist(path)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! The one place that encodes. Every value starts with the format's version.
+//!
+//! bincode is positional: a stored type may gain enum variants at the end, and nothing else may
+//! change without a new version and a migration. JSON goes in as text (see [`crate::Json`]).
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::StoreError;
+
+pub(crate) const FORMAT: u8 = 1;
+
+/// Without a limit, a damaged length makes bincode abort the process.
+pub(crate) const MAX_BYTES: usize = 256 << 20;
+
+fn config() -> impl bincode::config::Config {
+    bincode::config::standard().with_limit::<MAX_BYTES>()
+}
+
+pub(crate) fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>, StoreError> {
+    let mut bytes = vec![FORMAT];
+    let size = bincode::serde::encode_into_std_write(value, &mut bytes, config())
+        .map_err(|cause| StoreError::Damaged(cause.to_string()))?;
+    // bincode applies its limit only when decoding, and counts integers at their full width.
+    let limit = MAX_BYTES / 2;
+    if size > limit {
+        return Err(StoreError::TooLarge { size, limit });
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
+    let body = match bytes {
+        [FORMAT, body @ ..] => body,
+        [found, ..] if *found > FORMAT => {
+            return Err(StoreError::Newer {
+                found: *found,
+                known: FORMAT,
+            });
+        }
+        _ => return Err(StoreError::Damaged("it has no format version".into())),
+    };
+    match bincode::serde::decode_from_slice(body, config()) {
+        Ok((value, used)) if used == body.len() => Ok(value),
+        Ok(_) => Err(StoreError::Damaged("it has bytes left over".into())),
+        Err(cause) => Err(StoreError::Damaged(cause.to_string())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Event, Json, StepEvent};
+    use serde_json::json;
+
+    #[test]
+    fn an_event_keeps_its_bytes() {
+        let output = Json(json!({"a": [1.5, null]}));
+        let event = Event::Step(3, StepEvent::Succeeded { output });
+        let golden = b"\x01\x01\x03\x07\x10{\"a\":[1.5,null]}";
+        assert_eq!(encode(&event).unwrap(), golden);
+        assert_eq!(decode::<Event>(golden).unwrap(), event);
+    }
+
+    #[test]
+    fn a_damaged_length_is_an_error_and_not_an_abort() {
+        let bytes = [&[FORMAT, 253][..], &(u64::MAX / 4).to_le_bytes()].concat();
+        assert!(matches!(decode::<String>(&bytes), Err(StoreError::Damaged(_))));
+    }
+
+    #[test]
+    fn trailing_bytes_and_newer_formats_are_refused() {
+        assert!(matches!(decode::<u8>(&[FORMAT, 1, 2]), Err(StoreError::Damaged(_))));
+        assert!(matches!(decode::<u8>(&[FORMAT + 1, 1]), Err(StoreError::Newer { .. })));
+    }
+}

@@ -1,0 +1,96 @@
+//! The store's one write: a set of changes that land together, or not at all.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{Claim, Entry, Row, RunId, StoreError, Table, Timestamp, codec};
+
+/// An atomic write. Sending the same commit twice applies it once.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Commit {
+    pub(crate) id: Uuid,
+    pub(crate) preconditions: Vec<Precondition>,
+    pub(crate) writes: Vec<Write>,
+}
+
+/// What must hold for a commit to land.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Precondition {
+    /// The run's journal has exactly `len` entries.
+    Sequence { run: RunId, len: u64 },
+    /// Nobody has claimed the run since `epoch`, and that claim is not released.
+    Claim { run: RunId, epoch: u64 },
+    Absent { table: Table, key: String },
+    /// The row still holds the bytes that have this hash.
+    Unchanged { table: Table, key: String, hash: [u8; 32] },
+    Below { counter: String, limit: i64 },
+}
+
+/// One change in a commit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Write {
+    Append { run: RunId, position: u64, entry: Row },
+    Put { table: Table, key: String, row: Row },
+    Delete { table: Table, key: String },
+    /// Sets or clears the time at which the run next needs driving.
+    Timer { run: RunId, due: Option<Timestamp> },
+    Add { counter: String, amount: i64 },
+    Release { run: RunId },
+}
+
+impl Default for Commit {
+    fn default() -> Self {
+        Self {
+            // Ordered by time, so that old ids are cheap to forget.
+            id: Uuid::now_v7(),
+            preconditions: Vec::new(),
+            writes: Vec::new(),
+        }
+    }
+}
+
+impl Commit {
+    /// Adds a precondition.
+    pub fn require(&mut self, precondition: Precondition) {
+        self.preconditions.push(precondition);
+    }
+
+    /// Adds a change.
+    pub fn write(&mut self, write: Write) {
+        self.writes.push(write);
+    }
+
+    /// Appends to a journal that must have exactly `len` entries so far.
+    pub fn append(&mut self, run: &RunId, len: u64, entry: &Entry) -> Result<(), StoreError> {
+        self.require(Precondition::Sequence { run: run.clone(), len });
+        self.write(Write::Append {
+            run: run.clone(),
+            position: len,
+            entry: Row(codec::encode(entry)?),
+        });
+        Ok(())
+    }
+
+    /// Sets a row, whatever it held.
+    pub fn put<T: Serialize>(&mut self, table: Table, key: &str, value: &T) -> Result<(), StoreError> {
+        let row = Row(codec::encode(value)?);
+        self.write(Write::Put { table, key: key.to_owned(), row });
+        Ok(())
+    }
+
+    /// Requires that a row is still as it was read: `None` for absent.
+    pub fn expect(&mut self, table: Table, key: &str, read: Option<&Row>) {
+        let key = key.to_owned();
+        self.require(match read {
+            Some(row) => Precondition::Unchanged { table, key, hash: row.hash() },
+            None => Precondition::Absent { table, key },
+        });
+    }
+
+    /// Fences the commit: it lands only while `claim` stands.
+    pub fn under(&mut self, claim: &Claim) {
+        self.require(Precondition::Claim { run: claim.run.clone(), epoch: claim.epoch });
+    }
+}

@@ -1,0 +1,112 @@
+//! How the store's model lies in one sled tree: the keys, and values too large to keep inline.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use uuid::Uuid;
+
+use super::presence::Holder;
+use crate::artifact::Shelf;
+use crate::{RunId, StoreError, Table, Timestamp, codec};
+
+/// sled moves large pages to files that it never syncs, so larger values go to files of our own.
+const INLINE_BYTES: usize = 4096;
+const INLINE: u8 = 0;
+const SPILLED: u8 = 1;
+
+/// A journal entry's value starts with the id of the commit that wrote it.
+pub(super) const ID_BYTES: usize = size_of::<Uuid>();
+
+pub(super) mod key {
+    use super::{RunId, Table, Timestamp, Uuid};
+
+    pub(in crate::local) const DUE: &[u8] = b"d";
+    pub(in crate::local) const APPLIED: &[u8] = b"a";
+
+    pub(in crate::local) fn entry(run: &RunId, position: u64) -> Vec<u8> {
+        [b"j", run.as_str().as_bytes(), &position.to_be_bytes()].concat()
+    }
+
+    pub(in crate::local) fn row(table: Table, key: &str) -> Vec<u8> {
+        [&[b'r', table as u8], key.as_bytes()].concat()
+    }
+
+    pub(in crate::local) fn claim(run: &RunId) -> Vec<u8> {
+        [b"c", run.as_str().as_bytes()].concat()
+    }
+
+    pub(in crate::local) fn counter(name: &str) -> Vec<u8> {
+        [b"n", name.as_bytes()].concat()
+    }
+
+    pub(in crate::local) fn timer(run: &RunId) -> Vec<u8> {
+        [b"t", run.as_str().as_bytes()].concat()
+    }
+
+    pub(in crate::local) fn due(at: Timestamp, run: &str) -> Vec<u8> {
+        [DUE, &at.millis().to_be_bytes(), run.as_bytes()].concat()
+    }
+
+    pub(in crate::local) fn applied(commit: Uuid) -> Vec<u8> {
+        [APPLIED, commit.as_bytes()].concat()
+    }
+}
+
+/// A run's claim. The epoch outlives each holder, so that a stale one is always fenced off.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct ClaimRecord {
+    pub(super) epoch: u64,
+    pub(super) held: Option<(Holder, Uuid)>,
+    pub(super) inherited: bool,
+}
+
+/// The tree and its overflow.
+#[derive(Clone)]
+pub(super) struct Tree {
+    pub(super) db: sled::Db,
+    pub(super) home: PathBuf,
+    overflow: Shelf,
+}
+
+impl Tree {
+    pub(super) fn new(db: sled::Db, home: &Path) -> Result<Self, StoreError> {
+        Ok(Self { db, home: home.to_owned(), overflow: Shelf::open(home.join("values"))? })
+    }
+
+    pub(super) fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
+        let stored = self.db.get(key).map_err(StoreError::at(&self.home))?;
+        stored.map(|stored| self.unpack(&stored)).transpose()
+    }
+
+    pub(super) fn read<T: DeserializeOwned + Default>(&self, key: &[u8]) -> Result<T, StoreError> {
+        decode_or_default(self.get(key)?)
+    }
+
+    pub(super) fn pack(&self, value: &[u8]) -> Result<Vec<u8>, StoreError> {
+        if value.len() <= INLINE_BYTES {
+            return Ok([&[INLINE], value].concat());
+        }
+        Ok([&[SPILLED], self.overflow.put_bytes(value)?.hash.as_bytes()].concat())
+    }
+
+    pub(super) fn unpack(&self, stored: &[u8]) -> Result<Vec<u8>, StoreError> {
+        match stored {
+            [INLINE, value @ ..] => Ok(value.to_vec()),
+            [SPILLED, hash @ ..] => {
+                let path = self.overflow.find(&String::from_utf8_lossy(hash))?;
+                let value = std::fs::read(&path).map_err(StoreError::at(&path))?;
+                if blake3::hash(&value).to_hex().as_bytes() != hash {
+                    return Err(StoreError::Damaged(format!("{} has changed", path.display())));
+                }
+                Ok(value)
+            }
+            _ => Err(StoreError::Damaged("a value has no known form".into())),
+        }
+    }
+}
+
+pub(super) fn decode_or_default<T: DeserializeOwned + Default>(
+    value: Option<Vec<u8>>,
+) -> Result<T, StoreError> {
+    value.map_or_else(|| Ok(T::default()), |value| codec::decode(&value))
+}

@@ -1,0 +1,79 @@
+//! Gets a request to the database, wherever that is now: here, in another process, or nowhere yet.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Mutex, OnceCell};
+
+use super::database::Database;
+use super::protocol::{Reply, Request};
+use super::socket::{Address, Connection, Server};
+use crate::StoreError;
+use crate::error::blocking;
+
+/// How long an owner may stay silent. It is longer than a watch.
+const PATIENCE: Duration = Duration::from_secs(60);
+const IDLE_CONNECTIONS: usize = 16;
+
+pub(super) struct Link {
+    home: PathBuf,
+    owned: OnceCell<(Server, Arc<Database>)>,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Link {
+    pub(super) fn new(home: PathBuf) -> Self {
+        Self { home, owned: OnceCell::new(), idle: Mutex::default() }
+    }
+
+    pub(super) async fn call(&self, request: Request) -> Result<Reply, StoreError> {
+        // Counted in tries and not by the clock, which runs on while this process is suspended.
+        const PAUSE: Duration = Duration::from_millis(10);
+        let mut cause = io::Error::from(io::ErrorKind::TimedOut);
+        for _ in 0..PATIENCE.as_millis() / PAUSE.as_millis() {
+            if let Some((_, database)) = self.owned.get() {
+                return database.answer(request).await;
+            }
+            match tokio::time::timeout(PATIENCE, self.call_owner(&request)).await {
+                Ok(Ok(answer)) => return answer,
+                Ok(Err(gone)) => cause = gone,
+                Err(_) => break,
+            }
+            self.idle.lock().await.clear();
+            match self.owned.get_or_try_init(|| self.take_over()).await {
+                Ok(_) => {}
+                Err(Some(error)) => return Err(error),
+                Err(None) => tokio::time::sleep(PAUSE).await,
+            }
+        }
+        let owner = Address::read(&self.home).map_or("another process".into(), |owner| format!("process {}", owner.pid));
+        Err(StoreError::Unreachable(format!(
+            "{owner} holds the store and does not answer ({cause}); if it is suspended, continue or end it"
+        )))
+    }
+
+    async fn call_owner(&self, request: &Request) -> io::Result<Result<Reply, StoreError>> {
+        let idle = self.idle.lock().await.pop();
+        let mut connection = match idle {
+            Some(connection) => connection,
+            None => Connection::open(&self.home).await?,
+        };
+        let answer = connection.call(request).await?;
+        let mut idle = self.idle.lock().await;
+        if idle.len() < IDLE_CONNECTIONS {
+            idle.push(connection);
+        }
+        Ok(answer)
+    }
+
+    /// `Err(None)` means that another process got there first.
+    async fn take_over(&self) -> Result<(Server, Arc<Database>), Option<StoreError>> {
+        let home = self.home.clone();
+        let database = Arc::new(blocking(move || Database::open(&home)).await?.ok_or(None)?);
+        let server = Server::start(&self.home, Arc::clone(&database)).map_err(StoreError::at(&self.home))?;
+        tracing::debug!(store = %self.home.display(), "this process owns the store");
+        Ok((server, database))
+    }
+}

@@ -1,0 +1,115 @@
+//! The default store: sled, shared between the processes of one machine.
+//!
+//! sled admits one process. The first to come owns it and serves the others on a private socket.
+//! When the owner exits, a caller takes its place and sends its request again.
+
+mod database;
+mod layout;
+mod link;
+mod presence;
+mod protocol;
+mod socket;
+mod writer;
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use uuid::Uuid;
+
+use crate::artifact::Shelf;
+use crate::error::blocking;
+use crate::{
+    Artifact, Claimed, Commit, Entry, Row, RunId, Scan, Store, StoreError, Table, Timestamp,
+};
+use link::Link;
+use presence::Presence;
+use protocol::{Reply, Request};
+
+/// A store in a local folder, which any number of processes may open at once.
+pub struct LocalStore {
+    link: Link,
+    artifacts: Shelf,
+    presence: Presence,
+}
+
+impl LocalStore {
+    /// Opens the store in `folder`, creating it if need be.
+    pub async fn open(folder: &Path) -> Result<Self, StoreError> {
+        let home = folder.to_owned();
+        let (artifacts, presence) = blocking(move || {
+            DirBuilder::new().recursive(true).mode(0o700).create(&home).map_err(StoreError::at(&home))?;
+            Ok((Shelf::open(home.join("artifacts"))?, Presence::announce(&home)?))
+        })
+        .await?;
+        let link = Link::new(folder.to_owned());
+        link.call(Request::Hello).await?;
+        Ok(Self { link, artifacts, presence })
+    }
+}
+
+/// Sends a request, and takes the value out of the reply that goes with it.
+macro_rules! ask {
+    ($store:ident, $request:expr, $reply:path) => {
+        match $store.link.call($request).await? {
+            $reply(value) => Ok(value),
+            other => Err(StoreError::Damaged(format!("the store's owner answered {other:?}"))),
+        }
+    };
+}
+
+#[async_trait]
+impl Store for LocalStore {
+    async fn commit(&self, commit: Commit) -> Result<(), StoreError> {
+        self.link.call(Request::Commit(commit)).await.map(drop)
+    }
+
+    async fn journal(&self, run: &RunId, from: u64) -> Result<Vec<Entry>, StoreError> {
+        let rows = ask!(self, Request::Journal(run.clone(), from), Reply::Journal)?;
+        rows.iter().map(Row::decode).collect()
+    }
+
+    async fn watch(&self, run: &RunId, len: u64) -> Result<(), StoreError> {
+        self.link.call(Request::Watch(run.clone(), len)).await.map(drop)
+    }
+
+    async fn get(&self, table: Table, key: &str) -> Result<Option<Row>, StoreError> {
+        ask!(self, Request::Get(table, key.to_owned()), Reply::Row)
+    }
+
+    async fn scan(&self, scan: Scan) -> Result<Vec<(String, Row)>, StoreError> {
+        ask!(self, Request::Scan(scan), Reply::Rows)
+    }
+
+    async fn counter(&self, name: &str) -> Result<i64, StoreError> {
+        ask!(self, Request::Counter(name.to_owned()), Reply::Count)
+    }
+
+    async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<RunId>, StoreError> {
+        ask!(self, Request::Due(now, limit), Reply::Runs)
+    }
+
+    async fn claim(&self, run: &RunId) -> Result<Claimed, StoreError> {
+        let holder = self.presence.holder().clone();
+        ask!(self, Request::Claim(run.clone(), holder, Uuid::new_v4()), Reply::Claimed)
+    }
+
+    async fn holder(&self, run: &RunId) -> Result<Option<String>, StoreError> {
+        ask!(self, Request::Holder(run.clone()), Reply::Holder)
+    }
+
+    async fn put_file(&self, file: &Path) -> Result<Artifact, StoreError> {
+        let (shelf, file) = (self.artifacts.clone(), file.to_owned());
+        blocking(move || shelf.put_file(&file)).await
+    }
+
+    async fn put_bytes(&self, bytes: Vec<u8>) -> Result<Artifact, StoreError> {
+        let shelf = self.artifacts.clone();
+        blocking(move || shelf.put_bytes(&bytes)).await
+    }
+
+    async fn fetch(&self, artifact: &Artifact) -> Result<PathBuf, StoreError> {
+        self.artifacts.find(&artifact.hash)
+    }
+}

@@ -1,0 +1,146 @@
+//! The private socket between the store's owner and its callers.
+//!
+//! A connection opens with the token from the owner's address file, which only its user can read,
+//! and then carries one request at a time.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tempfile::TempDir;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio_util::codec::{Framed, LengthDelimitedCodec};
+use uuid::Uuid;
+
+use super::database::Database;
+use super::protocol::{Reply, Request};
+use crate::{StoreError, codec};
+
+const ADDRESS_FILE: &str = "owner";
+/// The shortest limit on a socket's path among Unix systems is 103 bytes.
+const MAX_SOCKET_PATH: usize = 100;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Address {
+    pub(super) pid: u32,
+    /// Absent when the socket is in the store's folder, so that a copied project has its own.
+    elsewhere: Option<PathBuf>,
+    token: Uuid,
+}
+
+impl Address {
+    pub(super) fn read(home: &Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&std::fs::read(home.join(ADDRESS_FILE))?)?)
+    }
+
+    fn socket(&self, home: &Path) -> PathBuf {
+        self.elsewhere.as_deref().unwrap_or(home).join("socket")
+    }
+}
+
+pub(super) struct Connection(Framed<UnixStream, LengthDelimitedCodec>);
+
+impl Connection {
+    fn new(stream: UnixStream) -> Self {
+        Self(LengthDelimitedCodec::builder().max_frame_length(codec::MAX_BYTES).new_framed(stream))
+    }
+
+    pub(super) async fn open(home: &Path) -> io::Result<Self> {
+        let address = Address::read(home)?;
+        let mut connection = Self::new(UnixStream::connect(address.socket(home)).await?);
+        connection.send(&address.token).await?;
+        Ok(connection)
+    }
+
+    /// The outer error means that the owner has gone, and that the request's fate is unknown.
+    pub(super) async fn call(&mut self, request: &Request) -> io::Result<Result<Reply, StoreError>> {
+        self.send(request).await?;
+        self.receive().await
+    }
+
+    async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let bytes = codec::encode(message).map_err(io::Error::other)?;
+        self.0.send(tokio_util::bytes::Bytes::from(bytes)).await
+    }
+
+    async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        let frame = self.0.next().await.ok_or(io::ErrorKind::UnexpectedEof)??;
+        codec::decode(&frame).map_err(io::Error::other)
+    }
+}
+
+/// Serves the database until it is dropped.
+pub(super) struct Server {
+    task: AbortHandle,
+    socket: PathBuf,
+    _folder: Option<TempDir>,
+}
+
+impl Server {
+    pub(super) fn start(home: &Path, database: Arc<Database>) -> io::Result<Self> {
+        let fits = home.join("socket").as_os_str().len() <= MAX_SOCKET_PATH;
+        let private = || {
+            let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+            tempfile::Builder::new().prefix("mendloop-").permissions(permissions).tempdir_in("/tmp")
+        };
+        let folder = (!fits).then(private).transpose()?;
+        let address = Address {
+            pid: std::process::id(),
+            elsewhere: folder.as_ref().map(|folder| folder.path().to_owned()),
+            token: Uuid::new_v4(),
+        };
+        let socket = address.socket(home);
+        remove(&socket);
+        let listener = UnixListener::bind(&socket)?;
+        let mut staged = tempfile::NamedTempFile::new_in(home)?;
+        staged.write_all(&serde_json::to_vec(&address)?)?;
+        staged.persist(home.join(ADDRESS_FILE))?;
+        let task = tokio::spawn(accept(listener, database, address.token)).abort_handle();
+        Ok(Self { task, socket, _folder: folder })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        remove(&self.socket);
+        self.task.abort();
+    }
+}
+
+fn remove(socket: &Path) {
+    if let Err(cause) = std::fs::remove_file(socket) {
+        tracing::trace!(%cause, "no socket to remove");
+    }
+}
+
+async fn accept(listener: UnixListener, database: Arc<Database>, token: Uuid) {
+    let mut callers = JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => {
+                    callers.spawn(serve(Connection::new(stream), Arc::clone(&database), token));
+                }
+                Err(cause) => {
+                    tracing::warn!(%cause, "cannot accept a caller of the store");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            },
+            Some(ended) = callers.join_next() => tracing::trace!(?ended, "a caller left"),
+        }
+    }
+}
+
+async fn serve(mut caller: Connection, database: Arc<Database>, token: Uuid) -> io::Result<()> {
+    if caller.receive::<Uuid>().await?.as_u128() != token.as_u128() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    loop {
+        let request = caller.receive().await?;
+        caller.send(&database.answer(request).await).await?;
+    }
+}

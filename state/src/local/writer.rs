@@ -1,0 +1,209 @@
+//! The one thread that writes. Whatever has queued up shares a batch and a sync.
+//!
+//! sled's `flush` does not reach the disk on Linux, so the writer syncs sled's file itself before
+//! it acknowledges anything.
+
+use std::collections::HashMap;
+use std::fs::File;
+
+use serde::de::DeserializeOwned;
+use tokio::sync::{broadcast, mpsc, oneshot};
+use uuid::Uuid;
+
+use super::layout::{ClaimRecord, Tree, decode_or_default, key};
+use super::presence::Holder;
+use super::protocol::Reply;
+use crate::{Claim, Claimed, Commit, Precondition, Row, RunId, StoreError, Timestamp, Write, codec};
+
+pub(super) const QUEUE: usize = 1024;
+
+pub(super) enum Job {
+    Commit(Commit),
+    Claim(RunId, Holder, Uuid),
+}
+
+pub(super) type Queued = (Job, oneshot::Sender<Result<Reply, StoreError>>);
+
+/// Keys and their packed values, or `None` to delete.
+type Changes = HashMap<Vec<u8>, Option<Vec<u8>>>;
+
+pub(super) struct Writer {
+    pub(super) tree: Tree,
+    pub(super) file: File,
+    pub(super) appended: broadcast::Sender<RunId>,
+}
+
+impl Writer {
+    pub(super) fn work(self, mut queue: mpsc::Receiver<Queued>) {
+        let mut jobs = Vec::new();
+        while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
+            let mut group = Group { tree: &self.tree, accepted: Changes::new(), current: Changes::new() };
+            let answers: Vec<_> = jobs.iter().map(|(job, _)| group.stage(job)).collect();
+            // A claim needs no sync: after a power cut its holder is dead anyway.
+            let sync = jobs.iter().any(|(job, _)| matches!(job, Job::Commit(_)));
+            let written = self.write(group.accepted, sync);
+            for ((job, reply), answer) in jobs.drain(..).zip(answers) {
+                let answer = written.clone().and(answer);
+                if let (Job::Commit(commit), Ok(_)) = (job, &answer) {
+                    self.announce(commit);
+                }
+                // The caller may have gone; its commit stands all the same.
+                drop(reply.send(answer));
+            }
+        }
+    }
+
+    fn write(&self, changes: Changes, sync: bool) -> Result<(), StoreError> {
+        let mut batch = sled::Batch::default();
+        for (key, value) in changes {
+            match value {
+                Some(value) => batch.insert(key, value),
+                None => batch.remove(key),
+            }
+        }
+        let Tree { db, home, .. } = &self.tree;
+        db.apply_batch(batch).and_then(|()| db.flush()).map_err(StoreError::at(home))?;
+        if sync {
+            self.file.sync_data().map_err(StoreError::at(home))?;
+        }
+        Ok(())
+    }
+
+    fn announce(&self, commit: Commit) {
+        for write in commit.writes {
+            if let Write::Append { run, .. } = write {
+                // This fails only when nobody is watching.
+                drop(self.appended.send(run));
+            }
+        }
+    }
+}
+
+/// The tree as it will be once the jobs staged so far are written.
+struct Group<'a> {
+    tree: &'a Tree,
+    accepted: Changes,
+    current: Changes,
+}
+
+impl Group<'_> {
+    fn stage(&mut self, job: &Job) -> Result<Reply, StoreError> {
+        self.current.clear();
+        let reply = match job {
+            Job::Commit(commit) => self.commit(commit).map(|()| Reply::Done)?,
+            Job::Claim(run, holder, request) => Reply::Claimed(self.claim(run, holder, *request)?),
+        };
+        self.accepted.extend(self.current.drain());
+        Ok(reply)
+    }
+
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
+        match self.current.get(key).or_else(|| self.accepted.get(key)) {
+            Some(staged) => staged.as_deref().map(|value| self.tree.unpack(value)).transpose(),
+            None => self.tree.get(key),
+        }
+    }
+
+    fn read<T: DeserializeOwned + Default>(&self, key: &[u8]) -> Result<T, StoreError> {
+        decode_or_default(self.get(key)?)
+    }
+
+    fn set(&mut self, key: Vec<u8>, value: &[u8]) -> Result<(), StoreError> {
+        self.current.insert(key, Some(self.tree.pack(value)?));
+        Ok(())
+    }
+
+    fn commit(&mut self, commit: &Commit) -> Result<(), StoreError> {
+        // A journal entry carries its commit's id. Other commits leave their id under its own key.
+        let entry = commit.writes.iter().find_map(|write| match write {
+            Write::Append { run, position, .. } => Some(key::entry(run, *position)),
+            _ => None,
+        });
+        let trace = entry.clone().unwrap_or_else(|| key::applied(commit.id));
+        if self.get(&trace)?.is_some_and(|value| value.starts_with(commit.id.as_bytes())) {
+            return Ok(());
+        }
+        for precondition in &commit.preconditions {
+            if !self.holds(precondition)? {
+                return Err(StoreError::Conflict(precondition.clone()));
+            }
+        }
+        if entry.is_none() {
+            self.set(trace, commit.id.as_bytes())?;
+        }
+        commit.writes.iter().try_for_each(|write| self.apply(commit.id, write))
+    }
+
+    fn holds(&self, precondition: &Precondition) -> Result<bool, StoreError> {
+        Ok(match precondition {
+            Precondition::Sequence { run, len } => {
+                self.get(&key::entry(run, *len))?.is_none()
+                    && (*len == 0 || self.get(&key::entry(run, len - 1))?.is_some())
+            }
+            Precondition::Claim { run, epoch } => {
+                let claim: ClaimRecord = self.read(&key::claim(run))?;
+                claim.epoch == *epoch && claim.held.is_some()
+            }
+            Precondition::Absent { table, key } => self.get(&key::row(*table, key))?.is_none(),
+            Precondition::Unchanged { table, key, hash } => {
+                self.get(&key::row(*table, key))?.is_some_and(|value| Row(value).hash() == *hash)
+            }
+            Precondition::Below { counter, limit } => self.read::<i64>(&key::counter(counter))? < *limit,
+        })
+    }
+
+    fn apply(&mut self, commit: Uuid, write: &Write) -> Result<(), StoreError> {
+        match write {
+            Write::Append { run, position, entry } => {
+                self.set(key::entry(run, *position), &[commit.as_bytes(), &entry.0[..]].concat())
+            }
+            Write::Put { table, key, row } => self.set(key::row(*table, key), &row.0),
+            Write::Delete { table, key } => {
+                self.current.insert(key::row(*table, key), None);
+                Ok(())
+            }
+            Write::Timer { run, due } => self.set_timer(run, *due),
+            Write::Add { counter, amount } => {
+                let key = key::counter(counter);
+                let sum = self.read::<i64>(&key)?.saturating_add(*amount);
+                self.set(key, &codec::encode(&sum)?)
+            }
+            Write::Release { run } => {
+                let key = key::claim(run);
+                let claim = ClaimRecord { held: None, ..self.read(&key)? };
+                self.set(key, &codec::encode(&claim)?)
+            }
+        }
+    }
+
+    fn set_timer(&mut self, run: &RunId, due: Option<Timestamp>) -> Result<(), StoreError> {
+        if let Some(old) = self.read::<Option<Timestamp>>(&key::timer(run))? {
+            self.current.insert(key::due(old, run.as_str()), None);
+            self.current.insert(key::timer(run), None);
+        }
+        if let Some(at) = due {
+            self.set(key::timer(run), &codec::encode(&due)?)?;
+            self.set(key::due(at, run.as_str()), &codec::encode(run)?)?;
+        }
+        Ok(())
+    }
+
+    fn claim(&mut self, run: &RunId, holder: &Holder, request: Uuid) -> Result<Claimed, StoreError> {
+        let mut record: ClaimRecord = self.read(&key::claim(run))?;
+        match &record.held {
+            Some((_, earlier)) if *earlier == request => {}
+            Some((other, _)) if other.is_alive(&self.tree.home)? => {
+                return Ok(Claimed::Held(other.to_string()));
+            }
+            dead => {
+                record = ClaimRecord {
+                    epoch: record.epoch + 1,
+                    inherited: dead.is_some(),
+                    held: Some((holder.clone(), request)),
+                };
+                self.set(key::claim(run), &codec::encode(&record)?)?;
+            }
+        }
+        Ok(Claimed::Granted(Claim { run: run.clone(), epoch: record.epoch, inherited: record.inherited }))
+    }
+}

@@ -1,0 +1,105 @@
+//! A run's journal: the events whose fold is the run's state.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Artifact, Json, RunStatus, Timestamp};
+
+/// The events that one commit added to a journal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    pub events: Vec<Event>,
+}
+
+/// Something that happened to a run. A step is named by its position in the run's definition.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// Always the first event.
+    Created(Box<Created>),
+    Step(u32, StepEvent),
+    /// Step `by` did not pass, and sent the run back to `from`.
+    Redone { from: u32, by: u32, feedback: Json },
+    /// A person sent the run back to these steps.
+    Retried { from: Vec<u32>, note: Option<String> },
+    Paused,
+    Resumed,
+    CancelRequested,
+    Ended(RunStatus),
+}
+
+/// What a run starts with, and keeps.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Created {
+    /// The workflow file and every file that it includes.
+    pub definition: Artifact,
+    pub inputs: Json,
+    /// What set the run off: `signal`, `incident` or `tick`.
+    pub trigger: Json,
+}
+
+/// Something that happened to one step.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum StepEvent {
+    Started,
+    /// The step's own checkpoint.
+    Saved(Json),
+    /// What the step printed during its `start`th start.
+    Logged { start: u32, log: Artifact },
+    Interrupted,
+    Waiting { wait: Box<Wait>, output: Json },
+    Decided(Box<Decision>),
+    /// The attempt failed, and the next one is due `at`.
+    Retrying { error: String, at: Timestamp },
+    Succeeded { output: Json },
+    Failed { error: String, output: Json },
+    /// The step said no, which ends the run without failing it.
+    Stopped { stop: Box<Stop>, output: Json },
+    /// `blocked` tells a failure or a stop upstream from a condition that was false.
+    Skipped { blocked: bool },
+    Cancelled,
+}
+
+/// Why a step waits. It is a record, and holds no task or process.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    /// One word, such as `approval`, `review`, `timer` or `merge`.
+    pub what: String,
+    pub summary: String,
+    pub on: Awaited,
+}
+
+/// What ends a wait.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Awaited {
+    /// The step runs again at this time.
+    Time(Timestamp),
+    /// The step looks outside again at this time, or sooner if someone asks.
+    Poll(Timestamp),
+    /// The step runs again with a person's decision on `subject`, the hash of what they are shown.
+    Decision { subject: String },
+    /// A gate's rules were unmet. Approval lets the step's output through.
+    Review { subject: String },
+    /// A step that is unsafe to repeat was interrupted. Approval repeats it.
+    Repeat,
+}
+
+/// A person's or a policy's answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    pub approved: bool,
+    pub by: String,
+    pub at: Timestamp,
+    pub note: Option<String>,
+    /// The hash of what they saw.
+    pub subject: String,
+}
+
+/// Why a step ended its run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stop {
+    pub outcome: String,
+    /// Every rule that was unmet.
+    pub unmet: Vec<String>,
+    /// What a person can do about it.
+    pub next: Option<String>,
+}

@@ -1,0 +1,37 @@
+//! What outlives a run: the failure that it was about, and what was learned.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Artifact, RunId, Timestamp};
+
+/// One failure, across all of its occurrences and repairs. Its key is its fingerprint.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    pub fingerprint: String,
+    /// Its repairs, oldest first.
+    pub runs: Vec<RunId>,
+    /// The repair that last took it. While that run is unfinished, no other may.
+    pub taken_by: Option<RunId>,
+    /// How many of its pull requests were merged or closed. Each recurrence gets one issue.
+    pub recurrence: u32,
+}
+
+/// What one repair taught, whatever its outcome. Its key is its run's id.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lesson {
+    pub run: RunId,
+    pub at: Timestamp,
+    pub fingerprint: String,
+    pub failure: String,
+    /// `pr-open` until the real outcome is known.
+    pub outcome: String,
+    pub reason: Option<String>,
+    pub pattern: Option<String>,
+    pub cause: Option<String>,
+    pub fix: Option<String>,
+    pub files: Vec<String>,
+    pub commit: Option<String>,
+    pub patch: Option<Artifact>,
+    pub proof: Option<String>,
+    pub approver: Option<String>,
+}
