@@ -1,5 +1,24 @@
 //! Turns logs into redacted, fingerprinted signals.
+//!
+//! [`read`] and [`Reader`] yield a [`Failure`] for each failed record of a log, and [`Scan`] counts
+//! them by [`Fingerprint`]. [`Failure::from_json`] does the same for one [`Signal`].
 
+mod failure;
+mod fingerprint;
+mod limits;
+mod read;
 mod redact;
+mod rules;
+mod scan;
+mod signal;
+mod time;
+mod trace;
 
+pub use failure::Failure;
+pub use fingerprint::{Fingerprint, Part, PartKind};
+pub use limits::{MAX_DEPTH, MAX_LINE, MAX_RECORD};
+pub use read::{Event, Options, Position, Problem, ProblemKind, Reader, Totals, read};
 pub use redact::{REDACTED, RedactingStream, Redactor};
+pub use rules::{GroupRule, IgnoreRule, Rules};
+pub use scan::{Group, Report, Scan};
+pub use signal::{Signal, SignalError};

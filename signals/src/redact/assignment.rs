@@ -54,9 +54,7 @@ pub(super) fn value(text: &[u8], name: Range<usize>, key: Key) -> Option<Range<u
         return None;
     }
     let rest = &text[range.end..];
-    let wordy = value
-        .iter()
-        .all(|&b| b.is_ascii_alphabetic() || b"_.:".contains(&b));
+    let wordy = value.iter().all(|&b| b.is_ascii_alphabetic() || b"_.:".contains(&b));
     let prose = rest.len() > 1 && rest[0] == b' ' && rest[1].is_ascii_alphabetic();
     let secret = match (key, tight) {
         (Key::Password, true) => true,
@@ -105,19 +103,13 @@ fn quoted(text: &[u8], start: usize) -> Option<Range<usize>> {
         .map_or(0, |wrapper| wrapper.len());
     let start = start + wrapper;
     let depth = text[start..].iter().take_while(|&&b| b == b'\\').count();
-    let quote = *text
-        .get(start + depth)
-        .filter(|b| matches!(b, b'"' | b'\''))?;
+    let quote = *text.get(start + depth).filter(|b| matches!(b, b'"' | b'\''))?;
     let inner = start + depth + 1;
     for at in memchr::memchr3_iter(quote, b'\n', b'\r', &text[inner..]).map(|at| inner + at) {
         if text[at] != quote {
             return Some(inner..at);
         }
-        let slashes = text[inner..at]
-            .iter()
-            .rev()
-            .take_while(|&&b| b == b'\\')
-            .count();
+        let slashes = text[inner..at].iter().rev().take_while(|&&b| b == b'\\').count();
         if slashes % (2 * depth + 2) == depth {
             return Some(inner..at - depth);
         }
@@ -129,13 +121,7 @@ fn quoted(text: &[u8], start: usize) -> Option<Range<usize>> {
 fn bare(text: &[u8], start: usize) -> Range<usize> {
     static END: LazyLock<Regex> =
         LazyLock::new(|| compile(&[r#"[\s\x00\x1b]|\\*["']|\\[nr]|[&;,][\w.-]+=|%26"#]));
-    let end = END
-        .search(&Input::new(text).range(start..))
-        .map_or(text.len(), |end| end.start());
-    let closers = text[start..end]
-        .iter()
-        .rev()
-        .take_while(|b| b",;)}]".contains(b))
-        .count();
+    let end = END.search(&Input::new(text).range(start..)).map_or(text.len(), |end| end.start());
+    let closers = text[start..end].iter().rev().take_while(|b| b",;)}]".contains(b)).count();
     start..end - closers
 }

@@ -39,19 +39,12 @@ impl Configured {
         }
         pieces.sort();
         pieces.dedup();
-        Self {
-            secrets: pieces,
-            patterns: OnceLock::new(),
-        }
+        Self { secrets: pieces, patterns: OnceLock::new() }
     }
 
     pub(super) fn find(&self, text: &[u8], spans: &mut Vec<Span>) {
         for pattern in self.patterns() {
-            spans.extend(
-                pattern
-                    .find_iter(text)
-                    .map(|found| Span::bare(found.range())),
-            );
+            spans.extend(pattern.find_iter(text).map(|found| Span::bare(found.range())));
         }
     }
 
@@ -60,8 +53,7 @@ impl Configured {
     }
 
     fn patterns(&self) -> &[Regex] {
-        self.patterns
-            .get_or_init(|| self.secrets.iter().map(|secret| pattern(secret)).collect())
+        self.patterns.get_or_init(|| self.secrets.iter().map(|secret| pattern(secret)).collect())
     }
 }
 
@@ -78,16 +70,9 @@ fn any_escape(c: char) -> String {
     if c.is_ascii_alphanumeric() {
         return c.to_string();
     }
-    let percent: String = c
-        .to_string()
-        .bytes()
-        .map(|byte| format!("%{byte:02x}"))
-        .collect();
-    let unicode: String = c
-        .encode_utf16(&mut [0; 2])
-        .iter()
-        .map(|unit| format!(r"\\{{1,2}}u{unit:04x}"))
-        .collect();
+    let percent: String = c.to_string().bytes().map(|byte| format!("%{byte:02x}")).collect();
+    let unicode: String =
+        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\{{1,2}}u{unit:04x}")).collect();
     let short = match c {
         ' ' => r"|\+",
         '\n' => r"|\\{1,2}n|\r\n",
@@ -95,15 +80,8 @@ fn any_escape(c: char) -> String {
         '\t' => r"|\\{1,2}t",
         _ => "",
     };
-    let slashes = if matches!(c, '"' | '\'' | '/' | '\\') {
-        r"\\{0,3}"
-    } else {
-        ""
-    };
-    format!(
-        r"(?:(?i-u:{percent}|{unicode}){short}|{slashes}\x{{{:x}}})",
-        u32::from(c)
-    )
+    let slashes = if matches!(c, '"' | '\'' | '/' | '\\') { r"\\{0,3}" } else { "" };
+    format!(r"(?:(?i-u:{percent}|{unicode}){short}|{slashes}\x{{{:x}}})", u32::from(c))
 }
 
 /// Inside longer data, such as `user:secret`, the encoding depends on the offset modulo three.

@@ -29,10 +29,7 @@ struct Span {
 
 impl Span {
     fn bare(secret: Range<usize>) -> Self {
-        Self {
-            context: secret.start,
-            secret,
-        }
+        Self { context: secret.start, secret }
     }
 }
 
@@ -52,9 +49,7 @@ impl Redactor {
     /// A redactor that also hides `secrets`: as written, URL-encoded, JSON-escaped or in base64.
     /// Values under four bytes are left out, since they occur in any text.
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        Self {
-            configured: Arc::new(Configured::new(secrets)),
-        }
+        Self { configured: Arc::new(Configured::new(secrets)) }
     }
 
     /// Hides every known kind of secret, and the configured ones.

@@ -74,10 +74,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     ]
     .into_iter()
     .unzip();
-    Patterns {
-        regex: compile(&patterns),
-        kinds,
-    }
+    Patterns { regex: compile(&patterns), kinds }
 });
 
 pub(super) fn compile(patterns: &[impl AsRef<str>]) -> Regex {
@@ -110,10 +107,7 @@ pub(super) fn find(text: &[u8], key: &mut KeyBlock, spans: &mut Vec<Span>) {
         };
         at = at.max(secret.end);
         if !secret.is_empty() && &text[secret.clone()] != REDACTED.as_bytes() {
-            spans.push(Span {
-                context: found.start(),
-                secret,
-            });
+            spans.push(Span { context: found.start(), secret });
         }
     }
 }

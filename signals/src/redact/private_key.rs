@@ -46,9 +46,7 @@ impl KeyBlock {
     fn follow(&mut self, text: &[u8], mut at: usize, spans: &mut Vec<Span>) -> usize {
         static STOP: LazyLock<Regex> = LazyLock::new(|| compile(&["\n|-----END"]));
         while at < text.len() && !matches!(self, Self::Outside) {
-            let end = STOP
-                .find(&text[at..])
-                .map_or(text.len(), |stop| at + stop.start());
+            let end = STOP.find(&text[at..]).map_or(text.len(), |stop| at + stop.start());
             let closed = text.get(end) == Some(&b'-');
             let secret = self.line(&text[at..end], closed);
             spans.extend(secret.map(|secret| Span::bare(at + secret.start..at + secret.end)));
@@ -69,11 +67,7 @@ impl KeyBlock {
         let mut runs = RUN.find_iter(line).filter(|_| !header);
         if let Some(first) = runs.next() {
             *self = Self::Body;
-            let last = if closed {
-                line.len()
-            } else {
-                runs.last().unwrap_or(first).end()
-            };
+            let last = if closed { line.len() } else { runs.last().unwrap_or(first).end() };
             return Some(first.start()..line[..last].trim_ascii_end().len());
         }
         let before = *self;

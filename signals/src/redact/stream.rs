@@ -22,12 +22,7 @@ pub struct RedactingStream {
 
 impl RedactingStream {
     pub(super) fn new(redactor: Redactor) -> Self {
-        Self {
-            redactor,
-            held: Vec::new(),
-            key: KeyBlock::default(),
-            dropping: false,
-        }
+        Self { redactor, held: Vec::new(), key: KeyBlock::default(), dropping: false }
     }
 
     /// Takes the next bytes, and appends to `out` what is now known to be safe.
@@ -66,12 +61,8 @@ impl RedactingStream {
     fn release_front(&mut self, out: &mut Vec<u8>) {
         let mut spans = self.redactor.spans(&self.held, &mut self.key);
         let mut cut = self.held.len() - WINDOW;
-        spans.truncate(
-            spans
-                .iter()
-                .rposition(|span| span.context < cut)
-                .map_or(0, |last| last + 1),
-        );
+        spans
+            .truncate(spans.iter().rposition(|span| span.context < cut).map_or(0, |last| last + 1));
         cut = spans.last().map_or(cut, |span| span.secret.end.max(cut));
         self.dropping = cut == self.held.len();
         write_replaced(&self.held[..cut], &spans, out);

@@ -29,10 +29,7 @@ const PLACES: &[&str] = &[
 ];
 
 fn random_secret(rng: &mut Rng) -> String {
-    (0..rng.usize(20..40))
-        .map(|_| rng.alphanumeric())
-        .chain(['7'])
-        .collect()
+    (0..rng.usize(20..40)).map(|_| rng.alphanumeric()).chain(['7']).collect()
 }
 
 fn streamed(redactor: &Redactor, text: &[u8], mut size: impl FnMut() -> usize) -> Vec<u8> {
@@ -49,10 +46,7 @@ fn streamed(redactor: &Redactor, text: &[u8], mut size: impl FnMut() -> usize) -
 fn private_key(prefix: &str, body: &[String]) -> String {
     let marker = |word| format!("-----{word} RSA {} KEY-----", "PRIVATE");
     let lines = [&[marker("BEGIN")], body, &[marker("END")]].concat();
-    lines
-        .iter()
-        .map(|line| format!("{prefix}{line}\n"))
-        .collect()
+    lines.iter().map(|line| format!("{prefix}{line}\n")).collect()
 }
 
 #[test]
@@ -61,10 +55,7 @@ fn secret_is_hidden_in_every_place_and_redacting_again_changes_nothing() {
     for place in PLACES.iter().cycle().take(PLACES.len() * 30) {
         let secret = random_secret(&mut rng);
         let clean = redactor.redact(&place.replace('§', &secret)).into_owned();
-        assert!(
-            !clean.contains(&secret[..8]) && !clean.contains(&secret[12..]),
-            "{clean}"
-        );
+        assert!(!clean.contains(&secret[..8]) && !clean.contains(&secret[12..]), "{clean}");
         assert_eq!(redactor.redact(&clean), clean);
     }
 }
@@ -78,10 +69,7 @@ fn only_the_value_is_replaced() {
         ("postgres://app:p/ss@db/shop", "postgres://app:§@db/shop"),
         ("password: swordfish", "password: §"),
     ] {
-        assert_eq!(
-            Redactor::default().redact(text),
-            expected.replace('§', REDACTED)
-        );
+        assert_eq!(Redactor::default().redact(text), expected.replace('§', REDACTED));
     }
 }
 
@@ -90,10 +78,7 @@ fn issued_tokens_are_hidden_without_a_name() {
     let body = "Ab1".repeat(12);
     for prefix in ["ghp", "github_pat", "sk_live", "npm", "hf"] {
         let text = format!("refused {prefix}_{body}.");
-        assert_eq!(
-            Redactor::default().redact(&text),
-            format!("refused {REDACTED}.")
-        );
+        assert_eq!(Redactor::default().redact(&text), format!("refused {REDACTED}."));
     }
 }
 
@@ -136,18 +121,12 @@ fn configured_secret_is_hidden_in_each_spelling() {
         r#"blue\/\"horse\" \u00e9\u002642"#,
         &STANDARD.encode(secret),
     ] {
-        assert_eq!(
-            redactor.redact_configured(&format!("<{spelling}>")),
-            format!("<{REDACTED}>")
-        );
+        assert_eq!(redactor.redact_configured(&format!("<{spelling}>")), format!("<{REDACTED}>"));
     }
     for user in ["a:", "an:", "ana:"] {
         assert!(redactor.holds_configured(STANDARD.encode(format!("{user}{secret}!")).as_bytes()));
     }
-    assert_eq!(
-        redactor.redact_configured("password=other1"),
-        "password=other1"
-    );
+    assert_eq!(redactor.redact_configured("password=other1"), "password=other1");
 }
 
 #[test]
@@ -181,10 +160,7 @@ fn stream_equals_whole_text_redaction_however_it_is_split() {
         let out = streamed(&redactor, text.as_bytes(), || rng.usize(1..40));
         let out = String::from_utf8(out).unwrap();
         assert_eq!(out, redactor.redact(&text), "seed {seed}");
-        assert!(
-            out.ends_with("the end") && !secrets.iter().any(|s| out.contains(s)),
-            "{out}"
-        );
+        assert!(out.ends_with("the end") && !secrets.iter().any(|s| out.contains(s)), "{out}");
     }
 }
 
@@ -209,9 +185,5 @@ fn stream_hides_secrets_all_along_an_endless_line() {
     let text = "a blue-horse-42 b password=green-7-mule ".repeat(40_000);
     let redactor = Redactor::new(["blue-horse-42".to_owned()]);
     let out = streamed(&redactor, text.as_bytes(), || 4099);
-    assert!(
-        out == format!("a {REDACTED} b password={REDACTED} ")
-            .repeat(40_000)
-            .as_bytes()
-    );
+    assert!(out == format!("a {REDACTED} b password={REDACTED} ").repeat(40_000).as_bytes());
 }

@@ -1,0 +1,245 @@
+//! A failure's identity. It is a function of one signal and the rules, so the order of the input
+//! cannot change it. Any change to what it hashes needs a new `VERSION`.
+
+mod fields;
+mod frames;
+mod mask;
+mod vocabulary;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::trace::Trace;
+use crate::{Rules, Signal};
+use mask::{Codes, mask};
+
+/// Why a record is counted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Admitted {
+    AsFailure,
+    /// Only because every record is.
+    AsOrdinary,
+}
+
+/// An id, and the parts that it was made from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    id: String,
+    version: u32,
+    parts: Vec<Part>,
+}
+
+/// One thing that all failures with a fingerprint have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    pub kind: PartKind,
+    pub value: String,
+}
+
+/// What a part is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PartKind {
+    // The numbers are hashed.
+    Given = 0,
+    Rule = 1,
+    RootCause = 2,
+    RaisedNext = 3,
+    Frames = 4,
+    LibraryFrames = 5,
+    CauseMessage = 6,
+    Message = 7,
+    Kind = 8,
+    Workflow = 9,
+    Stage = 10,
+    ErrorKind = 11,
+    Tool = 12,
+    Status = 13,
+    Code = 14,
+    Function = 15,
+    Logger = 16,
+}
+
+impl fmt::Display for PartKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Given => "the signal's own fingerprint",
+            Self::Rule => "group rule",
+            Self::RootCause => "root cause",
+            Self::RaisedNext => "raised while handling it",
+            Self::Frames => "application frames, innermost first",
+            Self::LibraryFrames => "library frames, innermost first",
+            Self::CauseMessage => "root cause's masked message",
+            Self::Message => "masked message",
+            Self::Kind => "kind",
+            Self::Workflow => "workflow",
+            Self::Stage => "stage",
+            Self::ErrorKind => "error kind",
+            Self::Tool => "tool",
+            Self::Status => "status",
+            Self::Code => "error code",
+            Self::Function => "logged from",
+            Self::Logger => "logger",
+        })
+    }
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.kind, self.value)
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.id)
+    }
+}
+
+impl Fingerprint {
+    /// The version of the method, with which each computed id starts.
+    pub const VERSION: u32 = 1;
+
+    /// The fingerprint of a signal that has been redacted.
+    pub fn of(signal: &Signal, rules: &Rules) -> Self {
+        analyse(signal, rules, Admitted::AsFailure).fingerprint
+    }
+
+    /// `v1-` and 16 hex digits, or the signal's own fingerprint as it was given.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The version of the method that made it.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// What it was made from. Each part prints as a line in words.
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    fn from_parts(Parts(parts): Parts) -> Self {
+        let id = match parts.as_slice() {
+            [only] if only.kind == PartKind::Given => only.value.clone(),
+            parts => {
+                let mut bytes = Vec::with_capacity(256);
+                for part in parts {
+                    // No UTF-8 text holds 0xff, so parts cannot run into each other.
+                    bytes.extend([0xff, part.kind as u8]);
+                    bytes.extend(part.value.as_bytes());
+                }
+                format!("v{}-{}", Self::VERSION, &blake3::hash(&bytes).to_hex()[..16])
+            }
+        };
+        Self { id, version: Self::VERSION, parts }
+    }
+}
+
+#[derive(Default)]
+struct Parts(Vec<Part>);
+
+impl Parts {
+    fn add(&mut self, kind: PartKind, value: impl Into<String>) {
+        let part = Part { kind, value: value.into() };
+        if !part.value.is_empty() && !self.0.contains(&part) {
+            self.0.push(part);
+        }
+    }
+}
+
+pub(crate) struct Analysis {
+    pub fingerprint: Fingerprint,
+    pub evidence: bool,
+    /// The root cause and where it was raised, in words.
+    pub cause: Option<String>,
+}
+
+pub(crate) fn analyse(signal: &Signal, rules: &Rules, admitted: Admitted) -> Analysis {
+    let sample = signal.sample();
+    let trace = Trace::parse(&sample);
+    let mut parts = Parts::default();
+    let given = signal.fingerprint.as_deref().map(str::trim);
+    if let Some(given) = given.filter(|given| !given.is_empty()) {
+        parts.add(PartKind::Given, given);
+    } else if let Some(name) = rules.group_of(signal) {
+        parts.add(PartKind::Rule, name);
+    } else {
+        let codes = match admitted {
+            Admitted::AsFailure => Codes::Kept,
+            Admitted::AsOrdinary => Codes::Masked,
+        };
+        let located = match &trace {
+            Some(trace) => add_trace(&mut parts, trace, &signal.reason, codes),
+            None if signal.kind() == "task" => {
+                // "Raise the limit to 50" and "to 100" are two requests.
+                parts.add(PartKind::Message, signal.reason.trim());
+                false
+            }
+            None => {
+                parts.add(PartKind::Message, mask(&signal.reason, codes));
+                false
+            }
+        };
+        fields::add(&mut parts, signal, admitted, located);
+    }
+    Analysis {
+        fingerprint: Fingerprint::from_parts(parts),
+        evidence: trace.is_some() || fields::are_evidence(signal),
+        cause: trace.as_ref().and_then(describe),
+    }
+}
+
+/// Returns whether the trace shows where in the application it happened.
+fn add_trace(parts: &mut Parts, trace: &Trace, reason: &str, codes: Codes) -> bool {
+    let root = trace.root();
+    parts.add(PartKind::RootCause, root.kind);
+    if let Some(next) = trace.chain.iter().rfind(|thrown| thrown.while_handling) {
+        parts.add(PartKind::RaisedNext, next.kind);
+    }
+    let application = frames::application(trace);
+    let located = !application.is_empty();
+    if located {
+        parts.add(PartKind::Frames, application);
+    } else {
+        parts.add(PartKind::LibraryFrames, frames::innermost(trace));
+    }
+    parts.add(PartKind::CauseMessage, mask(root.message, codes));
+    // The words of whoever caught it add nothing to a cause and a place, and often name the data.
+    if !located || root.kind.is_empty() {
+        let said = reason.lines().next().unwrap_or_default();
+        parts.add(PartKind::Message, mask(said, codes));
+    }
+    if codes == Codes::Kept {
+        let wrappers = trace.chain.iter().skip(1).map(|thrown| thrown.message);
+        let properties = trace.properties.iter().copied();
+        let said = reason.lines().take(1);
+        for text in wrappers.chain(properties).chain(said).take(16) {
+            for code in mask::codes(text) {
+                parts.add(PartKind::Code, code);
+            }
+        }
+    }
+    located
+}
+
+fn describe(trace: &Trace) -> Option<String> {
+    let raised_next = trace.chain.iter().rfind(|thrown| thrown.while_handling);
+    let thrown = raised_next.unwrap_or(trace.root());
+    if thrown.kind.is_empty() {
+        return None;
+    }
+    let mut headline = thrown.headline();
+    let mut own = trace.frames().filter(|frame| !frame.library);
+    if let Some(frame) = own.find(|frame| !frame.function.is_empty()) {
+        let room = headline.floor_char_boundary(110);
+        if room < headline.len() {
+            headline.replace_range(room.., "…");
+        }
+        headline = format!("{headline} (in {})", frame.function);
+    }
+    Some(headline)
+}

@@ -1,0 +1,119 @@
+//! Takes off what Docker, Kubernetes, Compose, syslog and journald put around a program's lines.
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value};
+
+use super::level::Level;
+
+/// One line of one program's output.
+#[derive(Default)]
+pub(super) struct Envelope<'a> {
+    pub payload: Cow<'a, str>,
+    /// Lines of different streams never join one record.
+    pub stream: Cow<'a, str>,
+    pub time: Option<Cow<'a, str>>,
+    pub level: Option<Level>,
+    /// The line goes on in the stream's next envelope.
+    pub partial: bool,
+}
+
+pub(super) fn from_text(line: &str) -> Option<Envelope<'_>> {
+    let (first, rest) = line.split_at(memchr::memchr(b' ', line.as_bytes())?);
+    let rest = &rest[1..];
+    let wrap = |stream, time: Option<_>, payload, partial| Envelope {
+        payload: Cow::Borrowed(payload),
+        stream: Cow::Borrowed(stream),
+        time: time.map(Cow::Borrowed),
+        level: None,
+        partial,
+    };
+    let iso = first.as_bytes().get(10) == Some(&b'T') && first.as_bytes()[4] == b'-';
+    if iso && (rest.starts_with("stdout ") || rest.starts_with("stderr ")) {
+        let (tag, payload) = rest[7..].split_once(' ').unwrap_or((&rest[7..], ""));
+        return matches!(tag, "F" | "P")
+            .then(|| wrap(&rest[..6], Some(first), payload, tag == "P"));
+    }
+    if iso {
+        if let Some((stream, payload)) = syslog_tag(rest, true) {
+            return Some(wrap(stream, Some(first), payload, false));
+        }
+        // `docker logs -t`, `kubectl logs --timestamps` and CI print seven or nine decimals.
+        let added = first.ends_with('Z') && matches!(first.len(), 28 | 30);
+        return added.then(|| wrap("", Some(first), rest, false));
+    }
+    if first.len() == 3
+        && matches!(rest.as_bytes(), [_, b'0'..=b'9', b' ', _, _, b':', _, _, b':', _, _, b' ', ..])
+    {
+        let (stream, payload) = syslog_tag(&rest[12..], false)?;
+        return Some(wrap(stream, None, payload, false));
+    }
+    let payload = rest.trim_start_matches(' ').strip_prefix('|')?;
+    let (service, replica) = first.rsplit_once(['-', '_', '.'])?;
+    (service.starts_with(char::is_alphabetic) && replica.parse::<u16>().is_ok())
+        .then(|| wrap(first, None, payload.strip_prefix(' ').unwrap_or(payload), false))
+}
+
+/// `host program[pid]: payload`. After an ISO time only the pid tells it from a logger's header.
+fn syslog_tag(text: &str, needs_pid: bool) -> Option<(&str, &str)> {
+    let colon = memchr::memchr(b':', text.as_bytes())?;
+    let (tag, payload) = (&text[..colon], &text[colon + 1..]);
+    if needs_pid && (!tag.ends_with(']') || tag.contains(" [")) {
+        return None;
+    }
+    let mut words = tag.split(' ');
+    let first = words.next()?;
+    let plain = words.count() <= 1 && !first.starts_with('[');
+    (plain && Level::from_word(first.as_bytes()).is_none())
+        .then(|| (tag, payload.strip_prefix(' ').unwrap_or(payload)))
+}
+
+pub(super) fn docker<'a>(
+    mut log: String,
+    stream: Option<Cow<'a, str>>,
+    time: Option<Cow<'a, str>>,
+) -> Envelope<'a> {
+    // Docker splits a line every 16 KiB. Other shippers of this shape drop the line end.
+    let partial = !log.ends_with('\n') && log.len() >= 16_000;
+    log.truncate(log.trim_end_matches(['\n', '\r']).len());
+    Envelope {
+        payload: Cow::Owned(log),
+        stream: stream.unwrap_or_default(),
+        time,
+        level: None,
+        partial,
+    }
+}
+
+pub(super) fn from_json(fields: &Map<String, Value>) -> Option<Envelope<'_>> {
+    let text = |key: &str| fields.get(key).and_then(Value::as_str);
+    let has = |name: &str| fields.keys().any(|key| key == name);
+    if has("log") && !has("message") && !has("msg") && !has("reason") && !has("level") {
+        let borrowed = |key| text(key).map(Cow::Borrowed);
+        let log = text("log")?.to_owned();
+        return Some(docker(log, borrowed("stream"), borrowed("time")));
+    }
+    if !has("MESSAGE") {
+        return None;
+    }
+    let payload = match fields.get("MESSAGE")? {
+        Value::String(text) => Cow::Borrowed(text.as_str()),
+        Value::Array(items) => match items.first()? {
+            Value::String(text) => Cow::Borrowed(text.as_str()),
+            _ => {
+                let bytes = items.iter().filter_map(|byte| byte.as_u64()?.try_into().ok());
+                Cow::Owned(String::from_utf8_lossy(&bytes.collect::<Vec<u8>>()).into_owned())
+            }
+        },
+        _ => Cow::Borrowed("(journalctl left out a long message; use its --all)"),
+    };
+    let level = text("PRIORITY").and_then(|priority| Level::from_field("level", priority));
+    Some(Envelope {
+        payload,
+        stream: Cow::Borrowed(text("_PID").or(text("SYSLOG_IDENTIFIER")).unwrap_or_default()),
+        time: text("__REALTIME_TIMESTAMP").map(Cow::Borrowed),
+        // A service's output is filed as `info`, whatever it says.
+        level: level.filter(|level| *level != Level::Info),
+        partial: false,
+    })
+}

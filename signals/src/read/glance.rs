@@ -1,0 +1,60 @@
+//! Checks a line of JSON without building it, since most lines are not failures.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::envelope::{self, Envelope};
+use super::level::Level;
+
+pub(super) enum Glance<'a> {
+    /// Valid JSON, with a level below error.
+    Ordinary,
+    Docker(Envelope<'a>),
+    /// It has to be read in full.
+    Unknown,
+}
+
+#[derive(Deserialize)]
+struct Fields<'a> {
+    #[serde(borrow, alias = "levelname", alias = "log.level", alias = "lvl")]
+    level: Option<&'a RawValue>,
+    #[serde(borrow)]
+    severity: Option<&'a RawValue>,
+    #[serde(borrow, alias = "msg")]
+    message: Option<&'a RawValue>,
+    #[serde(borrow)]
+    kind: Option<&'a RawValue>,
+    log: Option<String>,
+    stream: Option<&'a str>,
+    #[serde(borrow)]
+    time: Option<&'a RawValue>,
+}
+
+pub(super) fn glance(line: &str) -> Glance<'_> {
+    let Ok(fields) = serde_json::from_str::<Fields>(line) else {
+        return Glance::Unknown;
+    };
+    let severity = (fields.severity).filter(|_| fields.message.is_some() && fields.kind.is_none());
+    match (fields.level.or(severity), fields.log, fields.stream) {
+        (Some(level), ..) => {
+            // A lone 40 is an error on Python's scale, so the rest of the record must be seen.
+            let level =
+                Some(unquoted(level)).filter(|level| *level != "40" || line.contains("\"msg\""));
+            match level.and_then(|level| Level::from_field("level", level)) {
+                Some(level) if !level.is_failure() => Glance::Ordinary,
+                _ => Glance::Unknown,
+            }
+        }
+        (None, Some(log), Some(stream)) if fields.message.is_none() => {
+            let time = fields.time.map(|time| Cow::Borrowed(unquoted(time)));
+            Glance::Docker(envelope::docker(log, Some(Cow::Borrowed(stream)), time))
+        }
+        _ => Glance::Unknown,
+    }
+}
+
+fn unquoted(value: &RawValue) -> &str {
+    value.get().trim_matches('"')
+}

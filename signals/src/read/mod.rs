@@ -1,0 +1,216 @@
+//! Reads logs: bytes to lines, lines to records, records to failures. How the bytes are split into
+//! pieces never changes the result.
+
+mod envelope;
+mod error_fields;
+mod glance;
+mod grammar;
+mod header;
+mod level;
+mod logfmt;
+mod output;
+mod problem;
+mod record;
+mod router;
+mod stream;
+mod structured;
+
+use std::borrow::Cow;
+use std::io::{self, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use serde::{Deserialize, Serialize};
+
+use crate::limits::MAX_LINE;
+use crate::{Failure, Redactor, Rules};
+use level::Level;
+use output::Output;
+pub use problem::{Problem, ProblemKind};
+use router::Router;
+
+/// How to read.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub redactor: Redactor,
+    pub rules: Rules,
+    /// Count every record as a failure.
+    pub all: bool,
+}
+
+/// What reading yields.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Failure(Box<Failure>),
+    Problem(Problem),
+}
+
+/// How much has been read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Totals {
+    pub lines: u64,
+    pub failures: u64,
+    /// Failures that an ignore rule dropped. They are not in `failures`.
+    pub ignored: u64,
+    pub problems: u64,
+}
+
+/// A place between two lines: the bytes and the lines before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub offset: u64,
+    pub lines: u64,
+}
+
+/// A decoded line, with what its envelope said of it.
+struct Line<'a> {
+    text: &'a str,
+    start: Position,
+    time: Option<&'a str>,
+    level: Option<Level>,
+}
+
+impl<'a> Line<'a> {
+    fn new(text: &'a str, start: Position) -> Self {
+        Self { text, start, time: None, level: None }
+    }
+}
+
+/// Reads UTF-8 that arrives in pieces, in bounded memory.
+pub struct Reader {
+    router: Router,
+    /// The start of the unfinished line, and its first `MAX_LINE` bytes.
+    position: Position,
+    unfinished: Vec<u8>,
+    unfinished_len: u64,
+}
+
+impl Reader {
+    /// A reader at the start of an input.
+    pub fn new(options: Options) -> Self {
+        Self::resume(options, Position::default())
+    }
+
+    /// A reader for the bytes from `position` on, which [`Reader::complete`] gave.
+    pub fn resume(options: Options, position: Position) -> Self {
+        Self {
+            router: Router::new(Output::new(options)),
+            position,
+            unfinished: Vec::new(),
+            unfinished_len: 0,
+        }
+    }
+
+    /// Takes the next bytes. A record of text is held until a later line shows that it has ended.
+    pub fn push(&mut self, bytes: &[u8], mut sink: impl FnMut(Event)) {
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', bytes) {
+            let line = &bytes[start..end];
+            start = end + 1;
+            if self.unfinished_len == 0 && line.len() <= MAX_LINE {
+                self.line(line, line.len() as u64 + 1, false);
+            } else {
+                self.hold(line);
+                self.end_held_line(1);
+            }
+            self.drain(&mut sink);
+        }
+        self.hold(&bytes[start..]);
+    }
+
+    /// Ends the held records, for when the input has gone quiet. An unfinished line stays held.
+    pub fn flush(&mut self, mut sink: impl FnMut(Event)) {
+        self.router.flush();
+        self.drain(&mut sink);
+    }
+
+    /// Ends the input, whose last line may lack its line end.
+    pub fn finish(mut self, sink: impl FnMut(Event)) -> Totals {
+        if self.unfinished_len > 0 {
+            self.end_held_line(0);
+        }
+        self.flush(sink);
+        self.router.output.totals
+    }
+
+    /// Every record that starts before this position has been yielded. Where streams interleave,
+    /// some that start after it have been too.
+    pub fn complete(&self) -> Position {
+        self.router.held_from().unwrap_or(self.position)
+    }
+
+    fn drain(&mut self, sink: &mut impl FnMut(Event)) {
+        if !self.router.output.events.is_empty() {
+            self.router.output.events.drain(..).for_each(sink);
+        }
+    }
+
+    fn hold(&mut self, bytes: &[u8]) {
+        let room = MAX_LINE - self.unfinished.len();
+        self.unfinished.extend(&bytes[..bytes.len().min(room)]);
+        self.unfinished_len += bytes.len() as u64;
+    }
+
+    fn end_held_line(&mut self, line_end: u64) {
+        let line = std::mem::take(&mut self.unfinished);
+        let len = std::mem::take(&mut self.unfinished_len);
+        self.line(&line, len + line_end, len > MAX_LINE as u64);
+    }
+
+    fn line(&mut self, bytes: &[u8], len: u64, cut: bool) {
+        let start = self.position;
+        self.position.offset += len;
+        self.position.lines += 1;
+        self.router.output.totals.lines += 1;
+        let (decoded, _) = encoding_rs::UTF_8.decode_with_bom_removal(bytes);
+        let text = plain(&decoded);
+        // A file that was truncated under its writer starts with NULs.
+        let mut text = text.trim_ascii_end().trim_start_matches('\0');
+        if cut && router::is_json(text) {
+            return (self.router.output).problem(start.lines + 1, ProblemKind::LineRefused);
+        } else if cut {
+            (self.router.output).problem(start.lines + 1, ProblemKind::LineCut);
+            // The redactor would not know half a secret.
+            text = text.rsplit_once(' ').map_or(text, |(whole, _)| whole);
+        }
+        self.router.push(&Line::new(text, start));
+    }
+}
+
+/// Reads a whole input, which may be gzip, and UTF-8 or (with a BOM) UTF-16. If it breaks off, the
+/// records before the break are yielded and the error is returned.
+pub fn read(
+    mut input: impl Read,
+    options: &Options,
+    mut sink: impl FnMut(Event),
+) -> io::Result<Totals> {
+    let mut magic = Vec::new();
+    input.by_ref().take(2).read_to_end(&mut magic)?;
+    let whole = magic.as_slice().chain(input);
+    let unpacked: Box<dyn Read> = match magic[..] {
+        [0x1f, 0x8b] => Box::new(MultiGzDecoder::new(whole)),
+        _ => Box::new(whole),
+    };
+    let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(unpacked);
+    let mut reader = Reader::new(options.clone());
+    let mut buffer = vec![0; 128 << 10];
+    let outcome = loop {
+        match text.read(&mut buffer) {
+            Ok(0) => break Ok(()),
+            Ok(len) => reader.push(&buffer[..len], &mut sink),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => break Err(error),
+        }
+    };
+    let totals = reader.finish(sink);
+    outcome.map(|()| totals)
+}
+
+/// Text without colour codes.
+fn plain(text: &str) -> Cow<'_, str> {
+    match memchr::memchr(0x1b, text.as_bytes()) {
+        Some(_) => Cow::Owned(anstream::adapter::strip_str(text).to_string()),
+        None => Cow::Borrowed(text),
+    }
+}

@@ -1,0 +1,195 @@
+//! A record of plain text: a first line and the lines that belong to it.
+
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::grammar::{self, State};
+use super::header::Header;
+use super::level::Level;
+use super::{Line, Position};
+use crate::limits::{self, MAX_RECORD};
+use crate::trace::{self, Trace, thrown};
+use crate::{Redactor, Signal};
+
+/// Its buffers are used again for the stream's next record.
+#[derive(Clone, Default)]
+pub(super) struct Record {
+    pub start: Position,
+    pub state: State,
+    pub cut: bool,
+    text: String,
+    header: Header,
+    level: Option<Level>,
+    crashed: bool,
+    /// The envelope's time, if it had one.
+    time: String,
+    first_len: usize,
+    blank_lines: usize,
+    /// The byte and the line at which a Python traceback starts below a message.
+    traceback: Option<(usize, u64)>,
+}
+
+impl Record {
+    pub fn is_open(&self) -> bool {
+        !self.text.is_empty()
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_bare(&self) -> bool {
+        !self.header.is_present()
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
+    }
+
+    pub fn open(&mut self, line: &Line, header: Header, crash: Option<State>) {
+        self.text.push_str(line.text);
+        self.time.clear();
+        self.time.push_str(line.time.unwrap_or_default());
+        self.start = line.start;
+        self.first_len = line.text.len();
+        self.level = header.level.or(line.level);
+        self.crashed = crash.is_some();
+        (self.cut, self.blank_lines, self.traceback) = (false, 0, None);
+        self.state = crash.unwrap_or_else(|| match header.level {
+            Some(Level::Info) => State::Line,
+            Some(level)
+                if level.is_failure() && grammar::is_traceback(header.split(line.text).1) =>
+            {
+                State::PythonFrames
+            }
+            Some(level) if header.stamp_end.is_some() && level >= Level::Warning => State::MESSAGE,
+            Some(_) if line.text.ends_with("PRIVATE KEY-----") => State::MESSAGE,
+            Some(_) => State::Logged,
+            None => grammar::first(header.split(line.text).1),
+        });
+        self.header = header;
+    }
+
+    /// java.util.logging prints the time and the method on one line, and the level on the next.
+    pub fn take_second_header(&mut self, line: &str, header: &Header) -> bool {
+        let expected = self.header.level.is_none() && self.text.len() == self.first_len;
+        let follows = header.stamp_end.is_none() && line[header.end..].starts_with(": ");
+        let Some(stamp_end) = self.header.stamp_end.filter(|_| expected && follows) else {
+            return false;
+        };
+        let stamp = &self.text[..stamp_end];
+        let source = self.text[stamp_end..].trim();
+        if !stamp.starts_with(char::is_alphabetic) || source.split(' ').count() > 2 {
+            return false;
+        }
+        let (level, message) = line.split_at(header.end);
+        self.text = format!("{stamp} {level} {} -{}", source.replace(' ', "."), &message[1..]);
+        self.first_len = self.text.len();
+        self.header = Header::parse(&self.text);
+        self.level = header.level;
+        self.state = if header.level == Some(Level::Info) { State::Line } else { State::MESSAGE };
+        true
+    }
+
+    pub fn note_blank_line(&mut self) {
+        self.blank_lines += 1;
+    }
+
+    pub fn append(&mut self, text: &str, state: State, number: u64, redactor: &Redactor) {
+        for _ in 0..=std::mem::take(&mut self.blank_lines).min(2) {
+            self.text.push('\n');
+        }
+        if state == State::PythonFrames && !self.state.is_trace() {
+            self.traceback = Some((self.text.len(), number));
+        }
+        self.crashed |= matches!(self.state, State::Excerpt(_)) && state == State::MESSAGE;
+        self.state = state;
+        self.text.push_str(text);
+        if self.text.len() > self.first_len + 2 * MAX_RECORD {
+            // Redacting comes first, or the cut could part a secret from what gives it away.
+            let mut rest = redactor.redact(&self.text[self.first_len..]).into_owned();
+            limits::cut_middle(&mut rest, MAX_RECORD);
+            self.text.replace_range(self.first_len.., &rest);
+            self.cut = true;
+            self.traceback = None;
+        }
+    }
+
+    /// Splits off the traceback of a crash that merely came after a warning.
+    pub fn take_crash(&mut self) -> Option<Self> {
+        let (at, line) = self.traceback.take()?;
+        if self.level?.is_failure() || !trace::is_uncaught_python(&self.text[at..]) {
+            return None;
+        }
+        let text = self.text.split_off(at);
+        self.text.truncate(self.text.trim_end().len().max(self.first_len));
+        Some(Self {
+            start: Position { lines: line - 1, ..self.start },
+            first_len: text.find('\n').unwrap_or(text.len()),
+            time: self.time.clone(),
+            crashed: true,
+            text,
+            ..Self::default()
+        })
+    }
+
+    pub fn is_failure(&self) -> bool {
+        let thrown =
+            || thrown::at_start(self.header.split(&self.text[..self.first_len]).1).is_some();
+        let traced = || self.text.len() > self.first_len && Trace::parse(&self.text).is_some();
+        self.crashed || self.level.map_or_else(|| thrown() || traced(), Level::is_failure)
+    }
+
+    pub fn digest(&self) -> u64 {
+        let mut digest = Xxh3Default::new();
+        digest.update(self.time.as_bytes());
+        digest.update(self.text.as_bytes());
+        digest.digest()
+    }
+
+    pub fn signal(&self, redactor: &Redactor) -> Signal {
+        let first = &self.text[..self.first_len];
+        let (logger, message) = self.header.split(first);
+        let message = if message.trim().is_empty() { first } else { message };
+        // A header can end in the name that gives a secret away, as in `ERROR db.password: x`.
+        let whole = redactor.redact(&self.text);
+        let header = &first[..first.len() - message.len()];
+        let (logger, body) = match whole.strip_prefix(header) {
+            Some(body) => (logger, body),
+            None => (None, &*whole),
+        };
+        let (message, rest) = body.split_once('\n').unwrap_or((body, ""));
+        let mut signal = Signal::new(message.trim());
+        let mut logger = logger;
+        if self.is_dotnet_console(message) && !rest.is_empty() {
+            logger = message.trim().split('[').next();
+            let (message, rest) = rest.split_once('\n').unwrap_or((rest, ""));
+            signal.reason = message.trim().to_owned();
+            signal.detail = (!rest.is_empty()).then(|| rest.to_owned());
+        } else if !rest.is_empty() {
+            let unlogged = self.header.level.is_none() || grammar::is_traceback(message);
+            let trace = unlogged.then(|| Trace::parse(body)).flatten();
+            let raised = trace.and_then(|trace| Some(trace.chain.last()?.headline()));
+            signal.detail = Some(match raised.filter(|raised| !raised.is_empty()) {
+                Some(raised) => {
+                    signal.reason = raised;
+                    body.to_owned()
+                }
+                None => rest.to_owned(),
+            });
+        }
+        let outer = Some(self.time.as_str()).filter(|time| !time.is_empty());
+        let inner = || self.header.is_present().then(|| self.header.time(first))?;
+        signal.time = outer.or_else(inner).map(Into::into);
+        let level = self.level.or(self.crashed.then_some(Level::Fatal));
+        signal.severity = level.map(|level| level.name().to_owned());
+        if let Some(logger) = logger {
+            signal.extra.insert("logger".into(), logger.into());
+        }
+        signal
+    }
+
+    /// `fail: Shop.Orders[0]`, with the message on the next line.
+    fn is_dotnet_console(&self, message: &str) -> bool {
+        self.header.level.is_some() && message.ends_with(']') && !message.trim().contains(' ')
+    }
+}

@@ -1,0 +1,188 @@
+//! Sends each line to the reader of its format. Formats may be mixed, since a program that logs
+//! JSON still crashes in plain text.
+
+use serde_json::{Map, Value};
+
+use super::envelope::{self, Envelope};
+use super::glance::{Glance, glance};
+use super::output::Output;
+use super::stream::Stream;
+use super::structured::{self, Shape};
+use super::{Line, Position, ProblemKind, logfmt, plain};
+use crate::limits::MAX_LINE;
+
+/// Streams that may be in the middle of a record at once.
+const STREAMS: usize = 32;
+/// Envelopes around one line, such as Compose's around a timestamp's.
+const ENVELOPES: u8 = 2;
+
+pub(super) struct Router {
+    pub output: Output,
+    /// The most recently used is last.
+    streams: Vec<Stream>,
+}
+
+impl Router {
+    pub fn new(output: Output) -> Self {
+        Self { output, streams: Vec::new() }
+    }
+
+    pub fn held_from(&self) -> Option<Position> {
+        let starts = self.streams.iter().filter_map(Stream::held_from);
+        starts.min_by_key(|start| start.offset)
+    }
+
+    pub fn flush(&mut self) {
+        let partial = |stream: &mut Stream| Some((stream.partial.take()?, stream.name.clone()));
+        let unfinished: Vec<_> = self.streams.iter_mut().filter_map(partial).collect();
+        for ((start, text), name) in unfinished {
+            self.route(&Line::new(&text, start), &name, ENVELOPES);
+        }
+        (self.streams).sort_by_key(|stream| stream.held_from().map(|start| start.offset));
+        for stream in &mut self.streams {
+            stream.close(&mut self.output);
+        }
+    }
+
+    pub fn push(&mut self, line: &Line) {
+        self.route(line, "", 0);
+    }
+
+    fn route(&mut self, line: &Line, stream: &str, depth: u8) {
+        if is_json(line.text) {
+            return self.json(line, stream, depth);
+        }
+        if depth < ENVELOPES
+            && let Some(envelope) = envelope::from_text(line.text)
+        {
+            return self.unwrap(&envelope, line, stream, depth);
+        }
+        if logfmt::starts(line.text) {
+            let level = logfmt::level(line.text);
+            if level.is_some() || logfmt::has_message(line.text) {
+                self.close(stream);
+                if self.output.options.all || level.is_none_or(|level| level.is_failure()) {
+                    (self.output).structured(logfmt::fields(line.text), Shape::Log(level), line);
+                }
+                return;
+            }
+        }
+        self.text(line, stream);
+    }
+
+    fn text(&mut self, line: &Line, stream: &str) {
+        let at = self.stream(stream);
+        self.streams[at].push(line, &mut self.output);
+    }
+
+    fn close(&mut self, stream: &str) {
+        if let Some(open) = self.streams.iter_mut().rfind(|open| open.name == stream) {
+            open.close(&mut self.output);
+        }
+    }
+
+    fn json(&mut self, line: &Line, stream: &str, depth: u8) {
+        if !self.output.options.all {
+            match glance(line.text) {
+                Glance::Ordinary => {
+                    self.close(stream);
+                    return self.output.saw_json();
+                }
+                Glance::Docker(envelope) if depth < ENVELOPES => {
+                    return self.unwrap(&envelope, line, stream, depth);
+                }
+                _ => {}
+            }
+        }
+        let parsed = serde_json::from_str::<Map<String, Value>>(line.text);
+        if let Ok(fields) = &parsed
+            && let Some(envelope) = envelope::from_json(fields).filter(|_| depth < ENVELOPES)
+        {
+            return self.unwrap(&envelope, line, stream, depth);
+        }
+        let record = parsed.map(|mut fields| {
+            structured::flatten(&mut fields);
+            (structured::shape(&fields), fields)
+        });
+        // A message may quote a response's body, and an indented line belongs to the one above.
+        let quoted = |open: &Stream| open.name == stream && open.is_in_message();
+        let logged = matches!(record, Ok((Shape::Log(Some(_)) | Shape::Signal, _)));
+        if !logged && self.streams.iter().any(quoted) {
+            return self.text(line, stream);
+        }
+        self.close(stream);
+        match record {
+            Ok((shape, fields)) => {
+                self.output.saw_json();
+                self.output.structured(fields, shape, line);
+            }
+            Err(error) => {
+                let kind = match error.to_string().split(" at line ").next() {
+                    Some("recursion limit exceeded") => ProblemKind::TooDeep,
+                    _ => ProblemKind::BadJson { column: error.column() },
+                };
+                self.output.problem(line.start.lines + 1, kind);
+            }
+        }
+    }
+
+    fn unwrap(&mut self, envelope: &Envelope, outer: &Line, outer_stream: &str, depth: u8) {
+        let name = if envelope.stream.is_empty() { outer_stream } else { &envelope.stream };
+        let at = self.stream(name);
+        let mut joined = self.streams[at].partial.take();
+        if envelope.partial || joined.is_some() {
+            let (start, text) = joined.get_or_insert((outer.start, String::new()));
+            if text.len() <= MAX_LINE {
+                text.push_str(&envelope.payload);
+                if text.len() > MAX_LINE {
+                    self.output.problem(start.lines + 1, ProblemKind::LineCut);
+                }
+            }
+            if envelope.partial {
+                self.streams[at].partial = joined;
+                return;
+            }
+        }
+        let (start, payload) = match &joined {
+            Some((start, text)) => (*start, plain(text)),
+            None => (outer.start, plain(&envelope.payload)),
+        };
+        let mut line = Line {
+            text: &payload,
+            start,
+            time: envelope.time.as_deref().or(outer.time),
+            level: envelope.level.or(outer.level),
+        };
+        if is_json(&payload) {
+            return self.route(&line, name, depth + 1);
+        }
+        for text in payload.split('\n') {
+            line.text = text;
+            self.route(&line, name, depth + 1);
+        }
+    }
+
+    fn stream(&mut self, name: &str) -> usize {
+        match self.streams.iter().rposition(|stream| stream.name == name) {
+            Some(at) => self.streams[at..].rotate_left(1),
+            None => {
+                if self.streams.len() == STREAMS {
+                    let mut oldest = self.streams.remove(0);
+                    oldest.close(&mut self.output);
+                    if let Some((start, _)) = oldest.partial {
+                        self.output.problem(start.lines + 1, ProblemKind::LineRefused);
+                    }
+                }
+                let mut stream = Stream::default();
+                stream.name = name.to_owned();
+                self.streams.push(stream);
+            }
+        }
+        self.streams.len() - 1
+    }
+}
+
+/// Whether the line sets out to be a JSON object.
+pub(super) fn is_json(line: &str) -> bool {
+    line.strip_prefix('{').is_some_and(|rest| rest.trim_ascii_start().starts_with('"'))
+}

@@ -1,0 +1,119 @@
+//! Gathers one stream's lines of plain text into records.
+
+use super::grammar::{self, State};
+use super::header::Header;
+use super::output::Output;
+use super::record::Record;
+use super::{Line, Position};
+use crate::trace::{ruby, thrown};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    pub name: String,
+    /// The start of a line that its envelope has split.
+    pub partial: Option<(Position, String)>,
+    record: Record,
+    /// A Ruby exception that waits to learn whether the open record is its cause.
+    effect: Option<Record>,
+}
+
+impl Stream {
+    /// Where the earliest record that may still grow starts.
+    pub fn held_from(&self) -> Option<Position> {
+        let effect = self.effect.as_ref().map(|record| record.start);
+        let open = self.record.is_open().then_some(self.record.start);
+        effect.or(open).or(self.partial.as_ref().map(|(start, _)| *start))
+    }
+
+    /// Whether the next line is part of a message or a trace, even if it looks like a record.
+    pub fn is_in_message(&self) -> bool {
+        self.record.is_open()
+            && matches!(self.record.state, State::Message(_) | State::PanicMessage)
+    }
+
+    pub fn push(&mut self, line: &Line, output: &mut Output) {
+        let text = line.text;
+        if text.trim_ascii_start().is_empty() {
+            return self.record.note_blank_line();
+        }
+        let indented = text.starts_with([' ', '\t']);
+        let in_trace = self.record.is_open() && self.record.state.is_trace();
+        let mut header = match indented && in_trace {
+            true => Header::default(),
+            false => Header::parse(text),
+        };
+        // `Error: …` and `panic: …` are an exception's own words.
+        let unstamped = header.stamp_end.is_none() && header.level.is_some();
+        if unstamped
+            && (indented && self.record.is_open() && header.end > 8
+                || text.starts_with("panic: ")
+                || thrown::at_start(text).is_some())
+        {
+            header = Header::default();
+        }
+        let crash = match header.level {
+            None => grammar::crash(header.split(text).1),
+            Some(_) => None,
+        };
+        if self.record.is_open() {
+            if crash.is_none() && self.extend(line, &header, output) {
+                return;
+            }
+            if crash == Some(State::Ruby) && self.record.state == State::Ruby {
+                self.settle_effect(output);
+                self.effect = Some(std::mem::take(&mut self.record));
+            } else {
+                self.close(output);
+            }
+        }
+        self.record.open(line, header, crash);
+    }
+
+    fn extend(&mut self, line: &Line, header: &Header, output: &Output) -> bool {
+        let state = self.record.state;
+        if header.level.is_some() && self.record.take_second_header(line.text, header) {
+            return true;
+        }
+        // Some loggers put their header before every line of a trace.
+        let text = match header.level {
+            _ if state == State::PanicMessage && header.stamp_end.is_none() => line.text,
+            Some(level) if !level.is_failure() || state == State::Line => return false,
+            _ => header.split(line.text).1,
+        };
+        if text.trim_ascii_start().is_empty() && state.is_trace() {
+            self.record.note_blank_line();
+            return true;
+        }
+        let Some(next) = grammar::next(state, text, header.is_present()) else {
+            return false;
+        };
+        (self.record).append(text, next, line.start.lines + 1, &output.options.redactor);
+        true
+    }
+
+    pub fn close(&mut self, output: &mut Output) {
+        if !self.record.is_open() {
+            return;
+        }
+        self.settle_effect(output);
+        let crash = self.record.take_crash();
+        output.text(&self.record);
+        if let Some(crash) = crash {
+            output.text(&crash);
+        }
+        self.record.clear();
+    }
+
+    fn settle_effect(&mut self, output: &mut Output) {
+        let Some(mut effect) = self.effect.take() else {
+            return;
+        };
+        if ruby::is_cause(effect.text(), self.record.text()) {
+            let line = self.record.start.lines + 1;
+            effect.append(self.record.text(), State::Ruby, line, &output.options.redactor);
+            self.record = effect;
+        } else {
+            output.text(&effect);
+        }
+    }
+}

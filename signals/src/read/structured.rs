@@ -1,0 +1,146 @@
+//! Turns the fields of a JSON or logfmt record into a signal, whichever logger named them.
+
+use serde_json::{Map, Value};
+
+use super::error_fields::ErrorFields;
+use super::level::{self, Level};
+use super::plain;
+use crate::Signal;
+
+type Fields = Map<String, Value>;
+
+#[rustfmt::skip]
+const MESSAGES: &[&str] = &[
+    "msg", "message", "Message", "event", "@m", "@message", "RenderedMessage", "@mt",
+    "MessageTemplate", "short_message", "body", "Body", "textPayload", "text", "reason", "title",
+];
+#[rustfmt::skip]
+const TIMES: &[&str] = &[
+    "time", "timestamp", "@timestamp", "ts", "t", "@t", "Timestamp", "asctime", "datetime",
+    "timeMillis", "timeUnixNano", "date",
+];
+
+/// What a JSON object is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    /// A signal in our own format.
+    Signal,
+    /// A message and nothing that tells a signal from a log record.
+    Message,
+    Log(Option<Level>),
+}
+
+/// Lifts the fields that tracing, loguru and winston put one level down.
+pub(super) fn flatten(fields: &mut Fields) {
+    if !fields.values().any(Value::is_object) || fields.contains_key("reason") {
+        return;
+    }
+    for (key, sign) in [("fields", "level"), ("record", "text"), ("jsonPayload", "severity")] {
+        if fields.contains_key(sign)
+            && fields.get(key).is_some_and(Value::is_object)
+            && let Some(Value::Object(inner)) = fields.shift_remove(key)
+        {
+            if let Some(target) = fields.shift_remove("target") {
+                fields.insert("logger".into(), target);
+            }
+            for (key, value) in inner {
+                fields.entry(key).or_insert(value);
+            }
+        }
+    }
+}
+
+#[rustfmt::skip]
+pub(super) fn shape(fields: &Fields) -> Shape {
+    let (mut level, mut severity) = (None, None);
+    let (mut reason, mut message, mut ours, mut theirs, mut declared) = Default::default();
+    for (key, value) in fields {
+        match key.as_str() {
+            "severity" => severity = Level::from_json(key, value),
+            "reason" | "title" => reason = true,
+            "message" => message = true,
+            "kind" => declared = value == "failure" || value == "task",
+            "fingerprint" | "workflow_id" | "stage_id" | "error_kind" | "tool_name" | "run_id"
+            | "detail" | "release" => ours = true,
+            "msg" | "event" | "@t" | "@timestamp" | "asctime" | "ts" | "timestamp" | "logger"
+            | "exc_info" | "exception" | "stack" | "err" | "pid" | "taskName" => theirs = true,
+            // A level's name says more than its number.
+            _ if value.is_number() => level = level.or(Level::from_json(key, value)),
+            _ => level = Level::from_json(key, value).or(level),
+        }
+    }
+    let python = || !fields.contains_key("msg") && fields.get("level").is_some_and(|l| *l == 40);
+    match (level, severity) {
+        (Some(Level::Warning), _) if python() => Shape::Log(Some(Level::Error)),
+        (Some(level), _) if level.is_failure() && reason && !message && !theirs => Shape::Signal,
+        (Some(level), _) => Shape::Log(Some(level)),
+        _ if declared => Shape::Signal,
+        (_, Some(level)) if (message && !(ours && level.is_failure())) || (theirs && !reason) => {
+            Shape::Log(Some(level))
+        }
+        _ if (reason && !fields.contains_key("msg")) || (ours && (message || !theirs)) => Shape::Signal,
+        _ if theirs || fields.keys().any(|key| level::is_key(key) && key != "severity") => Shape::Log(None),
+        _ => Shape::Message,
+    }
+}
+
+/// Whether a record without a level holds an exception.
+pub(super) fn holds_exception(fields: &Fields) -> bool {
+    let error = ErrorFields::take(&mut fields.clone());
+    error.trace.is_some()
+}
+
+/// The fields must be redacted already.
+pub(super) fn signal(mut fields: Fields, level: Option<Level>) -> Signal {
+    let message =
+        take_first(&mut fields, MESSAGES, |value| value.as_str().is_some_and(|t| !t.is_empty()));
+    let message = message.as_ref().and_then(Value::as_str).unwrap_or_default();
+    let time = take_first(&mut fields, TIMES, |_| true);
+    let error = ErrorFields::take(&mut fields);
+    let mut signal = Signal::new(match (plain(message.trim_end()), error.message.as_deref()) {
+        (message, None) if message.is_empty() => match &error.trace {
+            Some(trace) => trace.lines().next().unwrap_or_default().to_owned(),
+            None => Value::Object(fields.clone()).to_string(),
+        },
+        (message, Some(error)) if message.is_empty() => error.to_owned(),
+        (message, Some(error)) if !message.contains(error) => format!("{message}: {error}"),
+        (message, _) => message.into_owned(),
+    });
+    signal.time = time.map(|time| time.get("timestamp").cloned().unwrap_or(time));
+    signal.severity = level.map(|level| level.name().to_owned());
+    signal.detail = error.trace;
+    signal.error_kind = error.kind;
+    for (key, value) in fields {
+        keep(&mut signal, key, value);
+    }
+    signal
+}
+
+pub(super) fn take_first(
+    fields: &mut Fields,
+    names: &[&str],
+    usable: impl Fn(&Value) -> bool,
+) -> Option<Value> {
+    let present = |name: &&&str| fields.iter().any(|(key, value)| key == **name && usable(value));
+    let name = names.iter().find(present)?;
+    fields.shift_remove(*name)
+}
+
+/// A logger's `id` or `kind` is not a signal's, so such fields are kept under another name.
+#[rustfmt::skip]
+fn keep(signal: &mut Signal, key: String, value: Value) {
+    let key = match key.as_str() {
+        _ if level::is_key(&key) => return,
+        "source" if value.as_str().is_some_and(|source| source.contains(".go:")) => "caller".into(),
+        "id" | "kind" | "source" | "detail" | "reason" | "time" => format!("log_{key}"),
+        _ => key,
+    };
+    let typed = matches!(
+        key.as_str(),
+        "attempt" | "max_attempts" | "retry_exhausted" | "artifact_refs" | "files_touched" | "validation_errors"
+    );
+    let spare = typed.then(|| (format!("log_{key}"), value.clone()));
+    if signal.set(key, value).is_err() {
+        signal.extra.extend(spare);
+    }
+}

@@ -1,0 +1,68 @@
+//! Reads the times that logs print. A time without a zone is this machine's local time, and one
+//! without a year is unknown.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use jiff::fmt::strtime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+static LOCAL: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
+
+const NUMERIC: &[&str] = &[
+    "%Y/%m/%d %H:%M:%S%.f",
+    "%Y-%m-%d %H:%M:%S%.f %z",
+    "%Y-%m-%d %H:%M:%S%.f %:z",
+    "%y/%m/%d %H:%M:%S%.f",
+    "%d/%b/%Y:%H:%M:%S %z",
+    "%d/%b/%Y %H:%M:%S",
+    "%d-%b-%Y %H:%M:%S%.f",
+];
+const NAMED: &[&str] =
+    &["%a %b %e %H:%M:%S%.f %Y", "%b %e, %Y %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S %z"];
+
+/// Milliseconds since the Unix epoch.
+pub(crate) fn unix_millis(time: &Value) -> Option<i64> {
+    match time {
+        Value::Number(number) => from_epoch(number.as_f64()?),
+        Value::String(text) => match text.parse() {
+            Ok(number) => from_epoch(number),
+            Err(_) => from_text(text.trim()).map(Timestamp::as_millisecond),
+        },
+        _ => None,
+    }
+}
+
+/// Seconds, milliseconds, microseconds and nanoseconds do not overlap between 1973 and 5138.
+fn from_epoch(number: f64) -> Option<i64> {
+    let per_second =
+        [1.0, 1e3, 1e6, 1e9].into_iter().find(|unit| (1e8..1e11).contains(&(number / unit)))?;
+    Some((number / per_second * 1e3).round() as i64)
+}
+
+fn from_text(text: &str) -> Option<Timestamp> {
+    let utc = text.strip_suffix(" UTC").or(text.strip_suffix(" GMT"));
+    let (text, zone) = utc.map_or((text, &*LOCAL), |text| (text, &UTC));
+    let named = text.starts_with(char::is_alphabetic);
+    if !named && let Ok(pieces) = Pieces::parse(text) {
+        let civil = pieces.date().to_datetime(pieces.time()?);
+        return match pieces.to_numeric_offset() {
+            Some(offset) => offset.to_timestamp(civil).ok(),
+            None => zone.to_timestamp(civil).ok(),
+        };
+    }
+    let formats = if named { NAMED } else { NUMERIC };
+    formats.iter().find_map(|format| {
+        let parsed = strtime::parse(format, text).ok()?;
+        let time = match parsed.offset() {
+            Some(_) => parsed.to_timestamp(),
+            None => zone.to_timestamp(parsed.to_datetime().ok()?),
+        };
+        // `%Y` also takes the two digits that `%y` is there for.
+        time.ok().filter(|time| time.as_second() > 0)
+    })
+}
+
+static UTC: TimeZone = TimeZone::UTC;
