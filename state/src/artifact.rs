@@ -55,7 +55,11 @@ impl Shelf {
         Ok(Artifact { hash, size: hasher.count() })
     }
 
-    fn place(&self, hash: &str, create: impl FnOnce(&Path) -> io::Result<()>) -> Result<(), StoreError> {
+    fn place(
+        &self,
+        hash: &str,
+        create: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> Result<(), StoreError> {
         let path = self.0.join(hash);
         if !path.exists() {
             create(&path).map_err(StoreError::at(&path))?;

@@ -32,10 +32,7 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError>
     let body = match bytes {
         [FORMAT, body @ ..] => body,
         [found, ..] if *found > FORMAT => {
-            return Err(StoreError::Newer {
-                found: *found,
-                known: FORMAT,
-            });
+            return Err(StoreError::Newer { found: *found, known: FORMAT });
         }
         _ => return Err(StoreError::Damaged("it has no format version".into())),
     };

@@ -18,26 +18,61 @@ pub struct Commit {
 #[non_exhaustive]
 pub enum Precondition {
     /// The run's journal has exactly `len` entries.
-    Sequence { run: RunId, len: u64 },
+    Sequence {
+        run: RunId,
+        len: u64,
+    },
     /// Nobody has claimed the run since `epoch`, and that claim is not released.
-    Claim { run: RunId, epoch: u64 },
-    Absent { table: Table, key: String },
+    Claim {
+        run: RunId,
+        epoch: u64,
+    },
+    Absent {
+        table: Table,
+        key: String,
+    },
     /// The row still holds the bytes that have this hash.
-    Unchanged { table: Table, key: String, hash: [u8; 32] },
-    Below { counter: String, limit: i64 },
+    Unchanged {
+        table: Table,
+        key: String,
+        hash: [u8; 32],
+    },
+    Below {
+        counter: String,
+        limit: i64,
+    },
 }
 
 /// One change in a commit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Write {
-    Append { run: RunId, position: u64, entry: Row },
-    Put { table: Table, key: String, row: Row },
-    Delete { table: Table, key: String },
+    Append {
+        run: RunId,
+        position: u64,
+        entry: Row,
+    },
+    Put {
+        table: Table,
+        key: String,
+        row: Row,
+    },
+    Delete {
+        table: Table,
+        key: String,
+    },
     /// Sets or clears the time at which the run next needs driving.
-    Timer { run: RunId, due: Option<Timestamp> },
-    Add { counter: String, amount: i64 },
-    Release { run: RunId },
+    Timer {
+        run: RunId,
+        due: Option<Timestamp>,
+    },
+    Add {
+        counter: String,
+        amount: i64,
+    },
+    Release {
+        run: RunId,
+    },
 }
 
 impl Default for Commit {
@@ -74,7 +109,12 @@ impl Commit {
     }
 
     /// Sets a row, whatever it held.
-    pub fn put<T: Serialize>(&mut self, table: Table, key: &str, value: &T) -> Result<(), StoreError> {
+    pub fn put<T: Serialize>(
+        &mut self,
+        table: Table,
+        key: &str,
+        value: &T,
+    ) -> Result<(), StoreError> {
         let row = Row(codec::encode(value)?);
         self.write(Write::Put { table, key: key.to_owned(), row });
         Ok(())

@@ -35,10 +35,7 @@ pub enum StoreError {
 impl StoreError {
     /// For `map_err`: blames `path` for an error.
     pub(crate) fn at<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> Self + '_ {
-        move |cause| Self::Io {
-            path: path.to_owned(),
-            cause: cause.to_string(),
-        }
+        move |cause| Self::Io { path: path.to_owned(), cause: cause.to_string() }
     }
 }
 

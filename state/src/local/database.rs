@@ -38,7 +38,8 @@ impl Database {
             Err(TryLockError::Error(cause)) => return Err(StoreError::at(home)(cause)),
         }
         let folder = home.join("sled");
-        let config = sled::Config::new().path(&folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+        let config =
+            sled::Config::new().path(&folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
         let is_new = check_format(home)?;
         if is_new && folder.join("db").metadata().is_ok_and(|file| file.len() > 0) {
             return Err(StoreError::Damaged(format!("{} has no `format` file", home.display())));
@@ -53,7 +54,9 @@ impl Database {
             Err(cause) => return Err(StoreError::at(&folder)(cause)),
         };
         if is_new {
-            File::open(&folder).and_then(|folder| folder.sync_all()).map_err(StoreError::at(&folder))?;
+            File::open(&folder)
+                .and_then(|folder| folder.sync_all())
+                .map_err(StoreError::at(&folder))?;
         }
         let tree = Tree::new(db, home)?;
         presence::sweep(home)?;
@@ -84,7 +87,8 @@ impl Database {
             Request::Due(now, limit) => self.read(move |tree| due(tree, now, limit)).await,
             Request::Holder(run) => self.read(move |tree| holder(tree, &run)).await,
             Request::Get(table, name) => {
-                self.read(move |tree| Ok(Reply::Row(tree.get(&key::row(table, &name))?.map(Row)))).await
+                self.read(move |tree| Ok(Reply::Row(tree.get(&key::row(table, &name))?.map(Row))))
+                    .await
             }
             Request::Counter(name) => {
                 self.read(move |tree| tree.read(&key::counter(&name)).map(Reply::Count)).await
@@ -125,7 +129,9 @@ fn check_format(home: &Path) -> Result<bool, StoreError> {
     let path = home.join("format");
     match fs::read_to_string(&path).map(|text| text.trim().parse::<u8>()) {
         Ok(Ok(codec::FORMAT)) => Ok(false),
-        Ok(Ok(found)) if found > codec::FORMAT => Err(StoreError::Newer { found, known: codec::FORMAT }),
+        Ok(Ok(found)) if found > codec::FORMAT => {
+            Err(StoreError::Newer { found, known: codec::FORMAT })
+        }
         Ok(_) => Err(StoreError::Damaged(format!("{} holds no known format", path.display()))),
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(true),
         Err(cause) => Err(StoreError::at(&path)(cause)),
@@ -165,7 +171,9 @@ fn rows(tree: &Tree, scan: &Scan) -> Result<Reply, StoreError> {
     // Keys are UTF-8, in which no byte is 0xff.
     let past_last = [&first[..], &[0xff]].concat();
     let range = match scan.after.as_ref().map(|after| key::row(scan.table, after)) {
-        Some(after) if scan.reverse => (Bound::Included(first), Bound::Excluded(after.min(past_last))),
+        Some(after) if scan.reverse => {
+            (Bound::Included(first), Bound::Excluded(after.min(past_last)))
+        }
         Some(after) if after >= first => (Bound::Excluded(after), Bound::Excluded(past_last)),
         _ => (Bound::Included(first), Bound::Excluded(past_last)),
     };
@@ -175,7 +183,10 @@ fn rows(tree: &Tree, scan: &Scan) -> Result<Reply, StoreError> {
         .take(scan.limit)
         .map(|pair| {
             let (key, value) = pair.map_err(StoreError::at(&tree.home))?;
-            Ok((String::from_utf8_lossy(&key[name_starts..]).into_owned(), Row(tree.unpack(&value)?)))
+            Ok((
+                String::from_utf8_lossy(&key[name_starts..]).into_owned(),
+                Row(tree.unpack(&value)?),
+            ))
         })
         .collect::<Result<_, _>>()
         .map(Reply::Rows)

@@ -48,7 +48,8 @@ impl Link {
                 Err(None) => tokio::time::sleep(PAUSE).await,
             }
         }
-        let owner = Address::read(&self.home).map_or("another process".into(), |owner| format!("process {}", owner.pid));
+        let owner = Address::read(&self.home)
+            .map_or("another process".into(), |owner| format!("process {}", owner.pid));
         Err(StoreError::Unreachable(format!(
             "{owner} holds the store and does not answer ({cause}); if it is suspended, continue or end it"
         )))
@@ -72,7 +73,8 @@ impl Link {
     async fn take_over(&self) -> Result<(Server, Arc<Database>), Option<StoreError>> {
         let home = self.home.clone();
         let database = Arc::new(blocking(move || Database::open(&home)).await?.ok_or(None)?);
-        let server = Server::start(&self.home, Arc::clone(&database)).map_err(StoreError::at(&self.home))?;
+        let server =
+            Server::start(&self.home, Arc::clone(&database)).map_err(StoreError::at(&self.home))?;
         tracing::debug!(store = %self.home.display(), "this process owns the store");
         Ok((server, database))
     }

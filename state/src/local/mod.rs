@@ -39,7 +39,11 @@ impl LocalStore {
     pub async fn open(folder: &Path) -> Result<Self, StoreError> {
         let home = folder.to_owned();
         let (artifacts, presence) = blocking(move || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&home).map_err(StoreError::at(&home))?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&home)
+                .map_err(StoreError::at(&home))?;
             Ok((Shelf::open(home.join("artifacts"))?, Presence::announce(&home)?))
         })
         .await?;

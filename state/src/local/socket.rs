@@ -57,7 +57,10 @@ impl Connection {
     }
 
     /// The outer error means that the owner has gone, and that the request's fate is unknown.
-    pub(super) async fn call(&mut self, request: &Request) -> io::Result<Result<Reply, StoreError>> {
+    pub(super) async fn call(
+        &mut self,
+        request: &Request,
+    ) -> io::Result<Result<Reply, StoreError>> {
         self.send(request).await?;
         self.receive().await
     }

@@ -13,7 +13,9 @@ use uuid::Uuid;
 use super::layout::{ClaimRecord, Tree, decode_or_default, key};
 use super::presence::Holder;
 use super::protocol::Reply;
-use crate::{Claim, Claimed, Commit, Precondition, Row, RunId, StoreError, Timestamp, Write, codec};
+use crate::{
+    Claim, Claimed, Commit, Precondition, Row, RunId, StoreError, Timestamp, Write, codec,
+};
 
 pub(super) const QUEUE: usize = 1024;
 
@@ -37,7 +39,8 @@ impl Writer {
     pub(super) fn work(self, mut queue: mpsc::Receiver<Queued>) {
         let mut jobs = Vec::new();
         while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
-            let mut group = Group { tree: &self.tree, accepted: Changes::new(), current: Changes::new() };
+            let mut group =
+                Group { tree: &self.tree, accepted: Changes::new(), current: Changes::new() };
             let answers: Vec<_> = jobs.iter().map(|(job, _)| group.stage(job)).collect();
             // A claim needs no sync: after a power cut its holder is dead anyway.
             let sync = jobs.iter().any(|(job, _)| matches!(job, Job::Commit(_)));
@@ -148,7 +151,9 @@ impl Group<'_> {
             Precondition::Unchanged { table, key, hash } => {
                 self.get(&key::row(*table, key))?.is_some_and(|value| Row(value).hash() == *hash)
             }
-            Precondition::Below { counter, limit } => self.read::<i64>(&key::counter(counter))? < *limit,
+            Precondition::Below { counter, limit } => {
+                self.read::<i64>(&key::counter(counter))? < *limit
+            }
         })
     }
 
@@ -188,7 +193,12 @@ impl Group<'_> {
         Ok(())
     }
 
-    fn claim(&mut self, run: &RunId, holder: &Holder, request: Uuid) -> Result<Claimed, StoreError> {
+    fn claim(
+        &mut self,
+        run: &RunId,
+        holder: &Holder,
+        request: Uuid,
+    ) -> Result<Claimed, StoreError> {
         let mut record: ClaimRecord = self.read(&key::claim(run))?;
         match &record.held {
             Some((_, earlier)) if *earlier == request => {}
@@ -204,6 +214,10 @@ impl Group<'_> {
                 self.set(key::claim(run), &codec::encode(&record)?)?;
             }
         }
-        Ok(Claimed::Granted(Claim { run: run.clone(), epoch: record.epoch, inherited: record.inherited }))
+        Ok(Claimed::Granted(Claim {
+            run: run.clone(),
+            epoch: record.epoch,
+            inherited: record.inherited,
+        }))
     }
 }

@@ -18,9 +18,16 @@ pub enum Event {
     Created(Box<Created>),
     Step(u32, StepEvent),
     /// Step `by` did not pass, and sent the run back to `from`.
-    Redone { from: u32, by: u32, feedback: Json },
+    Redone {
+        from: u32,
+        by: u32,
+        feedback: Json,
+    },
     /// A person sent the run back to these steps.
-    Retried { from: Vec<u32>, note: Option<String> },
+    Retried {
+        from: Vec<u32>,
+        note: Option<String>,
+    },
     Paused,
     Resumed,
     CancelRequested,
@@ -44,18 +51,37 @@ pub enum StepEvent {
     /// The step's own checkpoint.
     Saved(Json),
     /// What the step printed during its `start`th start.
-    Logged { start: u32, log: Artifact },
+    Logged {
+        start: u32,
+        log: Artifact,
+    },
     Interrupted,
-    Waiting { wait: Box<Wait>, output: Json },
+    Waiting {
+        wait: Box<Wait>,
+        output: Json,
+    },
     Decided(Box<Decision>),
     /// The attempt failed, and the next one is due `at`.
-    Retrying { error: String, at: Timestamp },
-    Succeeded { output: Json },
-    Failed { error: String, output: Json },
+    Retrying {
+        error: String,
+        at: Timestamp,
+    },
+    Succeeded {
+        output: Json,
+    },
+    Failed {
+        error: String,
+        output: Json,
+    },
     /// The step said no, which ends the run without failing it.
-    Stopped { stop: Box<Stop>, output: Json },
+    Stopped {
+        stop: Box<Stop>,
+        output: Json,
+    },
     /// `blocked` tells a failure or a stop upstream from a condition that was false.
-    Skipped { blocked: bool },
+    Skipped {
+        blocked: bool,
+    },
     Cancelled,
 }
 

@@ -16,6 +16,21 @@ pub struct Incident {
     pub recurrence: u32,
 }
 
+impl Incident {
+    /// An incident with no repair yet.
+    pub fn new(fingerprint: &str) -> Self {
+        Self { fingerprint: fingerprint.to_owned(), ..Self::default() }
+    }
+
+    /// Makes `run` its repair.
+    pub fn give_to(&mut self, run: &RunId) {
+        self.taken_by = Some(run.clone());
+        if !self.runs.contains(run) {
+            self.runs.push(run.clone());
+        }
+    }
+}
+
 /// What one repair taught, whatever its outcome. Its key is its run's id.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Lesson {

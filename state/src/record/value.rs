@@ -74,11 +74,7 @@ impl fmt::Display for Timestamp {
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        if to.is_human_readable() {
-            to.collect_str(self)
-        } else {
-            to.serialize_u64(self.0)
-        }
+        if to.is_human_readable() { to.collect_str(self) } else { to.serialize_u64(self.0) }
     }
 }
 
@@ -130,8 +126,6 @@ impl<'de> Deserialize<'de> for Json {
         if from.is_human_readable() {
             return serde_json::Value::deserialize(from).map(Self);
         }
-        serde_json::from_str(&String::deserialize(from)?)
-            .map(Self)
-            .map_err(D::Error::custom)
+        serde_json::from_str(&String::deserialize(from)?).map(Self).map_err(D::Error::custom)
     }
 }

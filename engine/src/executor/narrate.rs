@@ -1,0 +1,36 @@
+//! Says in a sentence what a committed event means, for whoever watches a run.
+
+use mendloop_state::{Event, StepEvent, Timestamp};
+
+use crate::Workflow;
+
+pub(super) fn narrate(workflow: &Workflow, event: &Event, now: Timestamp) -> Option<String> {
+    let name = |step: &u32| workflow.step_name(*step as usize);
+    let first_line =
+        |text: &str| text.lines().next().unwrap_or_default().trim_end_matches('.').to_owned();
+    Some(match event {
+        Event::Step(step, event) => match event {
+            StepEvent::Started => format!("Starting {}.", name(step)),
+            StepEvent::Interrupted => format!("{} was interrupted.", name(step)),
+            StepEvent::Waiting { wait, .. } => format!("{} waits ({}).", name(step), wait.what),
+            StepEvent::Retrying { error, at } => {
+                let pause = humantime::format_duration(at.since(now));
+                format!("{} failed: {}. Trying again in {pause}.", name(step), first_line(error))
+            }
+            StepEvent::Failed { error, .. } => {
+                format!("{} failed: {}.", name(step), first_line(error))
+            }
+            StepEvent::Stopped { stop, .. } => {
+                format!("{} ended the run as {}.", name(step), stop.outcome)
+            }
+            StepEvent::Skipped { blocked: false } => format!("Skipping {}.", name(step)),
+            StepEvent::Cancelled => format!("{} was cancelled.", name(step)),
+            _ => return None,
+        },
+        Event::Redone { from, by, feedback } => {
+            let reason = first_line(feedback.0["reason"].as_str().unwrap_or_default());
+            format!("{} did not pass: {reason}. Going back to {}.", name(by), name(from))
+        }
+        _ => return None,
+    })
+}

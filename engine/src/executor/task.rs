@@ -1,0 +1,72 @@
+//! One start of one step, from its launch to its reports.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use mendloop_state::StoreError;
+use serde_json::Value;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use crate::run::Report;
+use crate::step::Kind;
+use crate::{Conclusion, Context, Period, StepError};
+
+/// How long a step that was told to stop gets for ending its processes, before it is dropped.
+const GRACE: Duration = Duration::from_secs(8);
+
+pub(super) async fn perform(
+    kind: Arc<dyn Kind>,
+    settings: Value,
+    timeout: Option<Period>,
+    context: Context,
+) -> Result<Vec<Report>, StoreError> {
+    let (engine, run, started, cancel) = (
+        context.engine.clone(),
+        context.run.clone(),
+        context.launch.started,
+        context.cancel.clone(),
+    );
+    let span =
+        tracing::info_span!("step", %run, name = context.name, attempt = context.launch.attempt);
+    // A task of its own, so that a panic fails the step and not the driver.
+    let mut work = AbortOnDropHandle::new(tokio::spawn(
+        async move { kind.run(settings, &context).await }.instrument(span),
+    ));
+    let limit = async {
+        match timeout {
+            Some(timeout) => tokio::time::sleep(timeout.0).await,
+            None => std::future::pending().await,
+        }
+    };
+    let returned = tokio::select! {
+        biased;
+        () = cancel.cancelled() => None,
+        returned = &mut work => Some(returned),
+        () = limit => None,
+    };
+    let told_to_stop = cancel.is_cancelled();
+    let result = match returned {
+        Some(returned) => {
+            Some(returned.unwrap_or_else(|panic| Err(StepError::fatal(panic.to_string()))))
+        }
+        None => {
+            cancel.cancel();
+            match (tokio::time::timeout(GRACE, &mut work).await, timeout) {
+                // Work that got done all the same must not be done again.
+                (Ok(Ok(Ok(done @ Conclusion::Done(_)))), _) => Some(Ok(done)),
+                (late, Some(timeout)) if !told_to_stop => {
+                    let output =
+                        late.ok().and_then(|late| late.ok()?.err()).map(|error| error.output);
+                    Some(Err(StepError::new(format!("timed out after {timeout}"))
+                        .with_output(output.unwrap_or_default())))
+                }
+                _ => None,
+            }
+        }
+    };
+    drop(work);
+    let ending = result
+        .map_or(Report::Interrupted(started), |result| Report::Returned(started, Box::new(result)));
+    Ok(engine.shelve_log(&run, started).await?.into_iter().chain([ending]).collect())
+}

@@ -1,0 +1,22 @@
+//! mendloop's durable workflow engine.
+//!
+//! A [`Workflow`] is a validated DAG of steps. A [`Run`] of it is a fold of its journal, moved on
+//! by one pure transition. The [`Engine`] commits what that transition decides, and only then acts.
+//! What a step does is up to its [`Step`] kind: the engine knows nothing of repairs.
+
+mod error;
+mod executor;
+mod period;
+mod problem;
+mod run;
+mod step;
+mod template;
+mod workflow;
+
+pub use error::EngineError;
+pub use executor::{Drive, Driven, Engine, Log, Progress, Start};
+pub use period::Period;
+pub use problem::Problem;
+pub use run::{Request, Run, RunView, StepStatus, StepView, WaitView};
+pub use step::{Conclusion, Context, Kinds, Step, StepError};
+pub use workflow::{Definition, Triggers, Workflow};

@@ -1,0 +1,204 @@
+//! Applies events to a run. Live execution and recovery change a run's state only through here.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use mendloop_state::{Awaited, Created, Event, RunId, StepEvent, Timestamp, Wait};
+
+use super::{Index, Instance, Phase, Run, StepState};
+use crate::Workflow;
+
+impl Run {
+    pub(crate) fn new(
+        id: RunId,
+        workflow: Arc<Workflow>,
+        created: &Created,
+        at: Timestamp,
+    ) -> Self {
+        let open_needs = |step| StepState {
+            open_needs: workflow.graph.needs(step).count(),
+            ..StepState::default()
+        };
+        let steps: Vec<StepState> = (0..workflow.steps.len()).map(open_needs).collect();
+        let ready = (0..steps.len()).filter(|step| steps[*step].open_needs == 0).collect();
+        let mut run = Self {
+            id,
+            workflow,
+            inputs: created.inputs.0.clone(),
+            trigger: created.trigger.0.clone(),
+            title: None,
+            created: at,
+            ended: None,
+            paused: false,
+            cancels: 0,
+            note: None,
+            feedback: None,
+            steps,
+            index: Index { ready, ..Index::default() },
+        };
+        // A title that cannot be rendered shows why, and does not stop the run.
+        let title =
+            run.workflow.title.as_ref().map(|title| title.render_text(&run.scope(None, None)));
+        run.title =
+            title.map(|title| title.unwrap_or_else(|error| error).chars().take(200).collect());
+        run
+    }
+
+    /// Whether every step that `event` names exists, which a damaged journal can break.
+    pub(crate) fn admits(&self, event: &Event) -> bool {
+        let exists = |step: &u32| (*step as usize) < self.steps.len();
+        match event {
+            Event::Step(step, _) => exists(step),
+            Event::Redone { from, by, .. } => exists(from) && exists(by),
+            Event::Retried { from, .. } => from.iter().all(exists),
+            _ => true,
+        }
+    }
+
+    pub(crate) fn apply(&mut self, event: &Event, at: Timestamp) {
+        match event {
+            Event::Created(_) => {}
+            Event::Step(step, event) => self.apply_to_step(*step as usize, event, at),
+            Event::Redone { from, by, feedback } => {
+                self.void([*from as usize], at);
+                self.steps[*by as usize].redos += 1;
+                self.feedback = Some((*by as usize, feedback.0.clone()));
+            }
+            Event::Retried { from, note } => {
+                for step in self.void(from.iter().map(|step| *step as usize), at) {
+                    self.steps[step].redos = 0;
+                }
+                (self.ended, self.paused, self.cancels, self.feedback) = (None, false, 0, None);
+                self.note.clone_from(note);
+            }
+            Event::Paused => self.paused = true,
+            Event::Resumed => self.paused = false,
+            Event::CancelRequested => (self.cancels, self.paused) = (self.cancels + 1, false),
+            Event::Ended(status) => self.ended = Some((*status, at)),
+        }
+    }
+
+    fn apply_to_step(&mut self, step: usize, event: &StepEvent, at: Timestamp) {
+        let state = &mut self.steps[step];
+        let instance = &mut state.instance;
+        let phase = match event {
+            StepEvent::Saved(checkpoint) => {
+                return instance.checkpoint = Some(checkpoint.0.clone());
+            }
+            StepEvent::Logged { start, log } => return state.logs.push((*start, log.clone())),
+            StepEvent::Started => {
+                state.starts += 1;
+                state.attempts += u32::from(!instance.mid_attempt);
+                instance.mid_attempt = true;
+                instance.started.get_or_insert(at);
+                Phase::Running
+            }
+            StepEvent::Interrupted => {
+                instance.interruptions += 1;
+                Phase::Pending
+            }
+            StepEvent::Waiting { wait, output } => {
+                if wait.on != Awaited::Repeat {
+                    instance.interruptions = 0;
+                }
+                (instance.answered, instance.output) = (None, output.0.clone());
+                Phase::Waiting(wait.clone())
+            }
+            StepEvent::Decided(decision) => {
+                if let Phase::Waiting(wait) = &instance.phase {
+                    instance.answered = Some((wait.on.clone(), decision.as_ref().clone()));
+                }
+                Phase::Pending
+            }
+            StepEvent::Retrying { error, at } => {
+                instance.failures += 1;
+                (instance.mid_attempt, instance.interruptions, instance.error) =
+                    (false, 0, Some(error.clone()));
+                let summary = format!("attempt {} failed: {error}", instance.failures);
+                Phase::Waiting(Box::new(Wait {
+                    what: "retry".into(),
+                    summary,
+                    on: Awaited::Time(*at),
+                }))
+            }
+            StepEvent::Succeeded { output } => {
+                (instance.output, instance.error) = (output.0.clone(), None);
+                self.feedback.take_if(|(by, _)| *by == step);
+                Phase::Succeeded
+            }
+            StepEvent::Failed { error, output } => {
+                (instance.output, instance.error) = (output.0.clone(), Some(error.clone()));
+                Phase::Failed
+            }
+            StepEvent::Stopped { stop, output } => {
+                (instance.output, instance.error) = (output.0.clone(), None);
+                Phase::Stopped(stop.clone())
+            }
+            StepEvent::Skipped { blocked } => Phase::Skipped { blocked: *blocked },
+            StepEvent::Cancelled => Phase::Cancelled,
+        };
+        self.enter(step, phase, at);
+    }
+
+    /// Starts a new generation of these steps and of all that follows them.
+    fn void(&mut self, from: impl IntoIterator<Item = usize>, at: Timestamp) -> BTreeSet<usize> {
+        let voided = self.workflow.graph.downstream(from);
+        for step in &voided {
+            self.enter(*step, Phase::Pending, at);
+            let state = &mut self.steps[*step];
+            state.instance = Instance { since: at, ..Instance::default() };
+            state.generation += 1;
+        }
+        voided
+    }
+
+    /// Moves a step to a phase, and keeps the index and its dependents' counts true.
+    fn enter(&mut self, step: usize, phase: Phase, at: Timestamp) {
+        let workflow = Arc::clone(&self.workflow);
+        let (was_finished, finished) = (self.phase(step).is_finished(), phase.is_finished());
+        let spoiled = finished
+            && (phase.spoils()
+                || workflow.graph.needs(step).any(|need| self.steps[need].instance.spoiled));
+        self.list(step, false);
+        let instance = &mut self.steps[step].instance;
+        (instance.phase, instance.since, instance.spoiled) = (phase, at, spoiled);
+        self.list(step, true);
+        if finished == was_finished {
+            return;
+        }
+        self.index.finished =
+            self.index.finished + usize::from(finished) - usize::from(was_finished);
+        for dependent in workflow.graph.dependents(step) {
+            let state = &mut self.steps[dependent];
+            state.open_needs = state.open_needs + usize::from(was_finished) - usize::from(finished);
+            let ready = state.open_needs == 0 && state.instance.phase == Phase::Pending;
+            mark(&mut self.index.ready, dependent, ready);
+        }
+    }
+
+    /// Adds a step to the index under its phase, or takes it out.
+    fn list(&mut self, step: usize, listed: bool) {
+        let (state, index) = (&self.steps[step], &mut self.index);
+        match &state.instance.phase {
+            Phase::Pending => mark(&mut index.ready, step, listed && state.open_needs == 0),
+            Phase::Running => mark(&mut index.running, step, listed),
+            Phase::Waiting(wait) => match wait.on {
+                Awaited::Time(at) => mark(&mut index.timers, (at, step), listed),
+                Awaited::Poll(at) => mark(&mut index.polls, (at, step), listed),
+                _ => mark(&mut index.asking, step, listed),
+            },
+            Phase::Failed => mark(&mut index.failed, step, listed),
+            Phase::Stopped(_) if listed => index.stopped.push(step),
+            Phase::Stopped(_) => index.stopped.retain(|other| *other != step),
+            Phase::Succeeded | Phase::Skipped { .. } | Phase::Cancelled => {}
+        }
+    }
+}
+
+fn mark<T: Ord>(set: &mut BTreeSet<T>, member: T, present: bool) {
+    if present {
+        set.insert(member);
+    } else {
+        set.remove(&member);
+    }
+}

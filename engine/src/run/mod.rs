@@ -1,0 +1,214 @@
+//! A run: the fold of its journal, and the pure functions that decide its next events.
+//!
+//! Nothing in this module does I/O, reads a clock or awaits.
+
+mod conclude;
+mod fold;
+mod request;
+mod scope;
+mod transition;
+mod view;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use mendloop_state::{Artifact, Awaited, Decision, RunId, RunStatus, Stop, Timestamp, Wait};
+use serde_json::Value;
+
+use crate::Workflow;
+pub(crate) use conclude::check_size;
+pub use request::Request;
+pub(crate) use transition::{Command, Launch, Report, Started, Until};
+pub use view::{RunView, StepStatus, StepView, WaitView};
+
+/// The outcome of a run that a person turned down.
+const REJECTED: &str = "rejected";
+
+/// A run's state at one point of its journal.
+pub struct Run {
+    id: RunId,
+    pub(crate) workflow: Arc<Workflow>,
+    inputs: Value,
+    trigger: Value,
+    title: Option<String>,
+    created: Timestamp,
+    ended: Option<(RunStatus, Timestamp)>,
+    paused: bool,
+    /// The first cancel spares `always` steps. The second does not.
+    cancels: u32,
+    /// What a person said with their last `retry`.
+    note: Option<String>,
+    /// Which step last sent the run back, and why.
+    feedback: Option<(usize, Value)>,
+    pub(crate) steps: Vec<StepState>,
+    index: Index,
+}
+
+/// The steps by phase, so that a transition costs what changes and not what exists.
+#[derive(Debug, Default)]
+struct Index {
+    /// Pending, with every need finished.
+    ready: BTreeSet<usize>,
+    running: BTreeSet<usize>,
+    /// Waiting for a person.
+    asking: BTreeSet<usize>,
+    timers: BTreeSet<(Timestamp, usize)>,
+    polls: BTreeSet<(Timestamp, usize)>,
+    failed: BTreeSet<usize>,
+    /// In the order in which they stopped. The first names the outcome.
+    stopped: Vec<usize>,
+    finished: usize,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct StepState {
+    /// Everything that a new generation forgets.
+    instance: Instance,
+    generation: u32,
+    /// Every start in every generation. It tells a late report from a current one.
+    pub(crate) starts: u32,
+    attempts: u32,
+    redos: u32,
+    open_needs: usize,
+    pub(crate) logs: Vec<(u32, Artifact)>,
+}
+
+#[derive(Debug, Default)]
+struct Instance {
+    phase: Phase,
+    failures: u32,
+    /// The next start goes on with the current attempt, after a wait or an interruption.
+    mid_attempt: bool,
+    interruptions: u32,
+    checkpoint: Option<Value>,
+    /// A wait that a person has answered, and their answer.
+    answered: Option<(Awaited, Decision)>,
+    output: Value,
+    error: Option<String>,
+    /// It or something upstream did not pass, so only `always` steps may follow.
+    spoiled: bool,
+    started: Option<Timestamp>,
+    /// When it entered its phase.
+    since: Timestamp,
+}
+
+#[derive(Debug, Default, Clone, PartialEq)]
+enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Waiting(Box<Wait>),
+    Succeeded,
+    Failed,
+    Stopped(Box<Stop>),
+    Skipped {
+        blocked: bool,
+    },
+    Cancelled,
+}
+
+impl Phase {
+    fn is_finished(&self) -> bool {
+        !matches!(self, Self::Pending | Self::Running | Self::Waiting(_))
+    }
+
+    fn spoils(&self) -> bool {
+        matches!(
+            self,
+            Self::Failed | Self::Stopped(_) | Self::Cancelled | Self::Skipped { blocked: true }
+        )
+    }
+}
+
+impl Run {
+    /// The run's id.
+    pub fn id(&self) -> &RunId {
+        &self.id
+    }
+
+    /// The workflow as it was when the run started.
+    pub fn workflow(&self) -> &Workflow {
+        &self.workflow
+    }
+
+    /// A step's output: null until it has one.
+    pub fn output(&self, step: &str) -> Option<&Value> {
+        self.workflow.steps.get_index_of(step).map(|step| &self.steps[step].instance.output)
+    }
+
+    /// Where the run stands.
+    pub fn status(&self) -> RunStatus {
+        match self.ended {
+            Some((status, _)) => status,
+            None if !self.index.running.is_empty() => RunStatus::Running,
+            None if self.paused => RunStatus::Paused,
+            None if !self.index.ready.is_empty() => RunStatus::Pending,
+            None if self.cancels > 0 && self.waits().any(|(step, _)| self.halts(step)) => {
+                RunStatus::Pending
+            }
+            None => RunStatus::Waiting,
+        }
+    }
+
+    fn phase(&self, step: usize) -> &Phase {
+        &self.steps[step].instance.phase
+    }
+
+    fn stop(&self) -> Option<&Stop> {
+        self.stop_at(*self.index.stopped.first()?)
+    }
+
+    fn stop_at(&self, step: usize) -> Option<&Stop> {
+        match self.phase(step) {
+            Phase::Stopped(stop) => Some(stop),
+            _ => None,
+        }
+    }
+
+    /// How the run would end if nothing else went wrong.
+    fn verdict(&self) -> RunStatus {
+        if self.cancels == 0 && !self.index.failed.is_empty() {
+            RunStatus::Failed
+        } else if self.cancels > 0 || self.stop().is_some_and(|stop| stop.outcome == REJECTED) {
+            RunStatus::Cancelled
+        } else {
+            RunStatus::Succeeded
+        }
+    }
+
+    fn error(&self) -> Option<String> {
+        let step = *self.index.failed.first()?;
+        Some(format!(
+            "{}: {}",
+            self.workflow.step_name(step),
+            self.steps[step].instance.error.as_ref()?
+        ))
+    }
+
+    /// The waiting steps: those that need a person first.
+    fn waits(&self) -> impl Iterator<Item = (usize, &Wait)> {
+        let timed = self.index.timers.iter().chain(&self.index.polls).map(|(_, step)| step);
+        self.index.asking.iter().chain(timed).filter_map(|step| match self.phase(*step) {
+            Phase::Waiting(wait) => Some((*step, wait.as_ref())),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn running(&self) -> impl Iterator<Item = Started> {
+        self.index
+            .running
+            .iter()
+            .map(|step| Started { step: *step, start: self.steps[*step].starts })
+    }
+
+    /// When the next sleep or backoff ends.
+    pub(crate) fn next_timer(&self) -> Option<Timestamp> {
+        self.index.timers.first().filter(|_| !self.paused).map(|(at, _)| *at)
+    }
+
+    /// When the run next needs driving, with no help from a person.
+    pub(crate) fn next_due(&self) -> Option<Timestamp> {
+        let poll = self.index.polls.first().filter(|_| !self.paused).map(|(at, _)| *at);
+        self.next_timer().into_iter().chain(poll).min()
+    }
+}

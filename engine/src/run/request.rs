@@ -1,0 +1,109 @@
+//! What a person may ask of a run. A request needs no claim: it only adds an event, which
+//! whoever drives the run then acts on.
+
+use mendloop_state::{Awaited, Decision, Event, StepEvent, Timestamp};
+
+use super::Run;
+use crate::EngineError;
+
+/// A person's request.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Request {
+    /// Answers `step`, or else the first step that waits for a person. With `subject`, the answer
+    /// counts only if the step still shows what has that hash.
+    Decide {
+        approved: bool,
+        by: String,
+        note: Option<String>,
+        step: Option<String>,
+        subject: Option<String>,
+    },
+    Pause,
+    Resume,
+    Cancel,
+    /// Runs again whatever did not pass, and `from` if given, with all that follows.
+    Retry {
+        from: Option<String>,
+        note: Option<String>,
+    },
+}
+
+impl Run {
+    /// The event that grants `request`, or `None` if the run is already as it asks.
+    pub(crate) fn consider(
+        &self,
+        request: &Request,
+        now: Timestamp,
+    ) -> Result<Option<Event>, EngineError> {
+        match request {
+            Request::Retry { from, note } => self.retry(from.as_deref(), note.clone()).map(Some),
+            Request::Resume => Ok((self.paused && self.ended.is_none()).then_some(Event::Resumed)),
+            _ if self.ended.is_some() => Err(EngineError::refused(
+                format!("run {} has already ended ({})", self.id, self.status()),
+                format!(
+                    "see `mendloop show {0}`, or start it again with `mendloop retry {0}`",
+                    self.id
+                ),
+            )),
+            Request::Pause => Ok((!self.paused && self.cancels == 0).then_some(Event::Paused)),
+            Request::Cancel => Ok(Some(Event::CancelRequested)),
+            Request::Decide { approved, by, note, step, subject: seen } => {
+                let (step, subject) = self.question(step.as_deref())?;
+                if seen.as_ref().is_some_and(|seen| *seen != subject) {
+                    let hint = format!("read it again with `mendloop show {}`", self.id);
+                    return Err(EngineError::refused(
+                        "what waits for a decision has changed since it was shown",
+                        hint,
+                    ));
+                }
+                let decision = Decision {
+                    approved: *approved,
+                    by: by.clone(),
+                    at: now,
+                    note: note.clone(),
+                    subject,
+                };
+                Ok(Some(Event::Step(step as u32, StepEvent::Decided(Box::new(decision)))))
+            }
+        }
+    }
+
+    /// The step that a decision is for, and the hash of what it shows.
+    fn question(&self, named: Option<&str>) -> Result<(usize, String), EngineError> {
+        let named = named.map(|name| self.workflow.find_step(name)).transpose()?;
+        let mut open = self
+            .waits()
+            .filter(|(step, _)| named.is_none_or(|named| named == *step) && !self.halts(*step));
+        open.find_map(|(step, wait)| Some((step, subject(&wait.on)?))).ok_or_else(|| {
+            let place = named
+                .map(|step| format!(" at `{}`", self.workflow.step_name(step)))
+                .unwrap_or_default();
+            let cause = format!("run {} is not waiting for a decision{place}", self.id);
+            EngineError::refused(cause, "`mendloop inbox` lists the runs that are")
+        })
+    }
+
+    fn retry(&self, from: Option<&str>, note: Option<String>) -> Result<Event, EngineError> {
+        // A step that did not pass always goes again, so `from` cannot jump over a gate.
+        let unpassed = (0..self.steps.len()).filter(|step| self.phase(*step).spoils());
+        let named = from.map(|name| self.workflow.find_step(name)).transpose()?;
+        let from: Vec<u32> = named.into_iter().chain(unpassed).map(|step| step as u32).collect();
+        if from.is_empty() {
+            return Err(EngineError::refused(
+                format!("no step of run {} has failed or stopped", self.id),
+                "name a step with --from STEP, or go on with `mendloop resume`",
+            ));
+        }
+        Ok(Event::Retried { from, note })
+    }
+}
+
+/// The hash that a decision on this wait records, if it is a wait for a person.
+pub(super) fn subject(on: &Awaited) -> Option<String> {
+    match on {
+        Awaited::Decision { subject } | Awaited::Review { subject } => Some(subject.clone()),
+        Awaited::Repeat => Some(String::new()),
+        Awaited::Time(_) | Awaited::Poll(_) => None,
+    }
+}

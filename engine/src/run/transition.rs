@@ -1,0 +1,236 @@
+//! The one function that moves a run on: state, time and reports in; events and commands out.
+//!
+//! The caller commits the events before it carries out a command. If the commit fails, it throws
+//! the state away and folds the journal again.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use mendloop_state::{Artifact, Awaited, Decision, Event, Json, StepEvent, Timestamp};
+use serde_json::Value;
+
+use super::{Phase, Run};
+use crate::{Conclusion, StepError};
+
+/// One start of one step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Started {
+    pub(crate) step: usize,
+    pub(crate) start: u32,
+}
+
+/// News from outside the journal.
+#[derive(Debug, Clone)]
+pub(crate) enum Report {
+    Saved(Started, Value),
+    Logged(Started, Artifact),
+    Returned(Started, Box<Result<Conclusion, StepError>>),
+    Interrupted(Started),
+    /// Steps that poll should look now, without waiting for their time.
+    Look,
+}
+
+/// What a step needs to start.
+#[derive(Debug)]
+pub(crate) struct Launch {
+    pub(crate) started: Started,
+    pub(crate) generation: u32,
+    pub(crate) attempt: u32,
+    pub(crate) checkpoint: Option<Value>,
+    pub(crate) decision: Option<Decision>,
+}
+
+/// Start a step with these settings. There is no command to end one: whatever is running, and
+/// is no longer in [`Run::running`], must be ended before these start.
+#[derive(Debug)]
+pub(crate) struct Command {
+    pub(crate) launch: Launch,
+    pub(crate) settings: Value,
+}
+
+/// How far a drive may take the run.
+#[derive(Debug, Clone)]
+pub(crate) enum Until {
+    End,
+    /// Start only `allowed`, and pause once `step` has finished.
+    Step {
+        step: usize,
+        allowed: BTreeSet<usize>,
+    },
+    /// Start nothing, because the process is shutting down.
+    Now,
+}
+
+/// A transition in progress. Each event is applied as it is decided.
+pub(super) struct Turn<'a> {
+    pub(super) run: &'a mut Run,
+    pub(super) now: Timestamp,
+    events: Vec<Event>,
+    commands: Vec<Command>,
+}
+
+impl Run {
+    pub(crate) fn transition(
+        &mut self,
+        now: Timestamp,
+        reports: &[Report],
+        until: &Until,
+    ) -> (Vec<Event>, Vec<Command>) {
+        let mut turn = Turn { run: self, now, events: Vec::new(), commands: Vec::new() };
+        let mut look_until = now;
+        for report in reports {
+            match report {
+                Report::Logged(Started { step, start }, log) => {
+                    turn.record(*step, StepEvent::Logged { start: *start, log: log.clone() });
+                }
+                Report::Saved(started, checkpoint) if turn.run.is_running(*started) => {
+                    turn.record(started.step, StepEvent::Saved(Json(checkpoint.clone())));
+                }
+                Report::Returned(started, result) if turn.run.is_running(*started) => {
+                    turn.conclude(started.step, result.as_ref().clone());
+                }
+                Report::Interrupted(started) if turn.run.is_running(*started) => {
+                    turn.interrupt(started.step)
+                }
+                Report::Look => look_until = Timestamp::from_millis(u64::MAX),
+                // The step was cancelled or voided meanwhile.
+                Report::Saved(..) | Report::Returned(..) | Report::Interrupted(_) => {}
+            }
+        }
+        if turn.run.ended.is_none() {
+            turn.advance(until, look_until);
+        }
+        (turn.events, turn.commands)
+    }
+
+    pub(crate) fn is_running(&self, started: Started) -> bool {
+        self.steps[started.step].starts == started.start
+            && *self.phase(started.step) == Phase::Running
+    }
+
+    /// Whether a cancel or a stop forbids `step` to start.
+    pub(super) fn halts(&self, step: usize) -> bool {
+        self.cancels > 1
+            || (!self.workflow.steps[step].always && (self.cancels > 0 || self.stop().is_some()))
+    }
+}
+
+impl Turn<'_> {
+    pub(super) fn emit(&mut self, event: Event) {
+        self.run.apply(&event, self.now);
+        self.events.push(event);
+    }
+
+    pub(super) fn record(&mut self, step: usize, event: StepEvent) {
+        self.emit(Event::Step(step as u32, event));
+    }
+
+    fn advance(&mut self, until: &Until, look_until: Timestamp) {
+        while let Some(step) = self.next_to_start(until, look_until) {
+            self.begin(step);
+        }
+        let run = &*self.run;
+        if run.index.finished == run.steps.len() {
+            self.emit(Event::Ended(run.verdict()));
+        } else if matches!(until, Until::Step { step, .. } if run.phase(*step).is_finished() && self.is_bounded(*step))
+            && !run.paused
+        {
+            self.emit(Event::Paused);
+        }
+    }
+
+    /// A run that went wrong before its `--until` step is not held back from ending.
+    fn is_bounded(&self, until: usize) -> bool {
+        !self.run.steps[until].instance.spoiled
+            && self.run.cancels == 0
+            && self.run.stop().is_none()
+    }
+
+    fn next_to_start(&mut self, until: &Until, look_until: Timestamp) -> Option<usize> {
+        self.halt();
+        let (run, index) = (&*self.run, &self.run.index);
+        if run.paused || index.running.len() >= run.workflow.parallel {
+            return None;
+        }
+        let timers = index.timers.iter().take_while(|(at, _)| *at <= self.now);
+        let polls = index.polls.iter().take_while(|(at, _)| *at <= look_until);
+        let mut due = timers.chain(polls).map(|(_, step)| *step).chain(index.ready.iter().copied());
+        match until {
+            Until::Now => None,
+            Until::Step { step, allowed } if self.is_bounded(*step) => {
+                due.find(|step| allowed.contains(step))
+            }
+            Until::Step { .. } | Until::End => due.next(),
+        }
+    }
+
+    /// After a cancel, ends what runs or waits. After a stop, ends what waits and lets the rest finish.
+    fn halt(&mut self) {
+        let run = &*self.run;
+        if run.cancels == 0 && run.stop().is_none() {
+            return;
+        }
+        let running = run.index.running.iter().copied().filter(|_| run.cancels > 0);
+        let halted: Vec<usize> = run
+            .waits()
+            .map(|(step, _)| step)
+            .chain(running)
+            .filter(|step| run.halts(*step))
+            .collect();
+        for step in halted {
+            self.record(step, StepEvent::Cancelled);
+        }
+    }
+
+    /// Starts a step that is due, or settles it without starting it.
+    fn begin(&mut self, step: usize) {
+        let workflow = Arc::clone(&self.run.workflow);
+        let (plan, instance) = (&workflow.steps[step], &self.run.steps[step].instance);
+        let is_new = instance.started.is_none();
+        if self.run.halts(step) {
+            return self.record(
+                step,
+                if is_new { StepEvent::Skipped { blocked: true } } else { StepEvent::Cancelled },
+            );
+        }
+        let decision = match instance.answered.clone() {
+            Some((Awaited::Decision { .. }, decision)) => Some(decision),
+            Some((_, decision)) if !decision.approved => return self.reject(step, &decision),
+            Some((Awaited::Review { .. }, decision)) => return self.pass_review(step, &decision),
+            _ => None,
+        };
+        if is_new && !plan.always {
+            let needs = || workflow.graph.needs(step).map(|need| &self.run.steps[need].instance);
+            let blocked = needs().any(|need| need.spoiled);
+            // One need that ran is enough, so that the branches of an `if` can join again.
+            if blocked
+                || (needs().next().is_some()
+                    && needs().all(|need| matches!(need.phase, Phase::Skipped { .. })))
+            {
+                return self.record(step, StepEvent::Skipped { blocked });
+            }
+        }
+        let scope = self.run.scope(Some(step), None);
+        let wanted = plan
+            .condition
+            .as_ref()
+            .filter(|_| is_new)
+            .map_or(Ok(true), |condition| condition.holds(&scope));
+        match wanted.and_then(|wanted| wanted.then(|| plan.settings.render(&scope)).transpose()) {
+            Ok(None) => self.record(step, StepEvent::Skipped { blocked: false }),
+            Err(error) => self.record(step, StepEvent::Failed { error, output: Json::default() }),
+            Ok(Some(settings)) => {
+                self.record(step, StepEvent::Started);
+                let state = &self.run.steps[step];
+                let launch = Launch {
+                    started: Started { step, start: state.starts },
+                    generation: state.generation,
+                    attempt: state.instance.failures + 1,
+                    checkpoint: state.instance.checkpoint.clone(),
+                    decision,
+                };
+                self.commands.push(Command { launch, settings });
+            }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! A run as people and programs see it. These types are the JSON contract, and are never stored.
+
+use mendloop_state::{Awaited, RunStatus, RunSummary, Stop, Timestamp};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::request::subject;
+use super::{Phase, Run};
+
+/// A whole run.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RunView {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    /// It succeeded, with no outcome or with one that its workflow counts as good.
+    pub good: bool,
+    pub error: Option<String>,
+    /// Every rule that was unmet, if a step stopped the run.
+    pub unmet: Vec<String>,
+    /// What to do about that.
+    pub next: Option<String>,
+    pub waits: Vec<WaitView>,
+    pub inputs: Value,
+    pub steps: Vec<StepView>,
+}
+
+/// One thing that a run waits for.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct WaitView {
+    pub step: String,
+    pub what: String,
+    pub summary: String,
+    pub since: Timestamp,
+    /// When a sleep or a backoff ends.
+    pub until: Option<Timestamp>,
+    /// For a wait on a person, the hash of what they are asked to decide.
+    pub subject: Option<String>,
+}
+
+/// One step of a run.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct StepView {
+    pub name: String,
+    pub status: StepStatus,
+    /// Over all generations. An interruption or a wait does not add one.
+    pub attempts: u32,
+    pub generation: u32,
+    pub output: Value,
+    pub error: Option<String>,
+    /// Set if this step stopped the run.
+    pub outcome: Option<String>,
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+}
+
+/// Where a step stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StepStatus {
+    Pending,
+    Running,
+    Waiting,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Skipped,
+}
+
+impl std::fmt::Display for StepStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Run {
+    /// The run's index row.
+    pub fn summary(&self) -> RunSummary {
+        RunSummary {
+            id: self.id.clone(),
+            workflow: self.workflow.name().to_owned(),
+            title: self.title.clone(),
+            status: self.status(),
+            waiting_for: self.waits().next().map(|(_, wait)| wait.what.clone()),
+            outcome: self.stop().map(|stop| stop.outcome.clone()),
+            needs_person: !self.index.asking.is_empty(),
+            created: self.created,
+            ended: self.ended.map(|(_, at)| at),
+        }
+    }
+
+    /// Everything about the run.
+    pub fn view(&self) -> RunView {
+        let stops = || self.index.stopped.iter().filter_map(|step| self.stop_at(*step));
+        let is_good = |stop: &Stop| {
+            self.workflow.good_outcomes.as_ref().is_none_or(|good| good.contains(&stop.outcome))
+        };
+        let waits = self.waits().map(|(step, wait)| WaitView {
+            step: self.workflow.step_name(step).to_owned(),
+            what: wait.what.clone(),
+            summary: wait.summary.clone(),
+            since: self.steps[step].instance.since,
+            until: if let Awaited::Time(at) = wait.on { Some(at) } else { None },
+            subject: subject(&wait.on),
+        });
+        RunView {
+            summary: self.summary(),
+            good: self.status() == RunStatus::Succeeded && stops().all(is_good),
+            error: self.error(),
+            unmet: stops().flat_map(|stop| stop.unmet.clone()).collect(),
+            next: stops().find_map(|stop| stop.next.clone()),
+            waits: waits.collect(),
+            inputs: self.inputs.clone(),
+            steps: (0..self.steps.len()).map(|step| self.step_view(step)).collect(),
+        }
+    }
+
+    fn step_view(&self, step: usize) -> StepView {
+        let (state, instance) = (&self.steps[step], &self.steps[step].instance);
+        StepView {
+            name: self.workflow.step_name(step).to_owned(),
+            status: match instance.phase {
+                Phase::Pending => StepStatus::Pending,
+                Phase::Running => StepStatus::Running,
+                Phase::Waiting(_) => StepStatus::Waiting,
+                Phase::Succeeded | Phase::Stopped(_) => StepStatus::Succeeded,
+                Phase::Failed => StepStatus::Failed,
+                Phase::Skipped { .. } => StepStatus::Skipped,
+                Phase::Cancelled => StepStatus::Cancelled,
+            },
+            attempts: state.attempts,
+            generation: state.generation,
+            output: instance.output.clone(),
+            error: instance.error.clone(),
+            outcome: self.stop_at(step).map(|stop| stop.outcome.clone()),
+            started: instance.started,
+            ended: instance.phase.is_finished().then_some(instance.since),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What a kind of step is: its settings, and what running it can come to.
+
+mod context;
+mod kinds;
+
+use async_trait::async_trait;
+use mendloop_state::{Awaited, Stop, StoreError, Wait};
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+pub use context::Context;
+pub(crate) use context::Saving;
+pub(crate) use kinds::Kind;
+pub use kinds::Kinds;
+
+/// A kind of step, which workflows name in `uses`.
+///
+/// `run` may be called again for the same instance: after a crash, a failed attempt or a wait. It
+/// must be safe to repeat, and should return soon after [`Context::cancellation`] fires.
+#[async_trait]
+pub trait Step: Send + Sync + 'static {
+    /// The step's `with` table, after its templates are rendered.
+    type Settings: DeserializeOwned + JsonSchema + Send;
+
+    /// The name in `uses`.
+    const NAME: &'static str;
+
+    /// Whether the step takes `with.rules`, which the engine checks against its output, `this`.
+    const GATE: bool = false;
+
+    /// Does the work.
+    async fn run(
+        &self,
+        settings: Self::Settings,
+        context: &Context,
+    ) -> Result<Conclusion, StepError>;
+}
+
+/// How a step came back, when nothing went wrong.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Conclusion {
+    Done(Value),
+    /// The answer is no. With `redo`, the step's own `redo` gets its chance before the run ends.
+    Stop {
+        stop: Stop,
+        output: Value,
+        redo: bool,
+    },
+    /// The step will be run again when the wait is over. `output` is shown meanwhile.
+    Wait {
+        wait: Wait,
+        output: Value,
+    },
+}
+
+impl Conclusion {
+    /// Finishes with an output.
+    pub fn done(output: &impl Serialize) -> Result<Self, StepError> {
+        Ok(Self::Done(serde_json::to_value(output)?))
+    }
+
+    /// Waits, with nothing to show but a summary.
+    pub fn wait(what: &str, summary: String, on: Awaited) -> Self {
+        Self::Wait { wait: Wait { what: what.to_owned(), summary, on }, output: Value::Null }
+    }
+}
+
+/// A failed attempt.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct StepError {
+    pub(crate) message: String,
+    pub(crate) output: Value,
+    pub(crate) retryable: bool,
+}
+
+impl StepError {
+    /// A failure that the step's `retry` or `redo` may cure.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), output: Value::Null, retryable: true }
+    }
+
+    /// A failure that neither `retry` nor `redo` can cure.
+    pub fn fatal(message: impl Into<String>) -> Self {
+        Self { retryable: false, ..Self::new(message) }
+    }
+
+    /// Keeps what the step had produced, for `show` and for `always` steps.
+    pub fn with_output(self, output: Value) -> Self {
+        Self { output, ..self }
+    }
+}
+
+impl From<StoreError> for StepError {
+    fn from(error: StoreError) -> Self {
+        Self::fatal(error.to_string())
+    }
+}
+
+impl From<serde_json::Error> for StepError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::fatal(error.to_string())
+    }
+}

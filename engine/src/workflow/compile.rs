@@ -1,0 +1,182 @@
+//! Checks a workflow as a whole: its names, its graph, and what refers to what.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use indexmap::IndexMap;
+
+use super::file::{StepFile, WorkflowFile};
+use super::graph::Graph;
+use super::settings::Compiler;
+use super::{Definition, Redo, StepPlan, Workflow};
+use crate::problem::suggest;
+use crate::{Kinds, Problem};
+
+const MAX_STEPS: usize = 20_000;
+const DEFAULT_PARALLEL: usize = 16;
+
+impl Workflow {
+    /// Checks a definition against the known kinds of step.
+    pub fn compile(definition: Definition, kinds: &Kinds) -> Result<Self, Problem> {
+        let file: WorkflowFile = Problem::parse(&definition.file, &definition.text)?;
+        let whole = Compiler::new(&definition, &file, &[]);
+        if file.steps.is_empty() {
+            let hint = "add one, such as [steps.hello] with run = \"echo hello\"";
+            return Err(whole.problem(&["name"], "the workflow has no steps", hint));
+        }
+        if let Some((name, _)) = file.steps.get_index(MAX_STEPS) {
+            let cause = format!(
+                "the workflow has {} steps, and the limit is {MAX_STEPS}",
+                file.steps.len()
+            );
+            return Err(whole.problem(&["steps", name], cause, "split it into several workflows"));
+        }
+        let stem = Path::new(&definition.file).file_stem().unwrap_or_default().to_string_lossy();
+        let name = file.name.clone().unwrap_or_else(|| stem.into_owned());
+        if name.is_empty() || name.len() > 100 || name.contains(char::is_control) {
+            return Err(whole.problem(
+                &["name"],
+                "this is not a usable name",
+                "use one line of up to 100 bytes",
+            ));
+        }
+
+        let (mut steps, mut needs, mut references) = (IndexMap::new(), Vec::new(), Vec::new());
+        for (index, (name, step)) in file.steps.iter().enumerate() {
+            let mut compiler = Compiler::new(&definition, &file, &["steps", name]);
+            needs.push(step_needs(&compiler, name, step)?);
+            steps.insert(name.clone(), plan(&mut compiler, step, kinds)?);
+            references
+                .extend(compiler.references.into_iter().map(|(source, key)| (source, index, key)));
+        }
+        let name_of = |step: usize| file.steps.get_index(step).map_or("", |(name, _)| name);
+        let graph = Graph::new(&needs).map_err(|cycle| {
+            let mut names: Vec<&str> = cycle.iter().take(12).map(|step| name_of(*step)).collect();
+            names.extend((cycle.len() > names.len()).then_some("…"));
+            let cause =
+                format!("the steps form a cycle: {} needs {}", names.join(" needs "), names[0]);
+            whole.problem(
+                &["steps", names[0], "needs"],
+                cause,
+                "remove one of these needs; to go back, use `redo`",
+            )
+        })?;
+        let stray = graph
+            .find_not_upstream(references.iter().map(|(source, reader, _)| (*source, *reader)));
+        if let Some((source, reader, key)) =
+            references.iter().find(|(source, reader, _)| Some((*source, *reader)) == stray)
+        {
+            let (source, reader) = (name_of(*source), name_of(*reader));
+            let key: Vec<&str> = key.iter().map(String::as_str).collect();
+            let cause = format!("`{reader}` refers to `{source}`, which is not upstream of it");
+            return Err(whole.problem(
+                &key,
+                cause,
+                format!(
+                    "add \"{source}\" to the `needs` of `{reader}`, or refer to an earlier step"
+                ),
+            ));
+        }
+
+        let mut whole = whole;
+        let title = file.title.as_ref().map(|title| whole.text(&["title"], title)).transpose()?;
+        if !whole.references.is_empty() {
+            return Err(whole.problem(
+                &["title"],
+                "a title is written before any step runs",
+                "use `inputs` or `signal`",
+            ));
+        }
+        Ok(Self {
+            name,
+            triggers: file.on,
+            inputs: file.inputs,
+            title,
+            parallel: file.parallel.map_or(DEFAULT_PARALLEL, usize::from),
+            good_outcomes: file.good_outcomes,
+            steps,
+            graph,
+            definition,
+        })
+    }
+}
+
+fn step_needs(
+    compiler: &Compiler,
+    name: &str,
+    step: &StepFile,
+) -> Result<BTreeSet<usize>, Problem> {
+    let usable = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if name.is_empty() || name.len() > 100 || !name.chars().all(usable) {
+        let hint = "use up to 100 letters, digits, `_` and `-`";
+        return Err(compiler.problem(
+            &[],
+            format!("`{name}` is not a usable name for a step"),
+            hint,
+        ));
+    }
+    let find = |(position, need): (usize, &String)| {
+        compiler.find_step(&["needs", &position.to_string()], need)
+    };
+    step.needs.iter().enumerate().map(find).collect()
+}
+
+fn plan(compiler: &mut Compiler, step: &StepFile, kinds: &Kinds) -> Result<StepPlan, Problem> {
+    let uses = match (&step.uses, &step.run) {
+        (None, None) => {
+            return Err(compiler.problem(
+                &[],
+                "the step has neither `run` nor `uses`",
+                "give it a command or a kind",
+            ));
+        }
+        (Some(uses), Some(_)) if uses != "run" => {
+            return Err(compiler.problem(
+                &["uses"],
+                "the step has both `run` and `uses`",
+                "keep one",
+            ));
+        }
+        (uses, _) => uses.as_deref().unwrap_or("run"),
+    };
+    let kind = kinds.get(uses).ok_or_else(|| {
+        compiler.problem(
+            &["uses"],
+            format!("there is no kind of step `{uses}`"),
+            suggest(uses, kinds.names()),
+        )
+    })?;
+    if step.retry.attempts == 0 {
+        return Err(compiler.problem(
+            &["retry"],
+            "`attempts` is 0",
+            "it counts the first attempt, so use 1 or more",
+        ));
+    }
+    if step.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+        return Err(compiler.problem(
+            &["timeout"],
+            "`timeout` is zero",
+            "leave it out for no limit",
+        ));
+    }
+    let (settings, gate) = compiler.settings(step, kind.as_ref())?;
+    let condition =
+        step.condition.as_ref().map(|source| compiler.expression(&["if"], source)).transpose()?;
+    let reads = std::mem::take(&mut compiler.reads);
+    let redo = step.redo.as_ref().map(|redo| {
+        compiler.refer(&["redo", "from"], &redo.from).map(|from| Redo { from, times: redo.times })
+    });
+    Ok(StepPlan {
+        kind: kind.clone(),
+        settings,
+        gate,
+        condition,
+        reads,
+        always: step.always,
+        retry: step.retry,
+        timeout: step.timeout,
+        redo: redo.transpose()?,
+        interrupted: step.interrupted,
+    })
+}

@@ -1,0 +1,70 @@
+//! A gate's rules, and the verdict that they give on a step's output.
+//!
+//! A rule that cannot be evaluated is an error, so a broken gate stays shut.
+
+use mendloop_state::Stop;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::template::{Expression, Scope, Template};
+
+/// The keys of `with` that belong to the gate, and not to the step's kind.
+pub(super) const GATE_KEYS: [&str; 4] = ["rules", "outcome", "next", "review"];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct GateFile {
+    pub(super) rules: Vec<RuleFile>,
+    pub(super) outcome: Option<String>,
+    pub(super) next: Option<String>,
+    #[serde(default)]
+    pub(super) review: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { that = \"…\", else = \"…\" }")]
+pub(super) struct RuleFile {
+    pub(super) that: String,
+    #[serde(rename = "else")]
+    pub(super) otherwise: Option<String>,
+    pub(super) outcome: Option<String>,
+    pub(super) next: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Gate {
+    pub(super) rules: Vec<Rule>,
+    /// An unmet rule asks a person, and does not end the run.
+    pub(crate) review: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Rule {
+    pub(super) that: Expression,
+    pub(super) otherwise: Template,
+    pub(super) outcome: String,
+    pub(super) next: Option<Template>,
+}
+
+impl Gate {
+    /// Checks every rule, and adds `rules` and `unmet` to the output. The first unmet rule names the outcome.
+    pub(crate) fn judge(&self, scope: &Scope, output: &mut Value) -> Result<Option<Stop>, String> {
+        let (mut results, mut unmet, mut next, mut outcome) =
+            (Vec::new(), Vec::new(), Vec::new(), None);
+        for rule in &self.rules {
+            let met = rule.that.holds(scope)?;
+            results.push(json!({"that": rule.that.source(), "met": met}));
+            if !met {
+                unmet.push(rule.otherwise.render_text(scope)?);
+                outcome.get_or_insert(&rule.outcome);
+                let advice = rule.next.as_ref().map(|next| next.render_text(scope)).transpose()?;
+                next.extend(advice.filter(|advice| !next.contains(advice)));
+            }
+        }
+        let fields = output.as_object_mut().ok_or("a gate's output must be an object")?;
+        fields.insert("rules".into(), results.into());
+        fields.insert("unmet".into(), unmet.clone().into());
+        let next = (!next.is_empty()).then(|| next.join("\n"));
+        Ok(outcome.map(|outcome| Stop { outcome: outcome.clone(), unmet, next }))
+    }
+}

@@ -1,0 +1,102 @@
+//! A workflow's inputs: what it declares, and what a run is given.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::Workflow;
+use super::file::to_json;
+use crate::EngineError;
+use crate::problem::suggest;
+
+#[derive(Debug, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as { default = \"eu\" }, or {} for a required input"
+)]
+pub(super) struct Input {
+    default: Option<toml::Value>,
+    /// `false` makes an input without a default `none`.
+    required: Option<bool>,
+    #[serde(rename = "type")]
+    declared: Option<Type>,
+    description: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Type {
+    String,
+    Number,
+    Boolean,
+    Array,
+    Object,
+}
+
+impl Type {
+    fn of(value: &Value) -> Self {
+        match value {
+            Value::Number(_) => Self::Number,
+            Value::Bool(_) => Self::Boolean,
+            Value::Array(_) => Self::Array,
+            Value::Object(_) => Self::Object,
+            Value::String(_) | Value::Null => Self::String,
+        }
+    }
+}
+
+impl Input {
+    /// Takes a given value. Text is read as JSON where the input is not a string.
+    fn accept(&self, name: &str, given: Value) -> Result<Value, EngineError> {
+        let default = self.default.as_ref().map(|default| Type::of(&to_json(default)));
+        let wanted = self.declared.or(default).unwrap_or(Type::String);
+        let value = match (&given, wanted) {
+            (Value::String(_), Type::String) => given,
+            (Value::String(text), Type::Boolean) => text.to_lowercase().parse().unwrap_or(given),
+            (Value::String(text), _) => text.parse().unwrap_or(given),
+            _ => given,
+        };
+        if Type::of(&value) == wanted {
+            return Ok(value);
+        }
+        let wanted = format!("{wanted:?}").to_lowercase();
+        Err(EngineError::refused(
+            format!("input `{name}` has the type {wanted}, and {value} does not"),
+            "write it as JSON: 3, true, [\"a\"] or {\"a\": 1}",
+        ))
+    }
+}
+
+impl Workflow {
+    /// Every input's value, from what was given and the defaults.
+    pub(crate) fn resolve_inputs(
+        &self,
+        mut given: Map<String, Value>,
+    ) -> Result<Value, EngineError> {
+        if let Some(name) = given.keys().find(|name| !self.inputs.contains_key(*name)) {
+            let hint = suggest(name, self.inputs.keys().map(String::as_str));
+            return Err(EngineError::refused(
+                format!("`{}` has no input `{name}`", self.name),
+                hint,
+            ));
+        }
+        let resolve = |(name, input): (&String, &Input)| {
+            let value = match (given.remove(name).filter(|value| !value.is_null()), &input.default)
+            {
+                (Some(value), _) => input.accept(name, value)?,
+                (None, Some(default)) => to_json(default),
+                (None, None) if input.required == Some(false) => Value::Null,
+                (None, None) => {
+                    let about = input
+                        .description
+                        .as_ref()
+                        .map(|text| format!(" ({text})"))
+                        .unwrap_or_default();
+                    let cause = format!("`{}` needs the input `{name}`{about}", self.name);
+                    return Err(EngineError::refused(cause, format!("add --input {name}=VALUE")));
+                }
+            };
+            Ok((name.clone(), value))
+        };
+        self.inputs.iter().map(resolve).collect()
+    }
+}

@@ -1,0 +1,294 @@
+//! Compiles the templates in one step, and checks its settings against its kind.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::file::{Run, StepFile, WorkflowFile, to_json};
+use super::gate::{GATE_KEYS, Gate, GateFile, Rule};
+use super::{Definition, Reads};
+use crate::Problem;
+use crate::problem::{explain, suggest};
+use crate::step::Kind;
+use crate::template::{self, Expression, Template};
+
+const VARIABLES: [&str; 7] = ["inputs", "steps", "run", "signal", "incident", "tick", "item"];
+
+/// Keys given to its methods are relative to `table`.
+pub(super) struct Compiler<'a> {
+    definition: &'a Definition,
+    file: &'a WorkflowFile,
+    table: Vec<&'a str>,
+    /// Whether `this` exists, which it does in a gate's rules.
+    in_gate: bool,
+    pub(super) reads: Reads,
+    /// Steps that must be upstream, each with the key that names it.
+    pub(super) references: Vec<(usize, Vec<String>)>,
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn new(
+        definition: &'a Definition,
+        file: &'a WorkflowFile,
+        table: &[&'a str],
+    ) -> Self {
+        Self {
+            definition,
+            file,
+            table: table.to_vec(),
+            in_gate: false,
+            reads: Reads::default(),
+            references: Vec::new(),
+        }
+    }
+
+    pub(super) fn problem(
+        &self,
+        key: &[&str],
+        cause: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Problem {
+        Problem::in_file(&self.definition.file, cause, hint)
+            .at_key(&self.definition.text, &[&self.table, key].concat())
+    }
+
+    pub(super) fn find_step(&self, key: &[&str], name: &str) -> Result<usize, Problem> {
+        self.file.steps.get_index_of(name).ok_or_else(|| {
+            let names = self.file.steps.keys().map(String::as_str);
+            let hint = match names.clone().find(|other| other.starts_with(&format!("{name}-"))) {
+                Some(other) => {
+                    format!("did you mean `{other}`? In a template, write steps['{other}']")
+                }
+                None => suggest(name, names),
+            };
+            self.problem(key, format!("there is no step `{name}`"), hint)
+        })
+    }
+
+    pub(super) fn refer(&mut self, key: &[&str], name: &str) -> Result<usize, Problem> {
+        let step = self.find_step(key, name)?;
+        self.references
+            .push((step, self.table.iter().chain(key).map(|part| (*part).to_owned()).collect()));
+        Ok(step)
+    }
+
+    pub(super) fn expression(&mut self, key: &[&str], source: &str) -> Result<Expression, Problem> {
+        if source.trim_start().starts_with("{{") {
+            return Err(self.problem(
+                key,
+                "a condition is an expression, not a template",
+                "remove the {{ and }}",
+            ));
+        }
+        self.checked(key, |names| Expression::compile(source, names))
+    }
+
+    pub(super) fn text(&mut self, key: &[&str], source: &str) -> Result<Template, Problem> {
+        let source = self.definition.template(source);
+        self.checked(key, |names| Template::text(source, names))
+    }
+
+    fn value(&mut self, key: &[&str], value: &Value) -> Result<Template, Problem> {
+        let mut child = |name: &str, item| self.value(&[key, &[name]].concat(), item);
+        Ok(match value {
+            Value::Array(items) => Template::List(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(n, item)| child(&n.to_string(), item))
+                    .collect::<Result<_, _>>()?,
+            ),
+            Value::Object(map) => Template::Map(
+                map.iter()
+                    .map(|(name, item)| Ok((name.clone(), child(name, item)?)))
+                    .collect::<Result<_, Problem>>()?,
+            ),
+            Value::String(source) => {
+                let source = self.definition.template(source);
+                self.checked(key, |names| Template::typed(source, names))?
+            }
+            other => Template::Literal(other.clone()),
+        })
+    }
+
+    /// Compiles something, then checks each name that it reads.
+    fn checked<T>(
+        &mut self,
+        key: &[&str],
+        compile: impl FnOnce(&mut BTreeSet<String>) -> Result<T, String>,
+    ) -> Result<T, Problem> {
+        let mut names = BTreeSet::new();
+        let compiled = compile(&mut names).map_err(|cause| {
+            self.problem(
+                key,
+                format!("the template does not compile: {cause}"),
+                "for a literal {{, write {{ '{{' }}",
+            )
+        })?;
+        for name in &names {
+            let mut parts = name.split('.');
+            match (parts.next().unwrap_or_default(), parts.next()) {
+                ("steps", Some(step)) => {
+                    let step = self.refer(key, step)?;
+                    self.reads.named.insert(step);
+                }
+                ("steps", None) => self.reads.all = true,
+                ("inputs", Some(input)) if !self.file.inputs.contains_key(input) => {
+                    let hint = suggest(input, self.file.inputs.keys().map(String::as_str));
+                    return Err(self.problem(
+                        key,
+                        format!("there is no input `{input}`"),
+                        format!("{hint} Or declare `inputs.{input} = {{}}`."),
+                    ));
+                }
+                ("this", _) if self.in_gate => {}
+                (root, _) if VARIABLES.contains(&root) || template::is_global(root) => {}
+                (root, _) => {
+                    return Err(self.problem(
+                        key,
+                        format!("templates have no variable `{root}`"),
+                        suggest(root, VARIABLES),
+                    ));
+                }
+            }
+        }
+        Ok(compiled)
+    }
+
+    pub(super) fn settings(
+        &mut self,
+        step: &StepFile,
+        kind: &dyn Kind,
+    ) -> Result<(Template, Option<Gate>), Problem> {
+        if kind.name() == "run" {
+            return Ok((self.command(step)?, None));
+        }
+        if step.env.is_some() {
+            return Err(self.problem(
+                &["env"],
+                "only a `run` step has `env`",
+                "put settings under `with`",
+            ));
+        }
+        let (gate, own): (toml::Table, toml::Table) = (step.with.iter().flatten())
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .partition(|(key, _)| kind.is_gate() && GATE_KEYS.contains(&key.as_str()));
+        self.check_keys(&own, kind)?;
+        let settings = self.value(&["with"], &to_json(&own.into()))?;
+        if let Some(Err((path, cause))) = settings.literal().map(|settings| kind.check(&settings)) {
+            return Err(self.misshapen(&path, &cause));
+        }
+        let gate = kind.is_gate().then(|| self.gate(&to_json(&gate.into()))).transpose()?;
+        Ok((settings, gate))
+    }
+
+    fn misshapen(&self, path: &str, cause: &str) -> Problem {
+        let key: Vec<&str> = ["with"]
+            .into_iter()
+            .chain(path.split(['.', '[', ']']).filter(|part| !part.is_empty()))
+            .collect();
+        let (cause, hint) = explain(cause);
+        self.problem(&key, format!("in `{}`: {cause}", key.join(".")), hint)
+    }
+
+    /// Catches unknown and missing keys even where templates hide the values' types.
+    fn check_keys(&self, with: &toml::Table, kind: &dyn Kind) -> Result<(), Problem> {
+        let schema = kind.schema();
+        let mut known: Vec<&str> = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key.as_str())
+            .collect();
+        known.extend(GATE_KEYS.into_iter().filter(|_| kind.is_gate()));
+        if let Some(key) = with
+            .keys()
+            .find(|key| schema["additionalProperties"] == false && !known.contains(&key.as_str()))
+        {
+            return Err(self.problem(
+                &["with", key],
+                format!("unknown key `{key}` for `{}`", kind.name()),
+                suggest(key, known),
+            ));
+        }
+        let mut required =
+            schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        match required.find(|key| !with.contains_key(*key)) {
+            Some(key) => Err(self.problem(
+                &["uses"],
+                format!("`{}` needs `with.{key}`", kind.name()),
+                format!("add `with.{key}`"),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// `run` and `env`, as the settings of the `run` kind. A script is never a template.
+    fn command(&mut self, step: &StepFile) -> Result<Template, Problem> {
+        if step.with.is_some() {
+            return Err(self.problem(
+                &["with"],
+                "a `run` step has no `with`",
+                "pass values through `env`",
+            ));
+        }
+        let argv = match &step.run {
+            Some(Run::Script(script)) => Template::Literal(["sh", "-c", script].as_slice().into()),
+            Some(Run::Argv(argv)) if !argv.is_empty() => {
+                let items = argv
+                    .iter()
+                    .enumerate()
+                    .map(|(n, item)| self.text(&["run", &n.to_string()], item));
+                Template::List(items.collect::<Result<_, _>>()?)
+            }
+            _ => {
+                return Err(self.problem(
+                    &["run"],
+                    "the step has no command",
+                    "set `run` to a string or an array",
+                ));
+            }
+        };
+        let mut env = Vec::new();
+        for (name, value) in step.env.iter().flatten() {
+            env.push((
+                name.clone(),
+                match to_json(value) {
+                    Value::String(source) => self.text(&["env", name], &source)?,
+                    other => Template::Literal(other.to_string().into()),
+                },
+            ));
+        }
+        Ok(Template::Map(vec![("argv".into(), argv), ("env".into(), Template::Map(env))]))
+    }
+
+    fn gate(&mut self, written: &Value) -> Result<Gate, Problem> {
+        let file: GateFile = serde_path_to_error::deserialize(written).map_err(|error| {
+            self.misshapen(&error.path().to_string(), &error.inner().to_string())
+        })?;
+        self.in_gate = true;
+        let next = file.next.as_ref().map(|next| self.text(&["with", "next"], next)).transpose()?;
+        let mut rules = Vec::new();
+        for (position, rule) in file.rules.iter().enumerate() {
+            let key = ["with", "rules", &position.to_string()];
+            let mut text = |source: &Option<String>| {
+                source.as_ref().map(|source| self.text(&key, source)).transpose()
+            };
+            rules.push(Rule {
+                otherwise: text(&rule.otherwise)?.unwrap_or_else(|| {
+                    Template::Literal(format!("not true: {}", rule.that).into())
+                }),
+                next: text(&rule.next)?.or_else(|| next.clone()),
+                outcome: rule
+                    .outcome
+                    .as_deref()
+                    .or(file.outcome.as_deref())
+                    .unwrap_or("stopped")
+                    .to_owned(),
+                that: self.expression(&key, &rule.that)?,
+            });
+        }
+        self.in_gate = false;
+        Ok(Gate { rules, review: file.review })
+    }
+}
