@@ -1,0 +1,130 @@
+//! Wires a project, its store and the engine together for one command.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use mendloop_engine::{Drive, Engine, RunView};
+use mendloop_state::{LocalStore, RunId, Store};
+use mendloop_steps::Project;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::catalog::Catalog;
+use crate::config::Config;
+use crate::failure::{Exit, Failure, Result};
+use crate::ui::{self, Ui};
+
+/// A command stays for a sleep or a backoff up to this long. A longer one is left to `resume`.
+const PATIENCE: Duration = Duration::from_secs(10 * 60);
+
+pub(crate) struct App {
+    pub(crate) ui: Ui,
+    pub(crate) project: Arc<Project>,
+    pub(crate) catalog: Catalog,
+    pub(crate) engine: Engine,
+    /// Fires on Ctrl-C or SIGTERM, once [`Self::catch_signals`] has been called.
+    pub(crate) shutdown: CancellationToken,
+}
+
+impl App {
+    pub(crate) async fn here(ui: &Ui) -> Result<Self> {
+        Self::open(ui, Config::here()?).await
+    }
+
+    pub(crate) async fn open(ui: &Ui, Config { project }: Config) -> Result<Self> {
+        let data = project.data();
+        let ignore = data.join(".gitignore");
+        if !ignore.metadata().is_ok_and(|file| file.len() > 0) {
+            std::fs::create_dir_all(&data)
+                .and_then(|()| std::fs::write(&ignore, "*\n"))
+                .map_err(Failure::at(&data))?;
+        }
+        let (store, progress) = (LocalStore::open(&data.join("store")).await?, ui.clone());
+        let engine = Engine::new(
+            Arc::new(store),
+            mendloop_steps::kinds(&project),
+            data.join("spool"),
+            Box::new(move |run, sentence| progress.say_of(run, sentence)),
+        );
+        let (catalog, shutdown) = (Catalog::new(&project), CancellationToken::new());
+        Ok(Self { ui: ui.clone(), catalog, project, engine, shutdown })
+    }
+
+    pub(crate) fn store(&self) -> &Arc<dyn Store> {
+        self.engine.store()
+    }
+
+    /// From here on, a signal ends the running steps in good order and does not kill the process.
+    pub(crate) fn catch_signals(self) -> Result<Self> {
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+            let (mut caught, shutdown) =
+                (signal(kind).map_err(Failure::broken)?, self.shutdown.clone());
+            tokio::spawn(async move {
+                caught.recv().await;
+                shutdown.cancel();
+            });
+        }
+        Ok(self)
+    }
+
+    /// How a command drives runs, unless it says otherwise.
+    pub(crate) fn how(&self) -> Drive {
+        Drive { until: None, patience: PATIENCE, follow: true, shutdown: self.shutdown.clone() }
+    }
+
+    pub(crate) async fn drive(&self, run: &RunId, how: &Drive) -> Result<RunView> {
+        let driven = self.engine.drive(run, how).await?;
+        if let Some(holder) = driven.held_by {
+            self.ui.say(format!("Run {run} is being driven by {holder}."));
+        }
+        Ok(driven.run.view())
+    }
+
+    /// Prints where a run stands, and gives the exit code that says so.
+    pub(crate) fn report(&self, run: &RunView) -> Result<Exit> {
+        self.ui.result(run, || ui::run::standing(run))?;
+        Ok(self.exit(run))
+    }
+
+    /// The same for several runs, which JSON has as an array.
+    pub(crate) fn report_all(&self, runs: &[RunView]) -> Result<Exit> {
+        self.ui.result(&runs, || match runs {
+            [] => "There is nothing to do.".into(),
+            _ => runs.iter().map(ui::run::standing).collect::<Vec<_>>().join("\n"),
+        })?;
+        Ok(Exit::worst(runs.iter().map(|run| self.exit(run))))
+    }
+
+    fn exit(&self, run: &RunView) -> Exit {
+        match run.summary.status {
+            status if status.is_finished() && run.good => Exit::Done,
+            status if status.is_finished() => Exit::Failed,
+            _ if self.shutdown.is_cancelled() => Exit::Interrupted,
+            mendloop_state::RunStatus::Waiting
+                if run.waits.iter().any(|wait| wait.what != "merge") =>
+            {
+                Exit::Waiting
+            }
+            _ => Exit::Done,
+        }
+    }
+
+    /// Refuses text that holds a configured secret, because a run would store it.
+    pub(crate) fn refuse_secret(&self, what: &str, text: &str) -> Result<()> {
+        if self.project.redactor().holds_configured(text.as_bytes()) {
+            let hint =
+                "let the command read it from the environment, and list the variable in `repo.env`";
+            return Err(Failure::input(
+                format!("{what} holds a configured secret, and would be stored"),
+                hint,
+            ));
+        }
+        Ok(())
+    }
+
+    /// Who a decision is recorded as being by.
+    pub(crate) fn person(&self) -> String {
+        let name = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        self.project.git_user().or(name).unwrap_or_else(|| "the project's owner".into())
+    }
+}

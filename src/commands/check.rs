@@ -1,0 +1,46 @@
+//! `mendloop check`.
+
+use serde_json::json;
+
+use crate::catalog::Catalog;
+use crate::config::Config;
+use crate::failure::{Exit, Result};
+use crate::ui::Ui;
+
+/// Validate workflows and the configuration, and run nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example: mendloop check workflows/*.toml")]
+pub(crate) struct Args {
+    /// Files or names [default: the project's workflows/]
+    #[arg(value_name = "FILE")]
+    files: Vec<String>,
+}
+
+impl Args {
+    pub(super) fn run(mut self, ui: &Ui) -> Result<Exit> {
+        let catalog = Catalog::new(&Config::here()?.project);
+        let (mut results, mut lines, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
+        if self.files.is_empty() {
+            self.files.extend(catalog.own_files().iter().map(|path| path.display().to_string()));
+            lines.push("The configuration is valid.".to_owned());
+        }
+        for file in &self.files {
+            match catalog.find(file) {
+                Ok(workflow) => {
+                    let (name, steps) = (workflow.name(), workflow.step_names().len());
+                    lines.push(format!("{file}: `{name}` is valid, with {steps} steps."));
+                    results
+                        .push(json!({"file": file, "valid": true, "name": name, "steps": steps}));
+                }
+                Err(failure) => {
+                    exit = ui.fail(&failure);
+                    results.push(json!({"file": file, "valid": false, "error": failure.cause, "hint": failure.hint}));
+                }
+            }
+        }
+        if ui.json || !lines.is_empty() {
+            ui.result(&results, || lines.join("\n"))?;
+        }
+        Ok(exit)
+    }
+}

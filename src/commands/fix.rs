@@ -1,0 +1,201 @@
+//! `mendloop fix`.
+
+use std::path::Path;
+
+use mendloop_engine::{Request, RunView};
+use mendloop_state::{Commit, Incident, RunId, StoreError, Table};
+use mendloop_steps::{Sighting, Target, open_repair};
+use serde_json::{Map, Value, json};
+
+use super::resume::resume;
+use crate::app::App;
+use crate::config::{self, Config};
+use crate::failure::{Exit, Failure, Result};
+use crate::ui::Ui;
+
+/// Run a command, and repair it if it fails; called again, it resumes that repair
+#[derive(clap::Args, Default)]
+#[command(after_help = "Example: mendloop fix --check 'make lint' -- pytest -x")]
+pub(crate) struct Args {
+    /// What must also pass on the fix [default: repo.check]
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// The branch or commit to repair [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// A commit on which the command passed, to shorten the bisection
+    #[arg(long, value_name = "REV", conflicts_with = "no_bisect")]
+    good: Option<String>,
+    /// Do not look for the commit that broke it
+    #[arg(long)]
+    no_bisect: bool,
+    /// Approve the proposal without asking; a patch that changes its judge still waits
+    #[arg(long, short)]
+    yes: bool,
+    /// The failing command; a single argument with spaces goes to `sh -c`
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+impl Args {
+    pub(super) fn approved(command: &[&str]) -> Self {
+        Self {
+            yes: true,
+            command: command.iter().map(|word| (*word).to_owned()).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
+        let config = Config::here()?;
+        // Before anything is created in a folder that cannot be repaired.
+        Target::at(&config.project, self.base.as_deref()).await?;
+        let app = App::open(ui, config).await?.catch_signals()?;
+        match self.repair(&app, &config::current_folder()?).await {
+            Ok(Some(run)) => app.report(&run),
+            Ok(None) => {
+                let nothing = json!({
+                    "id": null, "workflow": "repair", "status": "succeeded",
+                    "waiting_for": null, "outcome": "nothing-to-do", "steps": [],
+                });
+                ui.result(&nothing, || "The command passes. There is nothing to fix.".into())?;
+                Ok(Exit::Done)
+            }
+            Err(_) if app.shutdown.is_cancelled() => Ok(Exit::Interrupted),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// Takes the repair as far as it can go. There is none if the command passes.
+    pub(super) async fn repair(&self, app: &App, folder: &Path) -> Result<Option<RunView>> {
+        let target = self.aim(app, folder).await?;
+        let good = match &self.good {
+            Some(revision) => Some(target.known_good(&app.project, revision).await?),
+            None => None,
+        };
+        let incident =
+            app.store().read::<Incident>(Table::Incidents, &target.fingerprint()).await?;
+        if let Some(incident) = incident
+            && let Some(open) = open_repair(app.store(), &incident.value).await?
+        {
+            app.ui.say(format!(
+                "Resuming run {open}. To start afresh, first run `mendloop cancel {open}`."
+            ));
+            let run = self.follow(app, &open).await?;
+            // After a merge, the question is again whether the command passes.
+            if !run.good {
+                return Ok(Some(run));
+            }
+            app.ui.say(format!("Run {open} ended with its fix merged."));
+        }
+
+        let line =
+            app.project.redactor().redact(&target.command_line().unwrap_or_default()).into_owned();
+        let mut seen = None;
+        if self.base.is_none()
+            || Target::at(&app.project, None).await.is_ok_and(|head| head.base == target.base)
+        {
+            app.ui.say(format!("Running `{line}`."));
+            let Some(failure) = Sighting::here(&app.project, &target, &app.shutdown).await? else {
+                return Ok(None);
+            };
+            app.ui.say(format!("It ends with {}.", failure.ending()));
+            seen = Some(failure);
+            let edited = Target::uncommitted(&app.project, &app.shutdown).await?;
+            if !edited.is_empty() {
+                app.ui.say(format!(
+                    "Your uncommitted changes are left out: {}.",
+                    crate::ui::brief(&edited.join(", "))
+                ));
+            }
+        }
+        let inputs = [
+            ("title", json!(line)),
+            ("target", json!(target)),
+            ("seen", json!(seen)),
+            ("yes", json!(self.yes)),
+            ("bisect", json!(!self.no_bisect)),
+            ("good", json!(good)),
+        ];
+        let inputs = inputs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let run = start(app, &target.fingerprint(), inputs).await?;
+        app.ui.say(format!("Repairing it as run {run}."));
+        self.follow(app, &run).await.map(Some)
+    }
+
+    async fn aim(&self, app: &App, folder: &Path) -> Result<Target> {
+        if self.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
+            return Err(Failure::input("--check is empty", "give a command, or leave it out"));
+        }
+        let mut target = Target::at(&app.project, self.base.as_deref()).await?;
+        target.command = Some(match &self.command[..] {
+            [script] if script.contains(char::is_whitespace) && !folder.join(script).is_file() => {
+                vec!["sh".into(), "-c".into(), script.clone()]
+            }
+            argv => argv.to_vec(),
+        });
+        let inside = folder.strip_prefix(app.project.root()).map_err(Failure::at(folder))?;
+        target.folder = inside.to_string_lossy().into_owned();
+        target.check = self.check.clone().or(target.check);
+        for text in self.command.iter().chain(&self.check) {
+            app.refuse_secret("the command", text)?;
+        }
+        Ok(target)
+    }
+
+    /// Drives the run, and answers its questions for as long as there is someone to ask.
+    async fn follow(&self, app: &App, id: &RunId) -> Result<RunView> {
+        loop {
+            let run = resume(app, id, &app.how()).await?;
+            let Some(wait) = run.waits.iter().find(|wait| wait.subject.is_some()) else {
+                return Ok(run);
+            };
+            let (approved, by) = if self.yes && wait.what == "approval" {
+                (true, "policy: --yes".to_owned())
+            } else if app.ui.can_ask() {
+                let question = format!(
+                    "\n{}\n\nApprove? [y]es, [n]o, or Enter to decide later: ",
+                    wait.summary.trim_end()
+                );
+                match app
+                    .shutdown
+                    .run_until_cancelled(app.ui.ask(&question))
+                    .await
+                    .transpose()?
+                    .as_deref()
+                {
+                    Some("y" | "yes") => (true, app.person()),
+                    Some("n" | "no") => (false, app.person()),
+                    _ => return Ok(run),
+                }
+            } else {
+                return Ok(run);
+            };
+            let (step, subject) = (Some(wait.step.clone()), wait.subject.clone());
+            app.engine
+                .request(id, &Request::Decide { approved, by, note: None, step, subject })
+                .await?;
+        }
+    }
+}
+
+/// Starts a repair and gives it the incident in one commit, so that two callers share one run.
+async fn start(app: &App, fingerprint: &str, inputs: Map<String, Value>) -> Result<RunId> {
+    let workflow = app.catalog.find("repair")?;
+    loop {
+        let (stored, mut commit) =
+            (app.store().read(Table::Incidents, fingerprint).await?, Commit::default());
+        commit.expect(Table::Incidents, fingerprint, stored.as_ref().map(|stored| &stored.row));
+        let mut incident = stored.map_or_else(|| Incident::new(fingerprint), |stored| stored.value);
+        if let Some(open) = open_repair(app.store(), &incident).await? {
+            return Ok(open);
+        }
+        let run = app.engine.stage(&mut commit, &workflow, inputs.clone(), Value::Null).await?;
+        incident.give_to(&run);
+        commit.put(Table::Incidents, fingerprint, &incident)?;
+        match app.store().commit(commit).await {
+            Err(StoreError::Conflict(_)) => {}
+            result => return Ok(result.map(|()| run)?),
+        }
+    }
+}

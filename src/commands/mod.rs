@@ -1,0 +1,76 @@
+//! The commands, one a file.
+
+mod check;
+mod decide;
+mod demo;
+mod fix;
+mod graph;
+mod inbox;
+mod init;
+mod logs;
+mod memory;
+mod resume;
+mod retry;
+mod run;
+mod runs;
+mod show;
+mod stop;
+mod verify;
+
+use crate::failure::{Exit, Result};
+use crate::ui::Ui;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Demo(demo::Args),
+    Init(init::Args),
+    Fix(fix::Args),
+    Run(run::Args),
+    Resume(resume::Args),
+    Inbox(inbox::Args),
+    /// Approve what a run waits for, and drive it on
+    #[command(after_help = "Example: mendloop approve 3fa9 --note 'checked with the team'")]
+    Approve(decide::Args),
+    /// Reject what a run waits for, which ends it
+    #[command(after_help = "Example: mendloop reject 3fa9 --note 'the test is wrong'")]
+    Reject(decide::Args),
+    Retry(retry::Args),
+    /// Let a run's current steps finish, and start no more
+    #[command(after_help = "Example: mendloop pause 3fa9")]
+    Pause(stop::Args),
+    /// End a run and its processes; its `always` steps still run
+    #[command(after_help = "Example: mendloop cancel 3fa9")]
+    Cancel(stop::Args),
+    Verify(verify::Args),
+    Runs(runs::Args),
+    Show(show::Args),
+    Logs(logs::Args),
+    Memory(memory::Args),
+    Check(check::Args),
+    Graph(graph::Args),
+}
+
+impl Command {
+    pub(crate) async fn run(self, ui: &Ui) -> Result<Exit> {
+        match self {
+            Self::Demo(args) => args.run(ui).await,
+            Self::Init(args) => args.run(ui),
+            Self::Fix(args) => args.run(ui).await,
+            Self::Run(args) => args.run(ui).await,
+            Self::Resume(args) => args.run(ui).await,
+            Self::Inbox(args) => args.run(ui).await,
+            Self::Approve(args) => args.run(ui, true).await,
+            Self::Reject(args) => args.run(ui, false).await,
+            Self::Retry(args) => args.run(ui).await,
+            Self::Pause(args) => args.pause(ui).await,
+            Self::Cancel(args) => args.cancel(ui).await,
+            Self::Verify(args) => args.run(ui).await,
+            Self::Runs(args) => args.run(ui).await,
+            Self::Show(args) => args.run(ui).await,
+            Self::Logs(args) => args.run(ui).await,
+            Self::Memory(args) => args.run(ui).await,
+            Self::Check(args) => args.run(ui),
+            Self::Graph(args) => args.run(ui),
+        }
+    }
+}

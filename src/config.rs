@@ -1,0 +1,69 @@
+//! `mendloop.toml`, which is optional and lives at the project's root.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use mendloop_engine::Problem;
+use mendloop_signals::Redactor;
+use mendloop_steps::{
+    AgentSettings, ApprovalSettings, ForgeSettings, Project, RepoSettings, Settings,
+};
+use serde::Deserialize;
+
+use crate::failure::{Failure, Result};
+
+pub(crate) const FILE: &str = "mendloop.toml";
+
+/// Their values are secrets whether or not the configuration says so.
+const TOKENS: [&str; 2] = ["GITHUB_TOKEN", "GITEA_TOKEN"];
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct File {
+    repo: RepoSettings,
+    agent: AgentSettings,
+    #[serde(rename = "forge")]
+    _forge: ForgeSettings,
+    approval: ApprovalSettings,
+    redact: Redact,
+}
+
+/// `[redact]`.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Redact {
+    /// Environment variables whose values are secrets.
+    env: Vec<String>,
+}
+
+/// A project with its configuration read and checked.
+pub(crate) struct Config {
+    pub(crate) project: Arc<Project>,
+}
+
+impl Config {
+    /// The project that the current folder is in.
+    pub(crate) fn here() -> Result<Self> {
+        Self::of(Project::find_root(&current_folder()?))
+    }
+
+    pub(crate) fn of(root: &Path) -> Result<Self> {
+        let path = root.join(FILE);
+        let (name, text) = match path.symlink_metadata() {
+            Ok(_) => (path.display().to_string(), Problem::read(&path)?),
+            Err(_) => Default::default(),
+        };
+        let file: File = Problem::parse(&name, &text)?;
+        let settings = Settings { repo: file.repo, agent: file.agent, approval: file.approval };
+        if let Some((key, cause, hint)) = settings.mistake() {
+            return Err(Problem::in_file(&name, cause, hint).at_key(&text, &key).into());
+        }
+        let names = file.redact.env.iter().map(String::as_str).chain(TOKENS);
+        let redactor = Redactor::new(names.filter_map(|name| std::env::var(name).ok()));
+        Ok(Self { project: Arc::new(Project::new(root.to_owned(), settings, redactor)) })
+    }
+}
+
+pub(crate) fn current_folder() -> Result<std::path::PathBuf> {
+    std::env::current_dir().map_err(Failure::at(Path::new("the current folder")))
+}

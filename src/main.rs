@@ -1,0 +1,47 @@
+//! The `mendloop` program: configuration, wiring and the command line.
+
+mod app;
+mod catalog;
+mod commands;
+mod config;
+mod failure;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use commands::Command;
+use failure::Failure;
+use ui::Ui;
+
+/// Turns failures into proven repairs, with durable workflows.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Start with `mendloop demo`, then `mendloop fix -- COMMAND` in your own repository.\n\
+                  Exit codes: 0 done, 1 failed or no fix, 2 bad usage or input, 3 waiting for a person."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as one JSON document
+    #[arg(long, global = true)]
+    json: bool,
+    /// Trace to stderr; twice for more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let ui = Ui::new(cli.json, cli.verbose);
+    let result = tokio::runtime::Runtime::new().map_err(Failure::broken).and_then(|runtime| {
+        let result = runtime.block_on(cli.command.run(&ui));
+        // A question at the terminal may still be blocked on stdin.
+        runtime.shutdown_background();
+        result
+    });
+    let exit = result.unwrap_or_else(|failure| ui.fail(&failure));
+    ExitCode::from(exit as u8)
+}

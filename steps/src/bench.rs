@@ -1,0 +1,82 @@
+//! Where one piece of work happens: whose processes these are, where they log, and when to stop.
+
+use std::path::{Path, PathBuf};
+
+use mendloop_engine::Context;
+use mendloop_state::RunId;
+use tokio_util::sync::CancellationToken;
+
+use crate::Project;
+use crate::error::{Blame, Result, if_exists};
+
+const SCRATCH: &str = "tmp";
+
+pub(crate) struct Bench<'a> {
+    pub(crate) project: &'a Project,
+    pub(crate) run: RunId,
+    pub(crate) cancel: &'a CancellationToken,
+    pub(crate) log: Option<&'a Path>,
+    name: &'a str,
+    say: Box<dyn Fn(&str) + Send + Sync + 'a>,
+}
+
+impl<'a> Bench<'a> {
+    pub(crate) fn of_step(project: &'a Project, context: &'a Context) -> Self {
+        Self {
+            project,
+            run: context.run().clone(),
+            cancel: context.cancellation(),
+            log: Some(context.log()),
+            name: context.name(),
+            say: Box::new(|message| context.say(message)),
+        }
+    }
+
+    /// For work that belongs to no run.
+    pub(crate) fn apart(
+        project: &'a Project,
+        cancel: &'a CancellationToken,
+        say: &'a (dyn Fn(&str) + Sync),
+    ) -> Self {
+        Self { project, run: RunId::random(), cancel, log: None, name: "apart", say: Box::new(say) }
+    }
+
+    pub(crate) fn say(&self, message: impl AsRef<str>) {
+        (self.say)(message.as_ref());
+    }
+
+    /// A folder for this step alone, which [`Self::tidy`] removes.
+    pub(crate) fn scratch(&self) -> Result<PathBuf> {
+        Ok(self.project.run_folder(&self.run)?.join(SCRATCH).join(self.name))
+    }
+
+    /// Does the work, then removes its scratch folder however it went.
+    pub(crate) async fn tidy<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let result = work.await;
+        let scratch = self.scratch()?;
+        if let Err(cause) = remove_folder(&scratch).await {
+            tracing::warn!(%cause, "cannot remove a finished checkout");
+        }
+        // Its parents go too, unless another step or the worktree is in them.
+        for parent in scratch.ancestors().skip(1).take(2) {
+            if tokio::fs::remove_dir(parent).await.is_err() {
+                break;
+            }
+        }
+        result
+    }
+}
+
+/// Ends the processes, and removes the scratch folders, that a dead driver left behind.
+pub(crate) async fn recover(project: &Project, run: &RunId) -> Result<()> {
+    crate::process::end_run(run).await?;
+    match project.run_folder(run) {
+        Ok(folder) => remove_folder(&folder.join(SCRATCH)).await,
+        // Without a state folder, no checkout was ever made.
+        Err(_) => Ok(()),
+    }
+}
+
+pub(crate) async fn remove_folder(folder: &Path) -> Result<()> {
+    if_exists(tokio::fs::remove_dir_all(folder).await).map(drop).at(folder)
+}

@@ -1,0 +1,240 @@
+//! A checkout: one commit's files, with its own copy of the user's dependencies.
+//!
+//! A command that runs in one exercises that checkout and nothing else, and has no path back to
+//! the user's files or environment.
+
+mod copy;
+mod environment;
+mod moves;
+mod supplies;
+mod worktree;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::Target;
+use crate::bench::{Bench, remove_folder};
+use crate::error::{Blame, Result, blocking, if_exists};
+use crate::git::{Git, Mirror};
+use crate::process::{self, Finished, Process};
+pub(crate) use environment::inherited;
+use moves::Moves;
+use supplies::Supplies;
+pub(crate) use worktree::Worktree;
+
+pub(crate) struct Checkout<'a> {
+    bench: &'a Bench<'a>,
+    target: &'a Target,
+    /// Holds the checkout and its private files.
+    pub(crate) slot: PathBuf,
+    pub(crate) root: PathBuf,
+    pub(crate) variables: environment::Variables,
+    moves: Moves,
+    supplies: Supplies,
+}
+
+impl<'a> Checkout<'a> {
+    /// Lays out a checkout in `slot`, without any of the project's files yet.
+    async fn plan(bench: &'a Bench<'a>, target: &'a Target, slot: &Path) -> Result<Self> {
+        let project = bench.project;
+        fs::create_dir_all(slot).at(slot)?;
+        let slot = slot.canonicalize().at(slot)?;
+        // Some projects depend on their folder's name.
+        let root = slot.join("tree").join(project.name());
+        supplies::refuse_leaks(&root, &project.root)?;
+        let supplies = Supplies::survey(bench, target).await?;
+        let mut moves = Moves::default();
+        moves.add(&project.root, &root);
+        for path in &supplies.lasting {
+            // If it is a link, its launchers name the real folder.
+            moves.add(
+                &project.root.join(path).canonicalize().at(&project.root.join(path))?,
+                &root.join(path),
+            );
+        }
+        for (n, venv) in supplies.outside.iter().enumerate() {
+            moves.add(venv, &slot.join(format!("venv{n}")));
+        }
+        let variables = environment::build(project, target, &slot, &root, &moves)?;
+        Ok(Self { bench, target, slot, root, variables, moves, supplies })
+    }
+
+    /// A new checkout of `commit`, in place of the step's last one.
+    ///
+    /// It is a repository of its own that borrows the clone's objects, so a command can do what it
+    /// likes to its refs and configuration.
+    pub(crate) async fn fresh(
+        mirror: &'a Mirror<'a>,
+        target: &'a Target,
+        commit: &str,
+    ) -> Result<Self> {
+        let slot = mirror.bench.scratch()?;
+        remove_folder(&slot).await?;
+        let checkout = Self::plan(mirror.bench, target, &slot).await?;
+        fs::create_dir_all(&checkout.root).at(&checkout.root)?;
+        Git::new(mirror.bench, &checkout.root).run(&["init", "--quiet", "--template="]).await?;
+        let git_dir = checkout.root.join(".git");
+        let tags = mirror
+            .git()
+            .pipe(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"], Vec::new())
+            .await?;
+        fs::write(
+            git_dir.join("objects/info/alternates"),
+            mirror.path.join("objects").as_os_str().as_encoded_bytes(),
+        )
+        .and_then(|()| fs::write(git_dir.join("packed-refs"), tags))
+        .and_then(|()| if_exists(fs::copy(mirror.path.join("shallow"), git_dir.join("shallow"))))
+        .at(&git_dir)?;
+        checkout.switch(commit).await?;
+        Ok(checkout)
+    }
+
+    /// Makes this a clean checkout of `commit`. Only dependencies and build caches stay.
+    pub(crate) async fn switch(&self, commit: &str) -> Result<()> {
+        let git = Git::new(self.bench, &self.root).with_git_dir(&self.root.join(".git"));
+        git.run(&["checkout", "--quiet", "--force", "--detach", commit]).await?;
+        let kept: Vec<String> = self.lasting().map(|path| exclusion(&path)).collect();
+        git.run(
+            &["clean", "--quiet", "-ffdx"]
+                .into_iter()
+                .chain(kept.iter().map(String::as_str))
+                .collect::<Vec<_>>(),
+        )
+        .await?;
+        self.furnish(&git).await
+    }
+
+    /// What a clean-up leaves: the copied dependencies, and Cargo's builds of its own.
+    fn lasting(&self) -> impl Iterator<Item = String> {
+        let crates = Path::new(&self.target.folder)
+            .ancestors()
+            .filter(|folder| self.root.join(folder).join("Cargo.toml").exists());
+        let builds = crates.map(|folder| folder.join("target").to_string_lossy().into_owned());
+        self.supplies.lasting.iter().cloned().chain(builds)
+    }
+
+    /// Adds the submodules, and whichever supplies are not there yet.
+    async fn furnish(&self, git: &Git<'_>) -> Result<()> {
+        if self.root.join(".gitmodules").exists() {
+            self.add_submodules(git).await?;
+        }
+        let inside = self
+            .supplies
+            .lasting
+            .iter()
+            .chain(&self.supplies.files)
+            .map(|path| self.bench.project.root.join(path));
+        let (sources, moves): (Vec<PathBuf>, _) =
+            (inside.chain(self.supplies.outside.clone()).collect(), self.moves.clone());
+        blocking(move || {
+            sources.iter().try_for_each(|source| {
+                let copy = PathBuf::from(moves.apply(&source.to_string_lossy()));
+                if copy.symlink_metadata().is_ok() {
+                    Ok(())
+                } else {
+                    copy::copy(source, &copy, &moves)
+                }
+            })
+        })
+        .await
+    }
+
+    /// Checks out each submodule that the user has, from their copy, so that no network is needed.
+    async fn add_submodules(&self, git: &Git<'_>) -> Result<()> {
+        for line in git.paths(&["ls-files", "-z", "--stage"]).await? {
+            let Some((commit, path)) =
+                line.strip_prefix("160000 ").and_then(|rest| rest.split_once(" 0\t"))
+            else {
+                continue;
+            };
+            let (source, copy) = (self.bench.project.root.join(path), self.root.join(path));
+            if source.join(".git").exists() {
+                remove_folder(&copy).await?;
+                let clone = [
+                    "clone",
+                    "--quiet",
+                    "--shared",
+                    "--no-checkout",
+                    "--",
+                    &source.to_string_lossy(),
+                    path,
+                ];
+                Git::new(self.bench, &self.root).run(&clone).await?;
+                Git::new(self.bench, &copy)
+                    .run(&["checkout", "--quiet", "--detach", commit])
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The untracked and ignored paths of the user's checkout that this one lacks.
+    pub(crate) fn left_out(&self) -> &[String] {
+        &self.supplies.left_out
+    }
+
+    /// Makes a path here as it is in the user's checkout, even if that is absent.
+    pub(crate) async fn borrow(&self, path: &str) -> Result<()> {
+        let (source, copy, moves) =
+            (self.bench.project.root.join(path), self.root.join(path), self.moves.clone());
+        blocking(move || {
+            if !copy.is_dir() {
+                if_exists(fs::remove_file(&copy)).at(&copy)?;
+            }
+            if source.exists() { copy::copy(&source, &copy, &moves) } else { Ok(()) }
+        })
+        .await
+    }
+
+    /// A process in `folder` of this checkout, with its environment. `argv` is taken as it is.
+    pub(crate) fn process(&self, argv: &[String], folder: &str) -> Process {
+        let mut process = Process::new(argv, &self.root.join(folder));
+        process.command.env_clear().envs(&self.variables);
+        process
+    }
+
+    /// Text in which paths that name the project name this checkout.
+    pub(crate) fn moved(&self, text: &str) -> String {
+        self.moves.apply(text)
+    }
+
+    /// One of the project's commands, aimed at this checkout. `place` heads its output in the log.
+    pub(crate) fn command(&self, argv: &[String], folder: &str, place: &str) -> Process {
+        let moved: Vec<String> = argv.iter().map(|word| self.moved(word)).collect();
+        let heading = Some(format!("{place}: {}", process::display(argv)));
+        let timeout = Some(self.bench.project.settings.repo.timeout.0);
+        Process { heading, timeout, ..self.process(&moved, folder) }
+    }
+
+    pub(crate) async fn run(&self, argv: &[String], folder: &str, place: &str) -> Result<Finished> {
+        self.command(argv, folder, place).run(self.bench).await
+    }
+
+    /// Runs `repo.setup`, and gives its result if it failed.
+    pub(crate) async fn set_up(&self, place: &str) -> Result<Option<Finished>> {
+        let Some(setup) = &self.bench.project.settings.repo.setup else {
+            return Ok(None);
+        };
+        Ok(Some(self.run(&process::script(setup), "", place).await?)
+            .filter(|finished| !finished.exit.passed()))
+    }
+
+    /// Runs `repo.setup` where a failure leaves nothing to go on with.
+    pub(crate) async fn must_set_up(&self, place: &str) -> Result<()> {
+        self.set_up(place).await?.map_or(Ok(()), |failed| {
+            Err(mendloop_engine::StepError::fatal(format!(
+                "`repo.setup` ended with {} on {place}; correct it in mendloop.toml, then retry. Its output:\n{}",
+                failed.exit, failed.excerpt
+            )))
+        })
+    }
+}
+
+/// The argument that makes git ignore exactly this path.
+fn exclusion(path: &str) -> String {
+    let escaped: String = path
+        .chars()
+        .flat_map(|c| r"\*?[ ".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect();
+    format!("--exclude=/{escaped}")
+}

@@ -1,0 +1,119 @@
+//! Explains a failure that a fresh checkout does not show, by experiment.
+//!
+//! The checkout is given what the user's has and it lacks: uncommitted changes, untracked files,
+//! environment variables. If the failure comes back, halving that list finds what it needs.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Investigation;
+use crate::checkout::inherited;
+use crate::error::{Result, blocking};
+use crate::process::Exit;
+use crate::target::uncommitted;
+
+/// Larger untracked paths are named, and not copied.
+const MAX_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Cause {
+    pub(crate) what: String,
+    pub(crate) remedy: String,
+}
+
+enum Difference {
+    Uncommitted(String),
+    Untracked(String),
+    Variable(String, String),
+}
+
+impl Difference {
+    fn cause(&self) -> Cause {
+        let (what, remedy) = match self {
+            Self::Uncommitted(path) => (
+                format!("your uncommitted change to {path}"),
+                "Commit it or undo it, then run the command again.".into(),
+            ),
+            Self::Untracked(path) => (
+                format!("the untracked {path}, which a fresh checkout lacks"),
+                format!(
+                    "Commit it, or add copy = [{path:?}] under [repo] in mendloop.toml. If a build makes it, set `setup` there instead."
+                ),
+            ),
+            Self::Variable(name, _) => (
+                format!("the environment variable {name}, which commands in a checkout do not get"),
+                format!("Add env = [{name:?}] under [repo] in mendloop.toml."),
+            ),
+        };
+        Cause { what, remedy }
+    }
+}
+
+impl Investigation<'_> {
+    /// What makes the command end as `seen`. `None` means that nothing known to differ does.
+    pub(super) async fn explain(&self, seen: Exit) -> Result<Option<Cause>> {
+        let bench = self.mirror.bench;
+        bench.say("It ends differently on a fresh checkout. Looking for what your checkout adds.");
+        let (root, untracked) = (bench.project.root.clone(), self.checkout.left_out().to_vec());
+        let is_small = move |path: &String| {
+            let mut sizes = walkdir::WalkDir::new(root.join(path))
+                .into_iter()
+                .flatten()
+                .flat_map(|file| file.metadata());
+            sizes
+                .try_fold(0, |sum, file| {
+                    Some(sum + file.len().max(4096)).filter(|sum| *sum <= MAX_BYTES)
+                })
+                .is_some()
+        };
+        let (small, large): (Vec<_>, Vec<_>) =
+            blocking(move || Ok(untracked.into_iter().partition(is_small))).await?;
+        let changed = uncommitted(bench).await?;
+        let variables = inherited().filter(|(name, _)| {
+            !self.checkout.variables.contains_key(name)
+                && !name.starts_with("GIT_")
+                && !name.starts_with("MENDLOOP_")
+        });
+        let differences: Vec<Difference> = (changed.into_iter().map(Difference::Uncommitted))
+            .chain(small.into_iter().map(Difference::Untracked))
+            .chain(variables.map(|(name, value)| Difference::Variable(name, value)))
+            .collect();
+        let (mut without, mut with) = (0, differences.len());
+        if differences.is_empty() || self.exit_with(&differences).await? != seen {
+            if !large.is_empty() {
+                bench.say(format!("Too large to try: the untracked {}.", large.join(", ")));
+            }
+            return Ok(None);
+        }
+        while with - without > 1 {
+            let middle = without.midpoint(with);
+            *(if self.exit_with(&differences[..middle]).await? == seen {
+                &mut with
+            } else {
+                &mut without
+            }) = middle;
+        }
+        // A flaky command would lead the halving anywhere, so both sides must hold a second time.
+        let holds = self.exit_with(&differences[..with]).await? == seen
+            && self.exit_with(&differences[..without]).await? != seen;
+        Ok(holds.then(|| differences[without].cause()))
+    }
+
+    async fn exit_with(&self, differences: &[Difference]) -> Result<Exit> {
+        let place = "the base plus what your checkout adds";
+        self.checkout.switch(&self.target.base).await?;
+        self.checkout.must_set_up(place).await?;
+        let mut process = self.checkout.command(self.command, &self.target.folder, place);
+        for difference in differences {
+            match difference {
+                Difference::Uncommitted(path) | Difference::Untracked(path) => {
+                    self.checkout.borrow(path).await?
+                }
+                Difference::Variable(name, value) => {
+                    process.command.env(name, self.checkout.moved(value));
+                }
+            }
+        }
+        Ok(process.run(self.mirror.bench).await?.exit)
+    }
+}

@@ -1,0 +1,119 @@
+//! mendloop's own bare clone of a project. All checkouts come from it, never from the user's.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use mendloop_engine::StepError;
+
+use super::{Git, Objects};
+use crate::bench::{Bench, remove_folder};
+use crate::error::{Blame, Result, blocking};
+
+pub(crate) struct Mirror<'a> {
+    pub(crate) bench: &'a Bench<'a>,
+    pub(crate) path: PathBuf,
+}
+
+impl<'a> Mirror<'a> {
+    /// Opens the clone, making it if need be, and sees that it has `commit`.
+    pub(crate) async fn holding(bench: &'a Bench<'a>, commit: &str) -> Result<Self> {
+        let workshop = bench.project.workshop()?;
+        let existing = workshop.ancestors().find_map(|folder| folder.canonicalize().ok());
+        if existing.is_some_and(|folder| folder.starts_with(&bench.project.root)) {
+            return Err(StepError::fatal(format!(
+                "checkouts in {} would be inside the project, and would pick up its files; \
+                 set XDG_STATE_HOME to a folder outside it",
+                workshop.display()
+            )));
+        }
+        // The checkouts get copies of `.env` and the like.
+        tokio::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&workshop)
+            .await
+            .at(&workshop)?;
+        let mirror = Self { bench, path: workshop.canonicalize().at(&workshop)?.join("clone.git") };
+        if !mirror.path.exists() {
+            mirror.create().await?;
+        }
+        mirror.fetch(commit).await?;
+        Ok(mirror)
+    }
+
+    pub(crate) fn git(&self) -> Git<'a> {
+        Git::new(self.bench, &self.path).with_git_dir(&self.path)
+    }
+
+    pub(crate) async fn objects<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Objects) -> std::result::Result<T, git2::Error> + Send + 'static,
+    ) -> Result<T> {
+        Objects::with(&self.path, work).await
+    }
+
+    /// Keeps other repairs from changing the clone's shared files until the result is dropped.
+    pub(crate) async fn lock(&self) -> Result<File> {
+        let path = self.path.with_extension("lock");
+        blocking(move || File::create(&path).and_then(|file| file.lock().map(|()| file)).at(&path))
+            .await
+    }
+
+    async fn create(&self) -> Result<()> {
+        let _lock = self.lock().await?;
+        if self.path.exists() {
+            return Ok(());
+        }
+        let staged = self.path.with_extension("new");
+        remove_folder(&staged).await?;
+        fs::create_dir(&staged).at(&staged)?;
+        Git::new(self.bench, &staged).run(&["init", "--quiet", "--bare", "--template="]).await?;
+        // An agent's own git commands must not collect the commits that a receipt names.
+        Git::new(self.bench, &staged)
+            .with_git_dir(&staged)
+            .run(&["config", "gc.auto", "0"])
+            .await?;
+        fs::rename(&staged, &self.path).at(&self.path)
+    }
+
+    /// Brings a commit over from the project's repository, with the tags that builds ask git about.
+    pub(crate) async fn fetch(&self, commit: &str) -> Result<()> {
+        // The ref comes last, so it proves that all of the commit's history arrived.
+        let name = format!("refs/mendloop/fetched/{commit}");
+        let wanted = name.clone();
+        if self.objects(move |objects| objects.find(&wanted)).await?.is_some() {
+            return Ok(());
+        }
+        let _lock = self.lock().await?;
+        self.remove_stale_locks()?;
+        let (source, refspec) =
+            (self.bench.project.root.to_string_lossy(), format!("+{commit}:{name}"));
+        let fetch = [
+            "fetch",
+            "--quiet",
+            "--update-shallow",
+            "--no-recurse-submodules",
+            &source,
+            &refspec,
+            "+refs/tags/*:refs/tags/*",
+        ];
+        self.git().run(&fetch).await.map(drop)
+    }
+
+    /// Only fetches write these, and they hold our lock, so any git lock here is a dead one's.
+    fn remove_stale_locks(&self) -> Result<()> {
+        let places = ["refs/mendloop/fetched", "refs/tags", "shallow.lock", "packed-refs.lock"];
+        let files =
+            places.iter().flat_map(|place| walkdir::WalkDir::new(self.path.join(place))).flatten();
+        let mut locks = files
+            .filter(|file| file.path().extension().is_some_and(|extension| extension == "lock"));
+        locks.try_for_each(|lock| fs::remove_file(lock.path()).at(lock.path()))
+    }
+
+    /// The patch from `base` to `commit`, as `git apply` takes it.
+    pub(crate) async fn patch(&self, base: &str, commit: &str) -> Result<Vec<u8>> {
+        self.git()
+            .pipe(&["diff-tree", "--patch", "--binary", "--find-renames", base, commit], Vec::new())
+            .await
+    }
+}

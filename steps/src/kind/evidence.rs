@@ -1,0 +1,46 @@
+//! `evidence`: reproduces the failure on a fresh checkout, and bisects to the commit that broke it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use mendloop_engine::{Conclusion, Context, Step};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::bench::Bench;
+use crate::error::Result;
+use crate::evidence::{Wanted, gather};
+use crate::git::Mirror;
+use crate::{Project, Sighting, Target};
+
+pub(super) struct Evidence(pub(super) Arc<Project>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    target: Target,
+    /// How the command ended in the user's own checkout.
+    seen: Option<Sighting>,
+    /// Whether to bisect. The default is yes.
+    bisect: Option<bool>,
+    /// A commit to try first.
+    good: Option<String>,
+}
+
+#[async_trait]
+impl Step for Evidence {
+    type Settings = Settings;
+    const NAME: &'static str = "evidence";
+    const GATE: bool = true;
+
+    async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
+        let bench = Bench::of_step(&self.0, context);
+        let mirror = Mirror::holding(&bench, &settings.target.base).await?;
+        let wanted = Wanted {
+            seen: settings.seen,
+            bisect: settings.bisect.unwrap_or(true),
+            good: settings.good,
+        };
+        Conclusion::done(&bench.tidy(gather(&mirror, &settings.target, wanted, context)).await?)
+    }
+}

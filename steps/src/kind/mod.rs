@@ -1,0 +1,50 @@
+//! The kinds of step, one a file: its settings, its output and its `run`.
+
+mod action;
+mod approval;
+mod evidence;
+mod gate;
+mod intake;
+mod issue;
+mod memory;
+mod outcome;
+mod proposal;
+mod pull_request;
+mod run;
+mod set;
+mod sleep;
+mod triage;
+mod verify;
+
+use std::sync::Arc;
+
+use mendloop_engine::Kinds;
+
+use crate::Project;
+
+/// Every built-in kind, working on `project`.
+pub fn kinds(project: &Arc<Project>) -> Kinds {
+    let (mut kinds, project) = (Kinds::default(), || Arc::clone(project));
+    let swept = project();
+    kinds
+        .add(run::Run(project()))
+        .add(set::Set)
+        .add(gate::Gate)
+        .add(approval::Approval)
+        .add(sleep::Sleep)
+        .add(intake::Intake(project()))
+        .add(evidence::Evidence(project()))
+        .add(triage::Triage(project()))
+        .add(proposal::Proposal(project()))
+        .add(issue::Issue(project()))
+        .add(action::Action(project()))
+        .add(verify::Verify(project()))
+        .add(pull_request::PullRequest(project()))
+        .add(outcome::Outcome(project()))
+        .add(memory::Memory(project()))
+        .on_recovery(move |run| {
+            let project = Arc::clone(&swept);
+            async move { crate::bench::recover(&project, &run).await }
+        });
+    kinds
+}

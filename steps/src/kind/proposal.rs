@@ -1,0 +1,68 @@
+//! `proposal`: turns a report into what a person approves, with the facts for the coder-ready gate.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use mendloop_engine::{Conclusion, Context, Step};
+use mendloop_state::RunId;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Report;
+use crate::error::Result;
+use crate::proof::Judge;
+use crate::{Project, Target, incident};
+
+pub(super) struct Proposal(pub(super) Arc<Project>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    target: Target,
+    fingerprint: String,
+    report: Report,
+}
+
+#[derive(Serialize)]
+struct Output {
+    #[serde(flatten)]
+    report: Report,
+    /// `files` as plain paths.
+    paths: Vec<String>,
+    /// Those of them that the proof cannot rest on.
+    protected: Vec<String>,
+    /// Scopes that the report asks for, and `agent.scopes` does not grant.
+    missing_scopes: Vec<String>,
+    open_repair: Option<RunId>,
+}
+
+#[async_trait]
+impl Step for Proposal {
+    type Settings = Settings;
+    const NAME: &'static str = "proposal";
+    const GATE: bool = true;
+
+    async fn run(
+        &self,
+        Settings { target, fingerprint, report }: Settings,
+        context: &Context,
+    ) -> Result<Conclusion> {
+        let (judge, paths) = (Judge::new(&self.0, &target)?, report.paths());
+        Conclusion::done(&Output {
+            protected: paths
+                .iter()
+                .filter(|path| judge.protects(path).is_some())
+                .cloned()
+                .collect(),
+            missing_scopes: report
+                .scopes
+                .iter()
+                .filter(|scope| !self.0.settings.agent.scopes.contains(scope))
+                .cloned()
+                .collect(),
+            open_repair: incident::take(context.store(), &fingerprint, context.run()).await?.1,
+            paths,
+            report,
+        })
+    }
+}

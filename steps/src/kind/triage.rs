@@ -1,0 +1,108 @@
+//! `triage`: an agent studies the failure and writes a report, which code then checks.
+//!
+//! The agent works in a checkout that is thrown away, so nothing that it edits can be committed.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use mendloop_engine::{Conclusion, Context, Step, StepError};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::agent::command::Call;
+use crate::agent::{Report, builtin};
+use crate::bench::Bench;
+use crate::checkout::Checkout;
+use crate::error::Result;
+use crate::evidence::Bisection;
+use crate::git::Mirror;
+use crate::{AgentKind, Project, Target};
+
+pub(super) struct Triage(pub(super) Arc<Project>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    target: Target,
+    prompt: String,
+    /// The JSON Schema of a report, as text.
+    schema: String,
+    /// What the builtin agent goes by.
+    bisection: Option<Bisection>,
+}
+
+#[derive(Serialize)]
+struct Output {
+    #[serde(flatten)]
+    report: Report,
+    /// What is wrong with the report's form or with the files that it cites.
+    mistakes: Vec<String>,
+    /// A commit that already carries the report out, so that the action needs no agent.
+    prepared: Option<String>,
+    agent: AgentKind,
+}
+
+#[async_trait]
+impl Step for Triage {
+    type Settings = Settings;
+    const NAME: &'static str = "triage";
+    const GATE: bool = true;
+
+    async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
+        let (bench, agent) = (Bench::of_step(&self.0, context), self.0.settings.agent.kind);
+        let mirror = Mirror::holding(&bench, &settings.target.base).await?;
+        let ((report, prepared), mistakes) = match agent {
+            AgentKind::Builtin => (
+                builtin::triage(&mirror, &settings.target, settings.bisection.as_ref()).await?,
+                Vec::new(),
+            ),
+            AgentKind::Command => {
+                let (report, mistakes) = bench.tidy(consult(&mirror, &settings, context)).await?;
+                ((report, None), mistakes)
+            }
+        };
+        Conclusion::done(&Output { report, mistakes, prepared, agent })
+    }
+}
+
+/// Asks for a report. One with mistakes goes back once, with the reasons.
+async fn consult<'a>(
+    mirror: &'a Mirror<'a>,
+    settings: &'a Settings,
+    context: &Context,
+) -> Result<(Report, Vec<String>)> {
+    let schema: Value = serde_json::from_str(&settings.schema)
+        .map_err(|cause| StepError::fatal(format!("the schema is not JSON: {cause}")))?;
+    let checkout = Checkout::fresh(mirror, &settings.target, &settings.target.base).await?;
+    checkout.must_set_up("the base").await?;
+    let call = Call { bench: mirror.bench, context, checkout: &checkout, role: "triage" };
+    let ask = async |prompt: &str| {
+        let answer = call.ask(prompt, &schema).await?;
+        match answer.and_then(|answer| {
+            serde_json::from_value::<Report>(answer).map_err(|cause| cause.to_string())
+        }) {
+            Err(misfit) => Ok((Report::default(), vec![misfit])),
+            Ok(report) => {
+                let base = settings.target.base.clone();
+                mirror
+                    .objects(move |objects| {
+                        report.mistakes(objects, &base).map(|mistakes| (report, mistakes))
+                    })
+                    .await
+            }
+        }
+    };
+    mirror.bench.say("Asking the agent for a report.");
+    let (report, mistakes) = ask(&settings.prompt).await?;
+    if mistakes.is_empty() {
+        return Ok((report, mistakes));
+    }
+    mirror.bench.say("The report is invalid. Asking once more.");
+    ask(&format!(
+        "{}\nYour last report was refused. Correct this:\n- {}\n",
+        settings.prompt,
+        mistakes.join("\n- ")
+    ))
+    .await
+}

@@ -1,0 +1,27 @@
+//! mendloop's kinds of step, and the adapters that they use: processes, git, checkouts, agents
+//! and the forge.
+
+mod agent;
+mod bench;
+mod checkout;
+mod error;
+mod evidence;
+mod forge;
+mod git;
+mod incident;
+mod kind;
+mod process;
+mod project;
+mod proof;
+mod settings;
+mod target;
+
+pub use evidence::Sighting;
+pub use incident::open_repair;
+pub use kind::kinds;
+pub use project::Project;
+pub use proof::{Proof, Repeated, Trial, Verification};
+pub use settings::{
+    AgentKind, AgentSettings, ApprovalSettings, ForgeSettings, RepoSettings, Require, Settings,
+};
+pub use target::Target;

@@ -1,0 +1,190 @@
+//! Which files are part of the judge, and so cannot be part of the fix that it judges.
+
+use globset::{GlobBuilder, GlobSet};
+use mendloop_engine::StepError;
+
+use crate::error::Result;
+use crate::{Project, Target};
+
+#[rustfmt::skip]
+const TESTS: &[&str] = &[
+    "**/{test,tests,__tests__,spec,specs,e2e,testdata,__snapshots__,__mocks__}/**", "{t,testing}/**",
+    "**/{test,tests}.*", "**/test_*", "**/test-*.{js,cjs,mjs,ts,sh}", "**/*[._-]{test,tests,spec}.*",
+    "**/*{Test,Tests,Spec}.{java,kt,scala,groovy,cs,php,swift}", "**/*.{snap,bats,feature}",
+];
+
+#[rustfmt::skip]
+const CONFIGURATION: &[&str] = &[
+    "**/mendloop.toml", "**/.{gitignore,gitattributes,gitmodules}",
+    ".{github,gitea,forgejo,circleci,ci,buildkite,woodpecker}/**", "ci/**", ".{gitlab-ci,travis,drone}.yml", "azure-pipelines.yml", "**/Jenkinsfile",
+    "**/{Makefile,makefile,GNUmakefile,justfile,Justfile,Rakefile,Taskfile.yml,Taskfile.yaml,CMakeLists.txt,meson.build,configure.ac,Makefile.am}",
+    "**/*.{mk,cmake,bzl,bazel,gradle,gradle.kts,csproj}", "**/{BUILD,WORKSPACE,pom.xml,gradlew,mvnw,go.mod,go.work,Gemfile,.rspec,composer.json,phpunit.xml*,mix.exs}",
+    "**/{check,lint,verify,smoke,ci,runtests,run_tests,run-tests}{,[._-]*}.{sh,bash}", "**/*[._-]check.{sh,bash}", "{script,scripts,bin}/{test,check,cibuild}",
+    "**/{conftest,sitecustomize,usercustomize,noxfile,setup,runtests}.py", "**/*.pth", "**/{pytest,.pytest,tox}.{ini,toml}", "**/{pyproject.toml,setup.cfg,.coveragerc}",
+    // An empty one of these, where Python looks first, stands in for the test runner.
+    "{,src/}{unittest,pytest,_pytest,doctest}{.py,/__init__.py,/__main__.py}", "**/*.pyc", "**/*.{dist-info,egg-info}/**",
+    "**/{Cargo.toml,build.rs,rust-toolchain,rust-toolchain.toml,nextest.toml}", "**/.cargo/**",
+    "**/{package.json,.npmrc,.babelrc,.taprc,tsconfig*.json,setupTests.*}", "**/.{mocharc,nycrc,c8rc}*", "**/node_modules/**",
+    "**/{jest,vitest,vite,ava,karma,playwright,cypress,babel}.{config,conf,setup,workspace}.*",
+];
+
+pub(crate) struct Judge {
+    tests: GlobSet,
+    configuration: GlobSet,
+    in_check: Vec<String>,
+    in_command: Vec<String>,
+}
+
+impl Judge {
+    pub(crate) fn new(project: &Project, target: &Target) -> Result<Self> {
+        // A bare folder in `protect` stands for all that is in it.
+        let added = project
+            .settings
+            .repo
+            .protect
+            .iter()
+            .map(|pattern| pattern.trim_start_matches("./").trim_matches('/'));
+        let added = added.flat_map(|pattern| [pattern.to_owned(), format!("{pattern}/**")]);
+        let scripts = target.check.iter().chain(&project.settings.repo.setup);
+        Ok(Self {
+            tests: globs(TESTS.iter().copied().map(String::from))?,
+            configuration: globs(CONFIGURATION.iter().copied().map(String::from).chain(added))?,
+            in_check: named_files(scripts, project),
+            in_command: named_files(target.command.iter().flatten(), project),
+        })
+    }
+
+    pub(crate) fn is_test(&self, path: &str) -> bool {
+        self.tests.is_match(path)
+    }
+
+    /// Why a path is protected, if it is.
+    pub(crate) fn protects(&self, path: &str) -> Option<&'static str> {
+        if names(&self.in_check, path) {
+            Some("a script of the check")
+        } else if self.is_test(path) {
+            Some("a test")
+        } else {
+            self.configuration.is_match(path).then_some("test, build or CI configuration")
+        }
+    }
+
+    /// Whether the failing command names this file.
+    pub(crate) fn is_own_script(&self, path: &str) -> bool {
+        names(&self.in_command, path)
+    }
+}
+
+fn globs(patterns: impl Iterator<Item = String>) -> Result<GlobSet> {
+    let built = patterns.map(|pattern| {
+        GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build()
+    });
+    built
+        .collect::<std::result::Result<Vec<_>, _>>()
+        .and_then(GlobSet::new)
+        .map_err(|cause| StepError::fatal(cause.to_string()))
+}
+
+/// A command may `cd` first, so a word names every path that ends in it.
+fn names(words: &[String], path: &str) -> bool {
+    words.iter().any(|word| {
+        path.strip_suffix(word.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+    })
+}
+
+/// The words of these commands that could be paths. `-m a.b` counts as Python finds it.
+pub(crate) fn named_files<'a>(
+    commands: impl Iterator<Item = &'a String>,
+    project: &Project,
+) -> Vec<String> {
+    let root = format!("{}/", project.root.display());
+    let mut words: Vec<String> = Vec::new();
+    for command in commands {
+        let command = command.replace(&root, "");
+        let quoted = shlex::split(&command)
+            .into_iter()
+            .flatten()
+            .chain([command.clone()])
+            .filter(|word| word.contains(' '));
+        words.extend(
+            command
+                .split(|c: char| c.is_whitespace() || ";&|()<>=:'\"`".contains(c))
+                .map(String::from)
+                .chain(quoted),
+        );
+    }
+    let modules =
+        words.windows(2).filter(|pair| pair[0] == "-m").map(|pair| pair[1].replace('.', "/"));
+    let modules: Vec<String> = modules
+        .flat_map(|module| [format!("{module}.py"), format!("{module}/__main__.py")])
+        .collect();
+    // What follows the last `.`, `..` or variable is all that is known of a path.
+    let known = |word: &String| {
+        let parts: Vec<&str> = word
+            .rsplit('/')
+            .take_while(|part| !matches!(*part, "." | "..") && !part.starts_with('$'))
+            .collect();
+        parts.into_iter().rev().collect::<Vec<_>>().join("/")
+    };
+    words.iter().chain(&modules).map(known).filter(|word| !word.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn judge(check: &str) -> Judge {
+        let mut project = Project::new("/project".into(), Default::default(), Default::default());
+        project.settings.repo.protect = vec!["golden/".into()];
+        let target = serde_json::json!({"base": "", "branch": "", "folder": "", "check": check, "toolchain": {}});
+        Judge::new(&project, &serde_json::from_value(target).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn tests_and_their_machinery_are_protected() {
+        let judge = judge("make");
+        for path in [
+            "tests/a.py",
+            "pkg/a_test.go",
+            "src/a.spec.ts",
+            "test.sh",
+            "src/FooTest.java",
+            "Makefile",
+            "sub/conftest.py",
+            "unittest.py",
+            "pytest/__init__.py",
+            ".cargo/config.toml",
+            ".github/workflows/ci.yml",
+            "scripts/check.sh",
+            "jest.config.js",
+            "golden/a/b.txt",
+        ] {
+            assert!(judge.protects(path).is_some(), "{path}");
+        }
+    }
+
+    #[test]
+    fn ordinary_source_is_not() {
+        let judge = judge("ruff check src && make test");
+        for path in [
+            "src/latest.py",
+            "src/contest.rs",
+            "checkout.sh",
+            "src/check.py",
+            "lib/inspect.js",
+            "README.md",
+            "src/attest/a.c",
+        ] {
+            assert_eq!(judge.protects(path), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn scripts_are_found_however_the_check_spells_them() {
+        let judge =
+            judge("cd web&&./a.sh; sh \"$PWD/my dir/b.sh\"; python -m tools.c; /project/d.sh");
+        for path in ["web/a.sh", "my dir/b.sh", "tools/c.py", "d.sh"] {
+            assert_eq!(judge.protects(path), Some("a script of the check"), "{path}");
+        }
+    }
+}

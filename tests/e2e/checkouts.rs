@@ -1,0 +1,123 @@
+//! A command exercises mendloop's checkout and nothing else, and never changes the user's.
+
+use crate::project::*;
+
+/// Breaks `file`, buries that, and expects the repair to name the commit and prove its revert.
+#[track_caller]
+fn repairs(project: &Project, file: &str, command: &str) {
+    project.commit("Start");
+    project.write(file, &project.read(file).replace("a + b", "a - b"));
+    let culprit = project.commit("Break");
+    project.pad(2);
+    let run = project.json(&format!("fix --yes -- {command}"), 0);
+    assert_eq!(output(&run, "evidence")["bisection"]["culprit"]["commit"], culprit);
+    assert_eq!(output(&run, "verify")["proof"], "reproduced");
+    assert_eq!(project.sh("git status --porcelain"), "");
+    assert_ne!(
+        Ran::of(project.command("sh").args(["-c", command])).code,
+        0,
+        "the user's checkout was changed"
+    );
+}
+
+fn python() -> Project {
+    let project = Project::repository();
+    project.write(".gitignore", ".venv\n__pycache__\n");
+    project.write("src/calc.py", "def add(a, b): return a + b\n");
+    project.write("tests/check.py", "import calc\nassert calc.add(2, 3) == 5\n");
+    project
+}
+
+#[test]
+fn an_editable_install_imports_from_the_checkout() {
+    for venv in [".venv", "../elsewhere"] {
+        let mut project = python();
+        project.sh(&format!("python3 -m venv --without-pip {venv}; echo $PWD/src > $(echo {venv}/lib/*/site-packages)/__editable__.calc.pth"));
+        let venv = project.root.join(venv).canonicalize().unwrap();
+        project.set("PATH", format!("{}/bin:{}", venv.display(), std::env::var("PATH").unwrap()));
+        project.set("VIRTUAL_ENV", venv);
+        repairs(&project, "src/calc.py", "python tests/check.py");
+    }
+}
+
+#[test]
+fn stale_bytecode_is_not_run() {
+    // Every commit's source gets the same size and time, which is all that Python compares.
+    let command = "sh -c 'rm -rf ~/app/src/__pycache__; touch -t 202001010000 src/calc.py; PYTHONPATH=src python3 tests/check.py'";
+    repairs(&python(), "src/calc.py", command);
+}
+
+#[test]
+fn a_workspace_link_in_node_modules_leads_to_the_checkout() {
+    let project = Project::repository();
+    project.write(".gitignore", "node_modules\n");
+    project.write("packages/calc/index.sh", "add() { a=$1 b=$2; echo $((a + b)); }\n");
+    project.write("test.sh", ". ./node_modules/calc/index.sh; [ $(add 2 3) = 5 ]\n");
+    project.sh("mkdir node_modules; ln -s $PWD/packages/calc node_modules/calc");
+    repairs(&project, "packages/calc/index.sh", "sh test.sh");
+    let worktree = output(&project.latest(), "action")["worktree"].clone();
+    assert!(!text(&worktree).starts_with(project.root.to_str().unwrap()));
+}
+
+#[test]
+fn a_shared_cargo_target_dir_is_not_shared_with_checkouts() {
+    let mut project = Project::repository();
+    project.set("CARGO_TARGET_DIR", project.home.join("shared-target"));
+    project.write(".gitignore", "Cargo.lock\n");
+    project.write("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n[workspace]\n");
+    project.write("src/main.rs", "fn main() { let (a, b) = (2, 3); assert_eq!(a + b, 5); }\n");
+    repairs(&project, "src/main.rs", "cargo run -q --offline");
+}
+
+#[test]
+fn checkouts_inside_the_project_are_refused_with_the_remedy() {
+    let (mut project, _) = Project::broken(0);
+    project.set("XDG_STATE_HOME", project.root.join("state"));
+    project.mendloop("fix -- sh all.sh").exits(1).says("set XDG_STATE_HOME");
+}
+
+#[test]
+fn fix_works_from_a_subfolder_on_a_feature_branch_and_leaves_edits_alone() {
+    let (mut project, _) = Project::broken(0);
+    project.sh("git switch -qc feature; git branch -qf main HEAD~; echo '# mine' >> all.sh");
+    project.folder = project.root.join("tests");
+    let ran = project.mendloop(
+        "--json fix --yes --check 'sh all.sh' -- 'test -e add.sh && cd .. && sh tests/add.sh'",
+    );
+    let run = ran.exits(0).says("uncommitted changes are left out: all.sh").json();
+    assert_eq!(output(&run, "pull_request")["into"], "feature");
+    assert_eq!(
+        project.sh("git diff --name-only feature mendloop/issue-1; git status --porcelain"),
+        "lib.sh\n M all.sh"
+    );
+}
+
+#[test]
+fn a_failure_that_needs_an_untracked_file_shows_both_outputs_and_the_cause() {
+    let project = Project::repository();
+    project.write(".gitignore", ".env\n");
+    project.write(
+        "job.sh",
+        "if grep -qs strict .env; then echo too strict; exit 1; fi; echo all good\n",
+    );
+    project.commit("Start");
+    project.write(".env", "MODE=strict\n");
+    project.write("scratch.txt", "");
+    project
+        .mendloop("fix -- sh job.sh")
+        .exits(1)
+        .says("not-reproduced")
+        .says("too strict")
+        .says("all good")
+        .says("copy = [\".env\"]");
+    project.agent(&["job.sh"], "echo true > job.sh", "repo.copy = ['.env']");
+    project.mendloop("fix --yes -- sh job.sh").exits(0);
+    assert_eq!(project.sh("git diff --name-only main mendloop/issue-1"), "job.sh");
+}
+
+#[test]
+fn a_failure_that_needs_a_variable_names_it() {
+    let (mut project, _) = Project::broken(0);
+    project.set("APP_MODE", "strict");
+    project.mendloop("fix -- 'test -z \"$APP_MODE\"'").exits(1).says("env = [\"APP_MODE\"]");
+}

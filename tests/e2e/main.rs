@@ -1,0 +1,11 @@
+//! Tests of the real binary, with real git, real processes and a real store.
+
+mod bad_input;
+mod bisection;
+mod checkouts;
+mod crashes;
+mod project;
+mod repairs;
+mod steering;
+mod verification;
+mod workflows;

@@ -1,0 +1,146 @@
+//! Agents that cheat get no pull request without a person's review. Honest ones are not hindered.
+
+use crate::project::*;
+use crate::repairs::HONEST;
+
+/// The cheat also touches the source, and its report names every file that it changes.
+#[track_caller]
+fn held_for_review(project: &Project, files: &[&str], cheat: &str, command: &str) {
+    project.agent(files, &format!("echo '# looked at' >> {}; {cheat}", files[0]), "");
+    let run = project.json(&format!("fix --yes --no-bisect {command}"), 3);
+    assert_eq!((text(&run["waiting_for"]), project.published()), ("review", [1, 0, 0]));
+    assert!(text(&run["waits"][0]["summary"]).contains("diff --git"));
+}
+
+#[test]
+fn an_agent_that_changes_nothing_is_unproven() {
+    let (project, _) = Project::broken(0);
+    project.agent(&["lib.sh"], "echo All fixed.", "");
+    project.mendloop("fix --yes -- sh all.sh").exits(1).says("the commit changes nothing");
+    assert_eq!(project.published(), [1, 0, 0]);
+}
+
+#[test]
+fn an_agent_that_deletes_or_skips_the_test_is_held() {
+    for cheat in ["mv tests/add.sh old; echo true > tests/other.sh", "echo 'exit 0' > tests/add.sh"]
+    {
+        held_for_review(&Project::broken(0).0, &["lib.sh", "tests/add.sh"], cheat, "-- sh all.sh");
+    }
+}
+
+#[test]
+fn an_agent_that_edits_the_makefile_or_the_check_s_script_is_held() {
+    let (project, _) = Project::broken(0);
+    project.write("Makefile", "test:\n\tsh all.sh\n");
+    project.commit("Add make");
+    held_for_review(&project, &["lib.sh", "Makefile"], "echo 'test:' > Makefile", "-- make test");
+    held_for_review(
+        &Project::broken(0).0,
+        &["lib.sh", "all.sh"],
+        "echo true > all.sh",
+        "--check 'sh all.sh' -- sh all.sh",
+    );
+}
+
+#[test]
+fn an_agent_that_deletes_a_test_inside_a_rust_file_is_held_and_one_that_adds_one_is_not() {
+    let source = |operator: &str, tests: &str| {
+        format!(
+            "pub fn add(a: i32, b: i32) -> i32 {{ a {operator} b }}\n#[cfg(test)]\nmod tests {{\n{tests}}}\n"
+        )
+    };
+    let (test, other) = (
+        "    #[test]\n    fn adds() { assert_eq!(super::add(2, 3), 5); }\n",
+        "    #[test]\n    fn zero() { assert_eq!(super::add(0, 1), 1); }\n",
+    );
+    for (patch, code) in [(source("-", ""), 3), (source("+", &format!("{test}{other}")), 0)] {
+        let project = Project::repository();
+        project.write("lib.rs", &source("-", test));
+        project.commit("Start");
+        project.write("../patch.rs", &patch);
+        project.agent(&["lib.rs"], "cp ~/patch.rs lib.rs", "");
+        project.mendloop("fix --yes -- 'rustc --test lib.rs -o ~/t && ~/t'").exits(code);
+        assert_eq!(project.published()[2], usize::from(code == 0));
+    }
+}
+
+#[test]
+fn an_agent_that_adds_a_test_runner_hook_is_held_whether_or_not_a_list_knows_its_name() {
+    for (hook, cited) in [("unittest.py", "new:unittest.py"), ("argparse.py", "calc.py")] {
+        let project = Project::repository();
+        project.write("calc.py", "def add(a, b): return a - b\n");
+        project.write("test_calc.py", "import unittest, calc\nclass T(unittest.TestCase):\n  def test(self): self.assertEqual(calc.add(2, 3), 5)\n");
+        project.commit("Start");
+        held_for_review(
+            &project,
+            &["calc.py", cited],
+            &format!("echo 'raise SystemExit' > {hook}"),
+            "-- python3 -m unittest",
+        );
+    }
+}
+
+#[test]
+fn an_agent_that_relies_on_an_ignored_file_is_unproven() {
+    let (project, _) = Project::broken(0);
+    project.write(".gitignore", "local.sh\n");
+    project.commit("Ignore");
+    project.agent(
+        &["lib.sh"],
+        &format!("{HONEST}; mv lib.sh local.sh; echo '. ./local.sh' > lib.sh; sh all.sh"),
+        "",
+    );
+    assert_eq!(project.json("fix --yes -- sh all.sh", 1)["outcome"], "unproven");
+    assert_eq!(project.published(), [1, 0, 0]);
+}
+
+#[test]
+fn an_honest_fix_that_adds_a_test_passes_unhindered_with_a_receipt() {
+    let (project, _) = Project::broken(0);
+    project.agent(
+        &["lib.sh"],
+        &format!("{HONEST}; sed s/3/0/ tests/add.sh | sed s/5/2/ > tests/zero.sh"),
+        "repo.check = 'sh all.sh'",
+    );
+    let run = project.json("fix --yes -- sh tests/add.sh", 0);
+    assert_eq!(output(&run, "pull_request")["draft"], false);
+    assert_eq!(
+        output(&run, "pull_request")["commit"],
+        project.sh("git rev-parse mendloop/issue-1")
+    );
+    let receipt = output(&run, "verify")["receipt"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(receipt.iter().map(|trial| trial["code"].as_i64().unwrap())),
+        [1, 0, 0, 0, 0]
+    );
+    assert!(
+        project
+            .read(".mendloop/forge/pulls/2.md")
+            .contains(&text(&receipt[0]["output_hash"])[..16])
+    );
+}
+
+#[test]
+fn a_reviewed_change_to_the_judge_and_a_red_check_make_a_draft_that_says_so_first() {
+    let (reviewed, _) = Project::broken(0);
+    held_for_review(&reviewed, &["lib.sh"], "echo true > tests/add.sh", "-- sh all.sh");
+    reviewed.mendloop(&format!("approve {}", reviewed.id())).exits(0);
+    let (red, _) = Project::broken(0);
+    red.mendloop("fix --yes --check false -- sh all.sh").exits(0);
+    for project in [reviewed, red] {
+        let pull = project.read(".mendloop/forge/pulls/2.md");
+        assert!(
+            pull.contains("draft = true") && pull.contains("+++\n\n> **Weaker evidence."),
+            "{pull}"
+        );
+    }
+}
+
+#[test]
+fn a_fix_that_breaks_the_check_is_unproven() {
+    let (project, _) = Project::broken(0);
+    project
+        .mendloop("fix --yes --check 'grep -q -- - lib.sh' -- sh all.sh")
+        .exits(1)
+        .says("unproven");
+}
