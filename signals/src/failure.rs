@@ -36,6 +36,11 @@ impl Failure {
         Ok(Self::new(signal, 0, digest, Admitted::AsFailure, options))
     }
 
+    /// [`Failure::from_json`] for a signal that is already typed, such as a webhook's.
+    pub fn from_signal(signal: &Signal, options: &Options) -> Result<Option<Self>, SignalError> {
+        Self::from_json(serde_json::to_value(signal).expect("a signal has string keys"), options)
+    }
+
     pub(crate) fn new(
         signal: Signal,
         line: u64,

@@ -1,7 +1,8 @@
 //! Turns logs into redacted, fingerprinted signals.
 //!
 //! [`read`] and [`Reader`] yield a [`Failure`] for each failed record of a log, and [`Scan`] counts
-//! them by [`Fingerprint`]. [`Failure::from_json`] does the same for one [`Signal`].
+//! them by [`Fingerprint`]. [`Failure::from_json`] does the same for one [`Signal`], and
+//! [`webhook`] reads signals from the bodies that other systems post.
 
 mod failure;
 mod fingerprint;
@@ -13,6 +14,7 @@ mod scan;
 mod signal;
 mod time;
 mod trace;
+pub mod webhook;
 
 pub use failure::Failure;
 pub use fingerprint::{Fingerprint, Part, PartKind};

@@ -14,6 +14,9 @@ use crate::trace::Trace;
 use crate::{Rules, Signal};
 use mask::{Codes, mask};
 
+/// In a signal's own fingerprint this stands for the computed one, which the rest then divides.
+pub(crate) const COMPUTED: &str = "{{ default }}";
+
 /// Why a record is counted.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Admitted {
@@ -163,8 +166,9 @@ pub(crate) fn analyse(signal: &Signal, rules: &Rules, admitted: Admitted) -> Ana
     let trace = Trace::parse(&sample);
     let mut parts = Parts::default();
     let given = signal.fingerprint.as_deref().map(str::trim);
-    if let Some(given) = given.filter(|given| !given.is_empty()) {
-        parts.add(PartKind::Given, given);
+    parts.add(PartKind::Given, given.unwrap_or_default());
+    if given.is_some_and(|given| !given.is_empty() && !given.contains(COMPUTED)) {
+        // It says all there is to say.
     } else if let Some(name) = rules.group_of(signal) {
         parts.add(PartKind::Rule, name);
     } else {

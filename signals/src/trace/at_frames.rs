@@ -1,6 +1,8 @@
 //! Traces whose frames start with `at`: the JVM's, Node's and .NET's. Causes follow their effects.
 
-use super::{Frame, Thrown, Trace, contains_any, starts_with_any, thrown, without_position};
+use super::{
+    Frame, Thrown, Trace, contains_any, marked, starts_with_any, thrown, without_position,
+};
 
 const CAUSES: &[&str] = &["Caused by: ", "caused by: ", "[cause]: ", "cause: ", "---> "];
 const PROPERTIES: &[&str] = &["code: ", "status: ", "statusCode: "];
@@ -30,7 +32,7 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
             continue;
         }
         suppressed_at = (indent > 0 && content.starts_with("Suppressed: ")).then_some(indent);
-        if let Some(frame) = frame(content) {
+        if let Some(frame) = marked(content, frame) {
             seen_frame = true;
             chain.last_mut()?.frames.push(frame);
         } else if let Some(cause) = CAUSES.iter().find_map(|mark| content.strip_prefix(mark)) {
@@ -78,7 +80,9 @@ fn outermost<'a>(preamble: &[&'a str], crashed: bool) -> Option<Thrown<'a>> {
 fn frame(line: &str) -> Option<Frame<'_>> {
     let call = line.strip_prefix("at ")?.trim_end_matches([' ', '{', ',']);
     let call = call.strip_prefix("async ").unwrap_or(call);
-    match call.split_once('(') {
+    // A name may hold brackets of its own, as Go's `(*Cart).Total` does.
+    let named = call.find(" (").filter(|_| call.ends_with(')'));
+    match named.map(|at| (&call[..=at], &call[at + 2..])).or_else(|| call.split_once('(')) {
         Some((function, place)) if function.ends_with(' ') => {
             let function = function.split(" [as ").next()?.trim_end();
             Some(script(function, place.strip_suffix(')')?))

@@ -10,6 +10,10 @@ pub(crate) mod thrown;
 
 pub(crate) use python::is_uncaught as is_uncaught_python;
 
+/// These end a frame's line where its source knows whose code it is, and overrule our guess.
+pub(crate) const APPLICATION_MARK: &str = " [application]";
+pub(crate) const LIBRARY_MARK: &str = " [library]";
+
 /// One call in a trace. Either name may be empty.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Frame<'a> {
@@ -91,6 +95,15 @@ pub(crate) fn without_position(mut place: &str) -> &str {
         place = file;
     }
     place
+}
+
+/// The frame that `parse` finds in a line that may end in a mark.
+fn marked<'a>(line: &'a str, parse: fn(&'a str) -> Option<Frame<'a>>) -> Option<Frame<'a>> {
+    match (line.strip_suffix(APPLICATION_MARK), line.strip_suffix(LIBRARY_MARK)) {
+        (Some(line), _) => Some(Frame { library: false, ..parse(line)? }),
+        (_, Some(line)) => Some(Frame { library: true, ..parse(line)? }),
+        _ => parse(line),
+    }
 }
 
 fn contains_any(text: &str, needles: &[&str]) -> bool {

@@ -1,6 +1,6 @@
 //! Python tracebacks, which print the root cause first and the innermost frame last.
 
-use super::{Frame, Trace, contains_any, thrown};
+use super::{Frame, Trace, contains_any, marked, thrown};
 
 const START: &str = "Traceback (most recent call last):";
 const LIBRARY: &[&str] = &[
@@ -34,7 +34,7 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
         let line = line.trim_start().strip_prefix("| ").unwrap_or(line);
         let content = line.trim_start_matches([' ', '\t', '>']);
         let indent = line.len() - content.len();
-        if let Some(frame) = frame(content) {
+        if let Some(frame) = marked(content, frame) {
             frames.push(frame);
             frame_indent = indent;
         } else if content.starts_with("During handling of the above") {
