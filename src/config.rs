@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use mendloop_engine::Problem;
 use mendloop_signals::Redactor;
-use mendloop_steps::{
-    AgentSettings, ApprovalSettings, ForgeSettings, Project, RepoSettings, Settings,
-};
+use mendloop_steps::agent::AgentSettings;
+use mendloop_steps::forge::ForgeSettings;
+use mendloop_steps::{ApprovalSettings, BudgetSettings, Project, RepoSettings, Settings};
 use serde::Deserialize;
 
 use crate::failure::{Failure, Result};
@@ -22,8 +22,8 @@ const TOKENS: [&str; 2] = ["GITHUB_TOKEN", "GITEA_TOKEN"];
 struct File {
     repo: RepoSettings,
     agent: AgentSettings,
-    #[serde(rename = "forge")]
-    _forge: ForgeSettings,
+    forge: ForgeSettings,
+    budget: BudgetSettings,
     approval: ApprovalSettings,
     redact: Redact,
 }
@@ -54,7 +54,13 @@ impl Config {
             Err(_) => Default::default(),
         };
         let file: File = Problem::parse(&name, &text)?;
-        let settings = Settings { repo: file.repo, agent: file.agent, approval: file.approval };
+        let settings = Settings {
+            repo: file.repo,
+            agent: file.agent,
+            forge: file.forge,
+            approval: file.approval,
+            budget: file.budget,
+        };
         if let Some((key, cause, hint)) = settings.mistake() {
             return Err(Problem::in_file(&name, cause, hint).at_key(&text, &key).into());
         }

@@ -35,6 +35,12 @@ struct Cli {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
+    // This fails only if a provider is already installed.
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but needs no CMake to build"
+    )]
+    drop(rustls::crypto::ring::default_provider().install_default());
     let ui = Ui::new(cli.json, cli.verbose);
     let result = tokio::runtime::Runtime::new().map_err(Failure::broken).and_then(|runtime| {
         let result = runtime.block_on(cli.command.run(&ui));

@@ -18,5 +18,5 @@ pub use executor::{Drive, Driven, Engine, Log, Progress, Start};
 pub use period::Period;
 pub use problem::Problem;
 pub use run::{Request, Run, RunView, StepStatus, StepView, WaitView};
-pub use step::{Conclusion, Context, Kinds, Step, StepError};
+pub use step::{Conclusion, Context, Hold, Kinds, Step, StepError};
 pub use workflow::{Definition, Triggers, Workflow};

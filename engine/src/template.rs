@@ -24,9 +24,13 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_auto_escape_callback(|_| AutoEscape::None);
     jinja.set_debug(true);
     jinja.set_formatter(|out, _, value| Ok(out.write_str(&text(value))?));
-    jinja.add_filter("fence", |value: &Scope| fence(&text(value)));
-    jinja.add_filter("code", |value: &Scope| code(&text(value)));
-    jinja.add_filter("prose", |value: &Scope| prose(&text(value)));
+    for (name, filter) in [("fence", fence as fn(&str) -> String), ("code", code), ("prose", prose)]
+    {
+        jinja.add_filter(name, move |value: &Scope| match value.is_undefined() {
+            true => Err(minijinja::Error::from(minijinja::ErrorKind::UndefinedError)),
+            false => Ok(filter(&text(value))),
+        });
+    }
     jinja
 });
 

@@ -190,7 +190,15 @@ async fn start(app: &App, fingerprint: &str, inputs: Map<String, Value>) -> Resu
         if let Some(open) = open_repair(app.store(), &incident).await? {
             return Ok(open);
         }
-        let run = app.engine.stage(&mut commit, &workflow, inputs.clone(), Value::Null).await?;
+        let run = app
+            .engine
+            .stage(
+                &mut commit,
+                &workflow,
+                inputs.clone(),
+                json!({"incident": {"fingerprint": fingerprint}}),
+            )
+            .await?;
         incident.give_to(&run);
         commit.put(Table::Incidents, fingerprint, &incident)?;
         match app.store().commit(commit).await {

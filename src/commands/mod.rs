@@ -3,12 +3,15 @@
 mod check;
 mod decide;
 mod demo;
+mod doctor;
 mod fix;
 mod graph;
 mod inbox;
 mod init;
 mod logs;
 mod memory;
+mod next;
+mod reset;
 mod resume;
 mod retry;
 mod run;
@@ -27,6 +30,9 @@ pub(crate) enum Command {
     Fix(fix::Args),
     Run(run::Args),
     Resume(resume::Args),
+    Next(next::Args),
+    Reset(reset::Args),
+    Doctor(doctor::Args),
     Inbox(inbox::Args),
     /// Approve what a run waits for, and drive it on
     #[command(after_help = "Example: mendloop approve 3fa9 --note 'checked with the team'")]
@@ -58,6 +64,9 @@ impl Command {
             Self::Fix(args) => args.run(ui).await,
             Self::Run(args) => args.run(ui).await,
             Self::Resume(args) => args.run(ui).await,
+            Self::Next(args) => args.run(ui).await,
+            Self::Reset(args) => args.run(ui).await,
+            Self::Doctor(args) => args.run(ui).await,
             Self::Inbox(args) => args.run(ui).await,
             Self::Approve(args) => args.run(ui, true).await,
             Self::Reject(args) => args.run(ui, false).await,

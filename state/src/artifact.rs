@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use serde::{Deserialize, Serialize};
 
-use crate::StoreError;
+use crate::{StoreError, Timestamp};
 
 /// A reference to stored bytes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -55,15 +57,35 @@ impl Shelf {
         Ok(Artifact { hash, size: hasher.count() })
     }
 
+    pub(crate) fn older(&self, before: Timestamp) -> Result<Vec<Artifact>, StoreError> {
+        let files = fs::read_dir(&self.0).map_err(StoreError::at(&self.0))?.flatten();
+        let older = files.filter_map(|file| {
+            let hash = blake3::Hash::from_hex(file.file_name().to_str()?).ok()?.to_string();
+            let size = file.metadata().ok().filter(|about| is_older(about, before))?.len();
+            Some(Artifact { hash, size })
+        });
+        Ok(older.collect())
+    }
+
+    pub(crate) fn discard(&self, hash: &str, before: Timestamp) -> Result<(), StoreError> {
+        match self.find(hash) {
+            Ok(path) if path.metadata().is_ok_and(|about| is_older(&about, before)) => {
+                fs::remove_file(&path).map_err(StoreError::at(&path))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn place(
         &self,
         hash: &str,
         create: impl FnOnce(&Path) -> io::Result<()>,
     ) -> Result<(), StoreError> {
         let path = self.0.join(hash);
-        if !path.exists() {
-            create(&path).map_err(StoreError::at(&path))?;
-        }
+        // Its time says when it was last wanted, which keeps a collector off it.
+        File::open(&path)
+            .map_or_else(|_| create(&path), |file| file.set_modified(SystemTime::now()))
+            .map_err(StoreError::at(&path))?;
         // Also when it exists: whoever put it there may have died before this sync.
         File::open(&self.0).and_then(|folder| folder.sync_all()).map_err(StoreError::at(&self.0))
     }
@@ -75,4 +97,8 @@ impl Shelf {
         staged.persist(path)?;
         Ok(())
     }
+}
+
+fn is_older(file: &fs::Metadata, before: Timestamp) -> bool {
+    file.modified().is_ok_and(|time| time < UNIX_EPOCH + Duration::from_millis(before.millis()))
 }

@@ -73,6 +73,18 @@ pub enum Write {
     Release {
         run: RunId,
     },
+    /// Gives the committer the first claim on a run that this commit creates.
+    Claim {
+        run: RunId,
+    },
+    /// Deletes a run's journal, timer and claim.
+    Forget {
+        run: RunId,
+    },
+    /// Deletes a counter.
+    Clear {
+        counter: String,
+    },
 }
 
 impl Default for Commit {
@@ -127,6 +139,35 @@ impl Commit {
             Some(row) => Precondition::Unchanged { table, key, hash: row.hash() },
             None => Precondition::Absent { table, key },
         });
+    }
+
+    /// Sets a row to bytes that [`Row::bytes`] gave.
+    pub fn put_raw(&mut self, table: Table, key: &str, bytes: Vec<u8>) {
+        self.write(Write::Put { table, key: key.to_owned(), row: Row(bytes) });
+    }
+
+    /// Deletes a row, if there is one.
+    pub fn delete(&mut self, table: Table, key: &str) {
+        self.write(Write::Delete { table, key: key.to_owned() });
+    }
+
+    /// Whether it would change nothing.
+    pub fn is_empty(&self) -> bool {
+        self.writes.is_empty()
+    }
+
+    /// Claims a run that this commit creates. The claim stands once the commit has landed.
+    pub fn claim_new(&mut self, run: &RunId) -> Claim {
+        self.write(Write::Claim { run: run.clone() });
+        Claim { run: run.clone(), epoch: 1, inherited: false }
+    }
+
+    /// The runs whose journals or timers it changes.
+    pub(crate) fn touched(&self) -> impl Iterator<Item = &RunId> {
+        self.writes.iter().filter_map(|write| match write {
+            Write::Append { run, .. } | Write::Timer { run, due: Some(_) } => Some(run),
+            _ => None,
+        })
     }
 
     /// Fences the commit: it lands only while `claim` stands.

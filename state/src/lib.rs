@@ -3,6 +3,7 @@
 //! Nothing here knows what a workflow means.
 
 mod artifact;
+mod board;
 mod codec;
 mod commit;
 mod error;
@@ -15,4 +16,4 @@ pub use commit::{Commit, Precondition, Write};
 pub use error::StoreError;
 pub use local::LocalStore;
 pub use record::*;
-pub use store::{Claim, Claimed, Row, Scan, Store, Stored, Table};
+pub use store::{Claim, Claimed, News, Row, Scan, Store, Stored, Table};

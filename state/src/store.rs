@@ -30,8 +30,31 @@ pub trait Store: Send + Sync + 'static {
     /// A counter's value, which starts at zero.
     async fn counter(&self, name: &str) -> Result<i64, StoreError>;
 
-    /// Up to `limit` runs whose timers are due at `now`, earliest first.
+    /// Every counter whose name starts with `prefix`, in the order of their names.
+    async fn counters(&self, prefix: &str) -> Result<Vec<(String, i64)>, StoreError>;
+
+    /// Up to `limit` runs whose timers are due at `now` and that no live holder has, earliest first.
     async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<RunId>, StoreError>;
+
+    /// Claims up to `limit` of the runs that are [`Store::due`].
+    async fn claim_due(&self, now: Timestamp, limit: usize) -> Result<Vec<Claim>, StoreError> {
+        let mut claims = Vec::new();
+        for run in self.due(now, limit).await? {
+            if let Claimed::Granted(claim) = self.claim(&run).await? {
+                claims.push(claim);
+            }
+        }
+        Ok(claims)
+    }
+
+    /// Returns once `claim` may have passed to another holder. Without leases, that is never.
+    async fn lost(&self, _claim: &Claim) {
+        std::future::pending().await
+    }
+
+    /// Waits some seconds at most for a run's journal or timer to change. `after` is the cursor of
+    /// the last answer, and `None` asks only for a cursor. It is a hint, and may miss changes.
+    async fn news(&self, after: Option<u64>) -> Result<News, StoreError>;
 
     /// Takes the sole right to execute a run, unless a live holder has it.
     async fn claim(&self, run: &RunId) -> Result<Claimed, StoreError>;
@@ -47,6 +70,12 @@ pub trait Store: Send + Sync + 'static {
 
     /// A local file, for reading only, that holds an artifact.
     async fn fetch(&self, artifact: &Artifact) -> Result<PathBuf, StoreError>;
+
+    /// Every artifact that was last put before `before`.
+    async fn artifacts(&self, before: Timestamp) -> Result<Vec<Artifact>, StoreError>;
+
+    /// Deletes an artifact, unless it was put again at or after `before`.
+    async fn discard(&self, artifact: &Artifact, before: Timestamp) -> Result<(), StoreError>;
 }
 
 /// A set of rows. Its position in this list is stored.
@@ -67,6 +96,45 @@ pub enum Table {
     Lessons,
     /// A source's name to how far it has been read.
     Offsets,
+    /// Who holds, and who waits for, each place under a concurrency limit.
+    Slots,
+    /// A workflow's name to its last tick.
+    Schedules,
+    /// Occurrences that were already counted.
+    Seen,
+    /// Which lessons have which words.
+    Terms,
+    /// Events that were sent to a run.
+    Mail,
+    /// Small facts that belong to no other table, under a prefix for each use.
+    Notes,
+}
+
+impl Table {
+    /// Every table.
+    pub const ALL: [Self; 13] = [
+        Self::Runs,
+        Self::History,
+        Self::Live,
+        Self::Keys,
+        Self::Incidents,
+        Self::Lessons,
+        Self::Offsets,
+        Self::Slots,
+        Self::Schedules,
+        Self::Seen,
+        Self::Terms,
+        Self::Mail,
+        Self::Notes,
+    ];
+}
+
+/// The answer to [`Store::news`].
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct News {
+    pub cursor: u64,
+    /// Each run once.
+    pub runs: Vec<RunId>,
 }
 
 /// An encoded value.
@@ -77,6 +145,11 @@ impl Row {
     /// Reads the value.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
         codec::decode(&self.0)
+    }
+
+    /// The value as it is stored, with its format version.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
     }
 
     pub(crate) fn hash(&self) -> [u8; 32] {

@@ -1,12 +1,12 @@
 //! mendloop's kinds of step, and the adapters that they use: processes, git, checkouts, agents
 //! and the forge.
 
-mod agent;
+pub mod agent;
 mod bench;
 mod checkout;
 mod error;
 mod evidence;
-mod forge;
+pub mod forge;
 mod git;
 mod incident;
 mod kind;
@@ -22,6 +22,6 @@ pub use kind::kinds;
 pub use project::Project;
 pub use proof::{Proof, Repeated, Trial, Verification};
 pub use settings::{
-    AgentKind, AgentSettings, ApprovalSettings, ForgeSettings, RepoSettings, Require, Settings,
+    Allowance, ApprovalSettings, BudgetSettings, Mistake, RepoSettings, Require, Settings,
 };
 pub use target::Target;

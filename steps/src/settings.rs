@@ -6,12 +6,20 @@ use std::time::Duration;
 use mendloop_engine::Period;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::AgentSettings;
+use crate::forge::ForgeSettings;
+
+/// The key that is wrong, the cause and a hint.
+pub type Mistake = ([&'static str; 2], String, &'static str);
+
 /// What a project's configuration says to its steps.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
     pub repo: RepoSettings,
     pub agent: AgentSettings,
+    pub forge: ForgeSettings,
     pub approval: ApprovalSettings,
+    pub budget: BudgetSettings,
 }
 
 /// `[repo]`: how to build and check the repository.
@@ -48,55 +56,48 @@ impl Default for RepoSettings {
     }
 }
 
-/// `[agent]`: who triages and edits.
+/// `[budget]`: what repairs may use up. Cost is in US dollars, and time is an agent's.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
-pub struct AgentSettings {
-    pub kind: AgentKind,
-    pub command: Vec<String>,
-    /// For each call.
-    pub timeout: Period,
-    /// Variables that the agent gets and the repository's commands do not.
-    pub env: Vec<String>,
-    /// What a proposal may ask for without a review.
-    pub scopes: Vec<String>,
+pub struct BudgetSettings {
+    pub run: Allowance,
+    /// For each UTC day.
+    pub day: Allowance,
+    /// Over an incident's whole life.
+    pub incident: Allowance,
+    pub open_prs: usize,
+    /// Repairs that are being edited or verified at once.
+    pub building: usize,
+    pub patch_files: usize,
+    pub patch_lines: usize,
 }
 
-impl Default for AgentSettings {
+/// A limit on cost and on time. Either may be left out.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, expecting = "a table such as { cost = 5.0, time = \"1h\" }")]
+#[non_exhaustive]
+pub struct Allowance {
+    pub cost: Option<f64>,
+    pub time: Option<Period>,
+}
+
+impl Default for BudgetSettings {
     fn default() -> Self {
+        let allow = |cost, hours: u64| Allowance {
+            cost: Some(cost),
+            time: Some(Period(Duration::from_secs(hours * 3600))),
+        };
         Self {
-            kind: AgentKind::Builtin,
-            command: Vec::new(),
-            timeout: Period(Duration::from_secs(30 * 60)),
-            env: Vec::new(),
-            scopes: ["repo:read", "repo:write", "shell"].map(String::from).into(),
+            run: allow(10.0, 2),
+            day: allow(50.0, 12),
+            incident: allow(25.0, 6),
+            open_prs: 5,
+            building: 1,
+            patch_files: 50,
+            patch_lines: 2000,
         }
     }
-}
-
-/// `agent.kind`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum AgentKind {
-    Builtin,
-    Command,
-}
-
-/// `[forge]`: where issues and pull requests go.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct ForgeSettings {
-    #[serde(rename = "kind")]
-    _kind: ForgeKind,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum ForgeKind {
-    #[default]
-    Local,
 }
 
 /// `[approval]`: when a person must approve a proposal.
@@ -121,20 +122,22 @@ pub enum Require {
 
 impl Settings {
     /// Finds what types cannot: the key, the cause and a hint for the first mistake.
-    pub fn mistake(&self) -> Option<([&'static str; 2], String, &'static str)> {
-        let (repo, agent) = (&self.repo, &self.agent);
-        if agent.kind == AgentKind::Command && agent.command.is_empty() {
-            return Some((
-                ["agent", "kind"],
-                "a `command` agent needs a command".into(),
-                "add command = [\"sh\", \"agent.sh\"]",
-            ));
+    pub fn mistake(&self) -> Option<Mistake> {
+        let (repo, budget) = (&self.repo, &self.budget);
+        if let Some(mistake) = self.agent.mistake().or_else(|| self.forge.mistake()) {
+            return Some(mistake);
         }
-        if agent.kind != AgentKind::Command && !agent.command.is_empty() {
+        let counts = [
+            ("open_prs", budget.open_prs),
+            ("building", budget.building),
+            ("patch_files", budget.patch_files),
+            ("patch_lines", budget.patch_lines),
+        ];
+        if let Some((key, _)) = counts.into_iter().find(|(_, count)| *count == 0) {
             return Some((
-                ["agent", "command"],
-                "this command would never run".into(),
-                "add kind = \"command\"",
+                ["budget", key],
+                format!("with `{key}` at 0, no repair could finish"),
+                "use 1 or more",
             ));
         }
         for (key, paths) in [("copy", &repo.copy), ("cache", &repo.cache)] {

@@ -1,9 +1,11 @@
 //! Tests of the real binary, with real git, real processes and a real store.
 
+mod agents;
 mod bad_input;
 mod bisection;
 mod checkouts;
 mod crashes;
+mod forges;
 mod project;
 mod repairs;
 mod steering;

@@ -16,7 +16,7 @@ use super::journal::Journal;
 use super::narrate::narrate;
 use super::{Drive, Driven, task};
 use crate::run::{Command, Report, Started, Until};
-use crate::step::Saving;
+use crate::step::{Saving, free_all};
 use crate::{Context, Engine, EngineError, Run};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(100);
@@ -132,6 +132,7 @@ impl Driver<'_> {
             story.iter().for_each(|sentence| engine.say(&id, sentence));
             self.acknowledge().await;
             if leaves {
+                free_all(engine.store(), &journal.run.summary()).await?;
                 return Ok(journal.run);
             }
             self.end_tasks(|started| !journal.run.is_running(started)).await?;
@@ -162,6 +163,7 @@ impl Driver<'_> {
             engine: self.engine.clone(),
             run: run.id().clone(),
             name: run.workflow.step_name(started.step).to_owned(),
+            incident: run.incident().map(str::to_owned),
             log: self.engine.spool_file(run.id(), started),
             cancel: cancel.clone(),
             saves: self.saves.clone(),

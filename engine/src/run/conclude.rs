@@ -40,6 +40,8 @@ impl Conclusion {
 
 impl Turn<'_> {
     pub(super) fn conclude(&mut self, step: usize, result: Result<Conclusion, StepError>) {
+        let result =
+            result.or_else(|mut error| error.early.take().map(|early| *early).ok_or(error));
         let (Ok(
             Conclusion::Done(output)
             | Conclusion::Stop { output, .. }
@@ -104,7 +106,7 @@ impl Turn<'_> {
         )
     }
 
-    fn fail(&mut self, step: usize, StepError { message, output, retryable }: StepError) {
+    fn fail(&mut self, step: usize, StepError { message, output, retryable, .. }: StepError) {
         let (retry, state) = (self.run.workflow.steps[step].retry, &self.run.steps[step]);
         let failures = state.instance.failures + 1;
         if retryable && failures < retry.attempts && !self.run.halts(step) {

@@ -131,6 +131,11 @@ impl Run {
         &self.workflow
     }
 
+    /// The fingerprint of the incident that set the run off, if one did.
+    pub fn incident(&self) -> Option<&str> {
+        self.trigger["incident"]["fingerprint"].as_str()
+    }
+
     /// A step's output: null until it has one.
     pub fn output(&self, step: &str) -> Option<&Value> {
         self.workflow.steps.get_index_of(step).map(|step| &self.steps[step].instance.output)

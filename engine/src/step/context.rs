@@ -20,6 +20,7 @@ pub struct Context {
     pub(crate) engine: Engine,
     pub(crate) run: RunId,
     pub(crate) name: String,
+    pub(crate) incident: Option<String>,
     pub(crate) launch: Launch,
     pub(crate) log: PathBuf,
     pub(crate) cancel: CancellationToken,
@@ -84,6 +85,11 @@ impl Context {
     /// Fires when the step must stop: on a timeout, a cancel or a shutdown.
     pub fn cancellation(&self) -> &CancellationToken {
         &self.cancel
+    }
+
+    /// The fingerprint of the incident that set the run off, if one did.
+    pub fn incident(&self) -> Option<&str> {
+        self.incident.as_deref()
     }
 
     /// The store that holds the run.

@@ -2,9 +2,10 @@
 
 mod context;
 mod kinds;
+mod slot;
 
 use async_trait::async_trait;
-use mendloop_state::{Awaited, Stop, StoreError, Wait};
+use mendloop_state::{Awaited, Stop, StoreError, Timestamp, Wait};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -13,6 +14,8 @@ pub use context::Context;
 pub(crate) use context::Saving;
 pub(crate) use kinds::Kind;
 pub use kinds::Kinds;
+pub use slot::Hold;
+pub(crate) use slot::free_all;
 
 /// A kind of step, which workflows name in `uses`.
 ///
@@ -74,17 +77,37 @@ pub struct StepError {
     pub(crate) message: String,
     pub(crate) output: Value,
     pub(crate) retryable: bool,
+    /// Set if this is no failure, but a way out of the step from deep inside it.
+    pub(crate) early: Option<Box<Conclusion>>,
 }
 
 impl StepError {
     /// A failure that the step's `retry` or `redo` may cure.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), output: Value::Null, retryable: true }
+        Self { message: message.into(), output: Value::Null, retryable: true, early: None }
     }
 
     /// A failure that neither `retry` nor `redo` can cure.
     pub fn fatal(message: impl Into<String>) -> Self {
         Self { retryable: false, ..Self::new(message) }
+    }
+
+    /// Not a failure: the step runs again at `until`, within the same attempt.
+    pub fn park(what: &str, summary: impl Into<String>, until: Timestamp) -> Self {
+        let summary = summary.into();
+        Self::concluding(summary.clone(), Conclusion::wait(what, summary, Awaited::Time(until)))
+    }
+
+    /// Not a failure: the run ends with `outcome`, because of `unmet`. `next` is the way out.
+    pub fn stop(outcome: &str, unmet: impl Into<String>, next: impl Into<String>) -> Self {
+        let unmet = unmet.into();
+        let stop =
+            Stop { outcome: outcome.into(), unmet: vec![unmet.clone()], next: Some(next.into()) };
+        Self::concluding(unmet, Conclusion::Stop { stop, output: Value::Null, redo: false })
+    }
+
+    pub(crate) fn concluding(message: String, conclusion: Conclusion) -> Self {
+        Self { early: Some(Box::new(conclusion)), ..Self::new(message) }
     }
 
     /// Keeps what the step had produced, for `show` and for `always` steps.

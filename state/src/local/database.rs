@@ -4,14 +4,16 @@ use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::ops::Bound;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
 use super::layout::{ClaimRecord, ID_BYTES, Tree, key};
 use super::presence;
 use super::protocol::{Reply, Request};
 use super::writer::{Job, QUEUE, Queued, Writer};
+use crate::board::Board;
 use crate::error::blocking;
 use crate::{Row, RunId, Scan, StoreError, Timestamp, codec};
 
@@ -25,7 +27,7 @@ const REMEMBER_COMMITS: Duration = Duration::from_secs(24 * 3600);
 pub(super) struct Database {
     tree: Tree,
     queue: mpsc::Sender<Queued>,
-    appended: broadcast::Sender<RunId>,
+    board: Arc<Board>,
 }
 
 impl Database {
@@ -63,9 +65,9 @@ impl Database {
         forget_old_commits(&tree).map_err(StoreError::at(home))?;
 
         let (queue, jobs) = mpsc::channel(QUEUE);
-        let appended = broadcast::Sender::new(QUEUE);
+        let board = Arc::new(Board::default());
         let file = File::open(folder.join("db")).map_err(StoreError::at(&folder))?;
-        let writer = Writer { tree: tree.clone(), file, appended: appended.clone() };
+        let writer = Writer { tree: tree.clone(), file, board: Arc::clone(&board) };
         std::thread::Builder::new()
             .name("store-writer".into())
             .spawn(move || {
@@ -73,13 +75,15 @@ impl Database {
                 drop(lock);
             })
             .map_err(StoreError::at(home))?;
-        Ok(Some(Self { tree, queue, appended }))
+        Ok(Some(Self { tree, queue, board }))
     }
 
     pub(super) async fn answer(&self, request: Request) -> Result<Reply, StoreError> {
         match request {
             Request::Hello => Ok(Reply::Done),
-            Request::Commit(commit) => self.submit(Job::Commit(commit)).await,
+            Request::Commit(commit, holder) => self.submit(Job::Commit(commit, holder)).await,
+            Request::News(after) => Ok(Reply::News(self.board.news(after, WATCH).await)),
+            Request::Counters(prefix) => self.read(move |tree| counters(tree, &prefix)).await,
             Request::Claim(run, holder, id) => self.submit(Job::Claim(run, holder, id)).await,
             Request::Watch(run, len) => self.watch(&run, len).await.map(|()| Reply::Done),
             Request::Journal(run, from) => self.read(move |tree| journal(tree, &run, from)).await,
@@ -112,13 +116,10 @@ impl Database {
     }
 
     async fn watch(&self, run: &RunId, len: u64) -> Result<(), StoreError> {
-        let mut appended = self.appended.subscribe();
+        let changed = self.board.watch(run, WATCH);
         let Tree { db, home, .. } = &self.tree;
         if !db.contains_key(key::entry(run, len)).map_err(StoreError::at(home))? {
-            tokio::select! {
-                () = async { while appended.recv().await.is_ok_and(|other| other != *run) {} } => {}
-                () = tokio::time::sleep(WATCH) => {}
-            }
+            changed.await;
         }
         Ok(())
     }
@@ -194,11 +195,32 @@ fn rows(tree: &Tree, scan: &Scan) -> Result<Reply, StoreError> {
 
 fn due(tree: &Tree, now: Timestamp, limit: usize) -> Result<Reply, StoreError> {
     let range = key::DUE.to_vec()..key::due(now + Duration::from_millis(1), "");
-    let values = tree.db.range(range).values().take(limit);
-    values
-        .map(|value| codec::decode(&tree.unpack(&value.map_err(StoreError::at(&tree.home))?)?))
+    let (mut runs, mut alive) = (Vec::new(), Vec::new());
+    for value in tree.db.range(range).values() {
+        if runs.len() == limit {
+            break;
+        }
+        let run = codec::decode(&tree.unpack(&value.map_err(StoreError::at(&tree.home))?)?)?;
+        match tree.read::<ClaimRecord>(&key::claim(&run))?.held {
+            Some((holder, _)) if alive.contains(&holder) => {}
+            Some((holder, _)) if holder.is_alive(&tree.home)? => alive.push(holder),
+            _ => runs.push(run),
+        }
+    }
+    Ok(Reply::Runs(runs))
+}
+
+fn counters(tree: &Tree, prefix: &str) -> Result<Reply, StoreError> {
+    let counter = |pair: sled::Result<(sled::IVec, sled::IVec)>| {
+        let (name, value) = pair.map_err(StoreError::at(&tree.home))?;
+        let name = String::from_utf8_lossy(&name[key::counter("").len()..]).into_owned();
+        Ok((name, codec::decode(&tree.unpack(&value)?)?))
+    };
+    tree.db
+        .scan_prefix(key::counter(prefix))
+        .map(counter)
         .collect::<Result<_, _>>()
-        .map(Reply::Runs)
+        .map(Reply::Counts)
 }
 
 fn holder(tree: &Tree, run: &RunId) -> Result<Reply, StoreError> {

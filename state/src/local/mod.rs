@@ -21,7 +21,7 @@ use uuid::Uuid;
 use crate::artifact::Shelf;
 use crate::error::blocking;
 use crate::{
-    Artifact, Claimed, Commit, Entry, Row, RunId, Scan, Store, StoreError, Table, Timestamp,
+    Artifact, Claimed, Commit, Entry, News, Row, RunId, Scan, Store, StoreError, Table, Timestamp,
 };
 use link::Link;
 use presence::Presence;
@@ -66,7 +66,7 @@ macro_rules! ask {
 #[async_trait]
 impl Store for LocalStore {
     async fn commit(&self, commit: Commit) -> Result<(), StoreError> {
-        self.link.call(Request::Commit(commit)).await.map(drop)
+        self.link.call(Request::Commit(commit, self.presence.holder().clone())).await.map(drop)
     }
 
     async fn journal(&self, run: &RunId, from: u64) -> Result<Vec<Entry>, StoreError> {
@@ -88,6 +88,14 @@ impl Store for LocalStore {
 
     async fn counter(&self, name: &str) -> Result<i64, StoreError> {
         ask!(self, Request::Counter(name.to_owned()), Reply::Count)
+    }
+
+    async fn counters(&self, prefix: &str) -> Result<Vec<(String, i64)>, StoreError> {
+        ask!(self, Request::Counters(prefix.to_owned()), Reply::Counts)
+    }
+
+    async fn news(&self, after: Option<u64>) -> Result<News, StoreError> {
+        ask!(self, Request::News(after), Reply::News)
     }
 
     async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<RunId>, StoreError> {
@@ -115,5 +123,15 @@ impl Store for LocalStore {
 
     async fn fetch(&self, artifact: &Artifact) -> Result<PathBuf, StoreError> {
         self.artifacts.find(&artifact.hash)
+    }
+
+    async fn artifacts(&self, before: Timestamp) -> Result<Vec<Artifact>, StoreError> {
+        let shelf = self.artifacts.clone();
+        blocking(move || shelf.older(before)).await
+    }
+
+    async fn discard(&self, artifact: &Artifact, before: Timestamp) -> Result<(), StoreError> {
+        let (shelf, hash) = (self.artifacts.clone(), artifact.hash.clone());
+        blocking(move || shelf.discard(&hash, before)).await
     }
 }

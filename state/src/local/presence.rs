@@ -14,7 +14,7 @@ use crate::StoreError;
 
 const FOLDER: &str = "holders";
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Holder {
     id: Uuid,
     pid: u32,

@@ -6,12 +6,15 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::presence::Holder;
-use crate::{Claimed, Commit, Row, RunId, Scan, Table, Timestamp};
+use crate::{Claimed, Commit, News, Row, RunId, Scan, Table, Timestamp};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) enum Request {
     Hello,
-    Commit(Commit),
+    /// The holder gets any claim that the commit makes.
+    Commit(Commit, Holder),
+    Counters(String),
+    News(Option<u64>),
     Journal(RunId, u64),
     Watch(RunId, u64),
     Get(Table, String),
@@ -30,6 +33,8 @@ pub(super) enum Reply {
     Row(Option<Row>),
     Rows(Vec<(String, Row)>),
     Count(i64),
+    Counts(Vec<(String, i64)>),
+    News(News),
     Runs(Vec<RunId>),
     Claimed(Claimed),
     Holder(Option<String>),

@@ -5,14 +5,16 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
 use super::layout::{ClaimRecord, Tree, decode_or_default, key};
 use super::presence::Holder;
 use super::protocol::Reply;
+use crate::board::Board;
 use crate::{
     Claim, Claimed, Commit, Precondition, Row, RunId, StoreError, Timestamp, Write, codec,
 };
@@ -20,7 +22,7 @@ use crate::{
 pub(super) const QUEUE: usize = 1024;
 
 pub(super) enum Job {
-    Commit(Commit),
+    Commit(Commit, Holder),
     Claim(RunId, Holder, Uuid),
 }
 
@@ -32,7 +34,7 @@ type Changes = HashMap<Vec<u8>, Option<Vec<u8>>>;
 pub(super) struct Writer {
     pub(super) tree: Tree,
     pub(super) file: File,
-    pub(super) appended: broadcast::Sender<RunId>,
+    pub(super) board: Arc<Board>,
 }
 
 impl Writer {
@@ -43,12 +45,12 @@ impl Writer {
                 Group { tree: &self.tree, accepted: Changes::new(), current: Changes::new() };
             let answers: Vec<_> = jobs.iter().map(|(job, _)| group.stage(job)).collect();
             // A claim needs no sync: after a power cut its holder is dead anyway.
-            let sync = jobs.iter().any(|(job, _)| matches!(job, Job::Commit(_)));
+            let sync = jobs.iter().any(|(job, _)| matches!(job, Job::Commit(..)));
             let written = self.write(group.accepted, sync);
             for ((job, reply), answer) in jobs.drain(..).zip(answers) {
                 let answer = written.clone().and(answer);
-                if let (Job::Commit(commit), Ok(_)) = (job, &answer) {
-                    self.announce(commit);
+                if let (Job::Commit(commit, _), Ok(_)) = (job, &answer) {
+                    commit.touched().for_each(|run| self.board.post(run));
                 }
                 // The caller may have gone; its commit stands all the same.
                 drop(reply.send(answer));
@@ -71,15 +73,6 @@ impl Writer {
         }
         Ok(())
     }
-
-    fn announce(&self, commit: Commit) {
-        for write in commit.writes {
-            if let Write::Append { run, .. } = write {
-                // This fails only when nobody is watching.
-                drop(self.appended.send(run));
-            }
-        }
-    }
 }
 
 /// The tree as it will be once the jobs staged so far are written.
@@ -93,7 +86,7 @@ impl Group<'_> {
     fn stage(&mut self, job: &Job) -> Result<Reply, StoreError> {
         self.current.clear();
         let reply = match job {
-            Job::Commit(commit) => self.commit(commit).map(|()| Reply::Done)?,
+            Job::Commit(commit, holder) => self.commit(commit, holder).map(|()| Reply::Done)?,
             Job::Claim(run, holder, request) => Reply::Claimed(self.claim(run, holder, *request)?),
         };
         self.accepted.extend(self.current.drain());
@@ -116,7 +109,7 @@ impl Group<'_> {
         Ok(())
     }
 
-    fn commit(&mut self, commit: &Commit) -> Result<(), StoreError> {
+    fn commit(&mut self, commit: &Commit, holder: &Holder) -> Result<(), StoreError> {
         // A journal entry carries its commit's id. Other commits leave their id under its own key.
         let entry = commit.writes.iter().find_map(|write| match write {
             Write::Append { run, position, .. } => Some(key::entry(run, *position)),
@@ -134,7 +127,7 @@ impl Group<'_> {
         if entry.is_none() {
             self.set(trace, commit.id.as_bytes())?;
         }
-        commit.writes.iter().try_for_each(|write| self.apply(commit.id, write))
+        commit.writes.iter().try_for_each(|write| self.apply(commit.id, holder, write))
     }
 
     fn holds(&self, precondition: &Precondition) -> Result<bool, StoreError> {
@@ -157,7 +150,7 @@ impl Group<'_> {
         })
     }
 
-    fn apply(&mut self, commit: Uuid, write: &Write) -> Result<(), StoreError> {
+    fn apply(&mut self, commit: Uuid, holder: &Holder, write: &Write) -> Result<(), StoreError> {
         match write {
             Write::Append { run, position, entry } => {
                 self.set(key::entry(run, *position), &[commit.as_bytes(), &entry.0[..]].concat())
@@ -172,6 +165,22 @@ impl Group<'_> {
                 let key = key::counter(counter);
                 let sum = self.read::<i64>(&key)?.saturating_add(*amount);
                 self.set(key, &codec::encode(&sum)?)
+            }
+            Write::Claim { run } => self.claim(run, holder, commit).map(drop),
+            Write::Clear { counter } => {
+                self.current.insert(key::counter(counter), None);
+                Ok(())
+            }
+            Write::Forget { run } => {
+                for entry in (0..).map(|position| key::entry(run, position)) {
+                    // A damaged entry must go too.
+                    if matches!(self.get(&entry), Ok(None)) {
+                        break;
+                    }
+                    self.current.insert(entry, None);
+                }
+                self.current.insert(key::claim(run), None);
+                self.set_timer(run, None)
             }
             Write::Release { run } => {
                 let key = key::claim(run);

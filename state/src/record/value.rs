@@ -16,6 +16,12 @@ impl RunId {
         Self(uuid::Uuid::new_v4().simple().to_string()[..12].to_owned())
     }
 
+    /// The id that `text` spells, if it spells a whole one.
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+        (text.len() == 12 && text.bytes().all(is_digit)).then(|| Self(text.to_owned()))
+    }
+
     /// The id as text.
     pub fn as_str(&self) -> &str {
         &self.0

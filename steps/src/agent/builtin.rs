@@ -56,8 +56,8 @@ pub(crate) async fn triage(
         acceptance: verification.iter().map(|command| format!("`{command}` passes.")).collect(),
         verification,
         risk: match changes.len() {
-            ..=FEW_FILES => "low",
-            ..=MANY_FILES => "medium",
+            files if files <= FEW_FILES => "low",
+            files if files <= MANY_FILES => "medium",
             _ => "high",
         }
         .into(),

@@ -20,7 +20,16 @@ pub(crate) struct Call<'a> {
     pub(crate) role: &'a str,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    pub(crate) fn new(
+        bench: &'a Bench<'a>,
+        context: &'a Context,
+        checkout: &'a Checkout<'a>,
+        role: &'a str,
+    ) -> Self {
+        Self { bench, context, checkout, role }
+    }
+
     /// Has the agent work in the checkout.
     pub(crate) async fn work(&self, prompt: &str) -> Result<()> {
         self.finish(self.process(prompt)).await

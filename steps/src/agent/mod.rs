@@ -3,5 +3,8 @@
 pub(crate) mod builtin;
 pub(crate) mod command;
 mod report;
+mod settings;
 
+pub(crate) use command::Call;
 pub(crate) use report::Report;
+pub use settings::{AgentKind, AgentSettings};

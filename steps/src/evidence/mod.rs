@@ -136,8 +136,10 @@ pub(crate) async fn gather<'a>(
         (evidence.runs, evidence.failures) =
             (progress.exits.len(), progress.exits.iter().filter(|exit| !exit.passed()).count());
         evidence.base.clone_from(&progress.base);
-        let (steady, seen) =
-            (evidence.failures % evidence.runs == 0, evidence.seen.as_ref().map(|seen| seen.code));
+        let (steady, seen) = (
+            evidence.failures.is_multiple_of(evidence.runs),
+            evidence.seen.as_ref().map(|seen| seen.code),
+        );
         let unlike = seen.filter(|seen| steady && !progress.exits.contains(seen));
         if let Some(seen) = unlike {
             evidence.likely_cause = case.explain(seen).await?;

@@ -2,6 +2,7 @@
 
 mod branch;
 mod local;
+mod settings;
 
 use mendloop_engine::Context;
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 pub(crate) use branch::{Fate, fate, push};
 pub(crate) use local::LocalForge;
+pub use settings::ForgeSettings;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Shelf {

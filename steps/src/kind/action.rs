@@ -7,12 +7,13 @@ use mendloop_engine::{Conclusion, Context, Step, StepError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::command::Call;
+use crate::agent::AgentKind;
+use crate::agent::Call;
 use crate::bench::Bench;
 use crate::checkout::Worktree;
 use crate::error::Result;
 use crate::git::{Mirror, Objects, short};
-use crate::{AgentKind, Project, Target};
+use crate::{Project, Target};
 
 pub(super) struct Action(pub(super) Arc<Project>);
 
@@ -65,11 +66,6 @@ impl Step for Action {
             context.save(&checkpoint).await?;
             bench.say(format!("Editing in {}.", worktree.root().display()));
             match (agent, &settings.prepared) {
-                (AgentKind::Command, _) => {
-                    Call { bench: &bench, context, checkout: &checkout, role: "action" }
-                        .work(&settings.prompt)
-                        .await?
-                }
                 (AgentKind::Builtin, Some(prepared)) => {
                     worktree.apply(&settings.target.base, prepared).await?
                 }
@@ -78,6 +74,7 @@ impl Step for Action {
                         "the builtin agent has no patch to apply; set [agent] in mendloop.toml, then retry",
                     ));
                 }
+                _ => Call::new(&bench, context, &checkout, "action").work(&settings.prompt).await?,
             }
             checkpoint.edited = true;
             context.save(&checkpoint).await?;

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::agent::AgentKind;
 use crate::agent::command::Call;
 use crate::agent::{Report, builtin};
 use crate::bench::Bench;
@@ -17,7 +18,7 @@ use crate::checkout::Checkout;
 use crate::error::Result;
 use crate::evidence::Bisection;
 use crate::git::Mirror;
-use crate::{AgentKind, Project, Target};
+use crate::{Project, Target};
 
 pub(super) struct Triage(pub(super) Arc<Project>);
 

@@ -105,7 +105,8 @@ pub(crate) fn named_files<'a>(
             .into_iter()
             .flatten()
             .chain([command.clone()])
-            .filter(|word| word.contains(' '));
+            .filter(|word| word.contains(' '))
+            .map(|word| word.trim_end_matches([';', '&', '|', ')']).to_owned());
         words.extend(
             command
                 .split(|c: char| c.is_whitespace() || ";&|()<>=:'\"`".contains(c))

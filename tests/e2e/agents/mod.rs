@@ -1,0 +1,1 @@
+//! Agents, their budgets and their sandbox.

@@ -1,0 +1,1 @@
+//! Forges, and the repairs that go through them.
