@@ -185,6 +185,10 @@ impl Run {
             Phase::Waiting(wait) => match wait.on {
                 Awaited::Time(at) => mark(&mut index.timers, (at, step), listed),
                 Awaited::Poll(at) => mark(&mut index.polls, (at, step), listed),
+                Awaited::Answer { wake, .. } => {
+                    mark(&mut index.polls, (wake, step), listed);
+                    mark(&mut index.asking, step, listed);
+                }
                 _ => mark(&mut index.asking, step, listed),
             },
             Phase::Failed => mark(&mut index.failed, step, listed),

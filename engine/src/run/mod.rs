@@ -193,6 +193,7 @@ impl Run {
     /// The waiting steps: those that need a person first.
     fn waits(&self) -> impl Iterator<Item = (usize, &Wait)> {
         let timed = self.index.timers.iter().chain(&self.index.polls).map(|(_, step)| step);
+        let timed = timed.filter(|step| !self.index.asking.contains(step));
         self.index.asking.iter().chain(timed).filter_map(|step| match self.phase(*step) {
             Phase::Waiting(wait) => Some((*step, wait.as_ref())),
             _ => None,

@@ -102,7 +102,9 @@ impl Run {
 /// The hash that a decision on this wait records, if it is a wait for a person.
 pub(super) fn subject(on: &Awaited) -> Option<String> {
     match on {
-        Awaited::Decision { subject } | Awaited::Review { subject } => Some(subject.clone()),
+        Awaited::Decision { subject }
+        | Awaited::Review { subject }
+        | Awaited::Answer { subject, .. } => Some(subject.clone()),
         Awaited::Repeat => Some(String::new()),
         Awaited::Time(_) | Awaited::Poll(_) => None,
     }

@@ -194,7 +194,7 @@ impl Turn<'_> {
             );
         }
         let decision = match instance.answered.clone() {
-            Some((Awaited::Decision { .. }, decision)) => Some(decision),
+            Some((Awaited::Decision { .. } | Awaited::Answer { .. }, decision)) => Some(decision),
             Some((_, decision)) if !decision.approved => return self.reject(step, &decision),
             Some((Awaited::Review { .. }, decision)) => return self.pass_review(step, &decision),
             _ => None,

@@ -107,6 +107,8 @@ pub enum Awaited {
     Review { subject: String },
     /// A step that is unsafe to repeat was interrupted. Approval repeats it.
     Repeat,
+    /// The step runs again with a person's decision on `subject`, or without one at `wake`.
+    Answer { subject: String, wake: Timestamp },
 }
 
 /// A person's or a policy's answer.
