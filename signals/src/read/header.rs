@@ -124,9 +124,8 @@ impl Header {
                     rest = after;
                     break;
                 }
-            } else if token.starts_with('[') && !token.starts_with("[Errno") {
-            } else if is_clock(token.as_bytes()) || is_date(token.as_bytes()) {
-            } else if bare.parse::<u32>().is_ok() && after.starts_with(" ---") {
+            } else if is_context(token, after) {
+                // It is neither the logger nor the message.
             } else if !named && self.stamp_end.is_some() && is_logger(bare, set_off, after) {
                 logger = Some(bare);
                 named = true;
@@ -142,6 +141,14 @@ impl Header {
         let message = rest.trim_start_matches([':', '|']);
         (logger, message.strip_prefix([' ', '\t']).unwrap_or(message))
     }
+}
+
+/// A thread, a time or a process id that follows the level.
+fn is_context(token: &str, after: &str) -> bool {
+    (token.starts_with('[') && !token.starts_with("[Errno"))
+        || is_clock(token.as_bytes())
+        || is_date(token.as_bytes())
+        || (token.parse::<u32>().is_ok() && after.starts_with(" ---"))
 }
 
 fn is_qualified(name: &str) -> bool {
