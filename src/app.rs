@@ -9,9 +9,11 @@ use mendloop_steps::Project;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::api::ApiSettings;
 use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::failure::{Exit, Failure, Result};
+use crate::notify::NotifySettings;
 use crate::ui::{self, Ui};
 
 /// A command stays for a sleep or a backoff up to this long. A longer one is left to `resume`.
@@ -22,6 +24,8 @@ pub(crate) struct App {
     pub(crate) project: Arc<Project>,
     pub(crate) catalog: Catalog,
     pub(crate) engine: Engine,
+    pub(crate) api: ApiSettings,
+    pub(crate) notify: NotifySettings,
     /// Fires on Ctrl-C or SIGTERM, once [`Self::catch_signals`] has been called.
     pub(crate) shutdown: CancellationToken,
 }
@@ -31,7 +35,7 @@ impl App {
         Self::open(ui, Config::here()?).await
     }
 
-    pub(crate) async fn open(ui: &Ui, Config { project }: Config) -> Result<Self> {
+    pub(crate) async fn open(ui: &Ui, Config { project, api, notify }: Config) -> Result<Self> {
         let data = project.data();
         let ignore = data.join(".gitignore");
         if !ignore.metadata().is_ok_and(|file| file.len() > 0) {
@@ -47,7 +51,7 @@ impl App {
             Box::new(move |run, sentence| progress.say_of(run, sentence)),
         );
         let (catalog, shutdown) = (Catalog::new(&project), CancellationToken::new());
-        Ok(Self { ui: ui.clone(), catalog, project, engine, shutdown })
+        Ok(Self { ui: ui.clone(), catalog, project, engine, api, notify, shutdown })
     }
 
     pub(crate) fn store(&self) -> &Arc<dyn Store> {

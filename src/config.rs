@@ -10,7 +10,9 @@ use mendloop_steps::forge::ForgeSettings;
 use mendloop_steps::{ApprovalSettings, BudgetSettings, Project, RepoSettings, Settings};
 use serde::Deserialize;
 
+use crate::api::{ApiSettings, tokens::OWNER_VARIABLE};
 use crate::failure::{Failure, Result};
+use crate::notify::NotifySettings;
 
 pub(crate) const FILE: &str = "mendloop.toml";
 
@@ -26,6 +28,8 @@ struct File {
     budget: BudgetSettings,
     approval: ApprovalSettings,
     redact: Redact,
+    api: ApiSettings,
+    notify: NotifySettings,
 }
 
 /// `[redact]`.
@@ -39,6 +43,8 @@ struct Redact {
 /// A project with its configuration read and checked.
 pub(crate) struct Config {
     pub(crate) project: Arc<Project>,
+    pub(crate) api: ApiSettings,
+    pub(crate) notify: NotifySettings,
 }
 
 impl Config {
@@ -65,8 +71,13 @@ impl Config {
             return Err(Problem::in_file(&name, cause, hint).at_key(&text, &key).into());
         }
         let names = file.redact.env.iter().map(String::as_str).chain(TOKENS);
+        let names = names.chain([OWNER_VARIABLE]).chain(file.notify.webhook_env.as_deref());
         let redactor = Redactor::new(names.filter_map(|name| std::env::var(name).ok()));
-        Ok(Self { project: Arc::new(Project::new(root.to_owned(), settings, redactor)) })
+        Ok(Self {
+            project: Arc::new(Project::new(root.to_owned(), settings, redactor)),
+            api: file.api,
+            notify: file.notify,
+        })
     }
 }
 

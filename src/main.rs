@@ -1,10 +1,15 @@
 //! The `mendloop` program: configuration, wiring and the command line.
 
+mod api;
 mod app;
 mod catalog;
 mod commands;
 mod config;
 mod failure;
+mod history;
+mod inbox;
+mod notify;
+mod steering;
 mod ui;
 
 use std::process::ExitCode;

@@ -24,7 +24,7 @@ pub(crate) struct Args {
 impl Args {
     pub(super) async fn run(self, ui: &Ui, approved: bool) -> Result<Exit> {
         let app = App::here(ui).await?.catch_signals()?;
-        let note = self.note.map(|note| app.project.redactor().redact(&note).into_owned());
+        let note = app.note(self.note);
         let request =
             Request::Decide { approved, by: app.person(), note, step: self.step, subject: None };
         let mut ids = Vec::new();

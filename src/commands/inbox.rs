@@ -1,10 +1,10 @@
 //! `mendloop inbox`.
 
-use mendloop_state::{RunStatus, RunSummary, Timestamp};
-use serde::Serialize;
+use mendloop_state::RunStatus;
 
 use crate::app::App;
 use crate::failure::{Exit, Result};
+use crate::inbox::{self, Item};
 use crate::ui::{self, Ui};
 
 /// List what needs a person
@@ -12,41 +12,17 @@ use crate::ui::{self, Ui};
 #[command(after_help = "Example: mendloop inbox")]
 pub(crate) struct Args {}
 
-#[derive(Serialize)]
-struct Item {
-    #[serde(flatten)]
-    run: RunSummary,
-    step: String,
-    reason: String,
-    since: Timestamp,
-    next: String,
-}
-
 impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let app = App::here(ui).await?;
-        let (mut items, mut open, mut stalled) = (Vec::new(), 0, 0);
-        for run in app.engine.unfinished().await? {
+        let unfinished = app.engine.unfinished().await?;
+        let items = inbox::questions(&app, &unfinished).await?;
+        let (mut open, mut stalled) = (0, 0);
+        for run in &unfinished {
             open += usize::from(run.waiting_for.as_deref() == Some("merge"));
             stalled += usize::from(
                 run.status != RunStatus::Waiting && app.store().holder(&run.id).await?.is_none(),
             );
-            if !run.needs_person {
-                continue;
-            }
-            let waits = app.engine.load(&run.id).await?.view().waits;
-            let asking = Vec::from_iter(waits.into_iter().filter(|wait| wait.subject.is_some()));
-            for wait in &asking {
-                let which =
-                    if asking.len() > 1 { format!(" --step {}", wait.step) } else { String::new() };
-                items.push(Item {
-                    run: RunSummary { waiting_for: Some(wait.what.clone()), ..run.clone() },
-                    next: format!("mendloop approve {}{which}", run.id),
-                    step: wait.step.clone(),
-                    reason: wait.summary.clone(),
-                    since: wait.since,
-                });
-            }
         }
         let row = |item: &Item| {
             let what = item.run.waiting_for.clone().unwrap_or_default();

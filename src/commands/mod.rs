@@ -18,6 +18,7 @@ mod run;
 mod runs;
 mod show;
 mod stop;
+mod token;
 mod verify;
 
 use crate::failure::{Exit, Result};
@@ -54,6 +55,7 @@ pub(crate) enum Command {
     Memory(memory::Args),
     Check(check::Args),
     Graph(graph::Args),
+    Token(token::Args),
 }
 
 impl Command {
@@ -80,6 +82,7 @@ impl Command {
             Self::Memory(args) => args.run(ui).await,
             Self::Check(args) => args.run(ui),
             Self::Graph(args) => args.run(ui),
+            Self::Token(args) => args.run(ui).await,
         }
     }
 }

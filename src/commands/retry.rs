@@ -25,7 +25,7 @@ impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let app = App::here(ui).await?.catch_signals()?;
         let run = app.engine.find(&self.run).await?;
-        let note = self.note.map(|note| app.project.redactor().redact(&note).into_owned());
+        let note = app.note(self.note);
         app.engine.request(&run, &Request::Retry { from: self.from, note }).await?;
         app.report(&app.drive(&run, &Drive { follow: false, ..app.how() }).await?)
     }

@@ -4,6 +4,7 @@ use mendloop_state::RunSummary;
 
 use crate::app::App;
 use crate::failure::{Exit, Result};
+use crate::history::Filter;
 use crate::ui::{self, Ui};
 
 const SHOWN: usize = 50;
@@ -15,12 +16,14 @@ pub(crate) struct Args {
     /// How many [default: 50, or all with --json]
     #[arg(long, short = 'n')]
     limit: Option<usize>,
+    #[command(flatten)]
+    filter: Filter,
 }
 
 impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let limit = self.limit.unwrap_or(if ui.json { usize::MAX } else { SHOWN });
-        let runs = App::here(ui).await?.engine.history(limit).await?;
+        let runs = self.filter.latest(&App::here(ui).await?, limit).await?;
         let row = |run: &RunSummary| {
             let title = run.title.clone().unwrap_or_default();
             [
@@ -32,7 +35,7 @@ impl Args {
             ]
         };
         ui.result(&runs, || match runs.len() {
-            0 => "There are no runs yet. Try `mendloop fix -- COMMAND` or `mendloop run FILE`."
+            0 => "There are no such runs. Start one with `mendloop fix -- COMMAND` or `mendloop run FILE`."
                 .into(),
             shown => {
                 let more =

@@ -1,7 +1,6 @@
 //! `mendloop verify`.
 
-use mendloop_steps::{Repeated, Trial, Verification};
-use serde::Deserialize;
+use mendloop_steps::{Repeated, Trial};
 
 use crate::app::App;
 use crate::failure::{Exit, Failure, Result};
@@ -18,15 +17,7 @@ impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let app = App::here(ui).await?.catch_signals()?;
         let id = app.engine.find(&self.run).await?;
-        let steps = app.engine.load(&id).await?.view().steps;
-        let recorded =
-            steps.iter().rev().find_map(|step| Verification::deserialize(&step.output).ok());
-        let recorded = recorded.ok_or_else(|| {
-            Failure::input(
-                format!("run {id} has no receipt to repeat"),
-                format!("see how far it got with `mendloop show {id}`"),
-            )
-        })?;
+        let recorded = app.receipt(&id).await?;
         let repeated =
             recorded.repeat(&app.project, &app.shutdown, &|sentence| ui.say(sentence)).await;
         let repeated = repeated.map_err(Failure::broken)?;

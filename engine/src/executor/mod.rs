@@ -221,6 +221,16 @@ impl Engine {
 
     /// Records a person's request, and returns once it is on disk. Whoever drives the run acts on it.
     pub async fn request(&self, run: &RunId, request: &Request) -> Result<Run, EngineError> {
+        self.request_with(run, request, |_| Ok(())).await
+    }
+
+    /// The same, with rows of the caller's own that land if and only if the request does.
+    pub async fn request_with(
+        &self,
+        run: &RunId,
+        request: &Request,
+        add_rows: impl Fn(&mut Commit) -> Result<(), StoreError>,
+    ) -> Result<Run, EngineError> {
         loop {
             let mut journal = Journal::load(self, run).await?;
             let now = Timestamp::now();
@@ -228,7 +238,9 @@ impl Engine {
                 return Ok(journal.run);
             };
             journal.run.apply(&event, now);
-            if journal.commit(Commit::default(), now, vec![event]).await? {
+            let mut commit = Commit::default();
+            add_rows(&mut commit)?;
+            if journal.commit(commit, now, vec![event]).await? {
                 return Ok(journal.run);
             }
         }

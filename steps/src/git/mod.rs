@@ -4,6 +4,7 @@
 mod mirror;
 mod objects;
 mod program;
+mod show;
 
 pub(crate) use mirror::Mirror;
 pub(crate) use objects::{AUTHOR, Change, Git2, Objects, short};

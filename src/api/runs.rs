@@ -1,0 +1,164 @@
+//! Starting, reading and steering runs.
+
+use axum::http::{StatusCode, Uri, header};
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use mendloop_engine::{Request, Run};
+use mendloop_state::{Commit, RunId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::idempotency::Key;
+use super::paging::{Paging, page};
+use super::refusal::{Answer, Refusal};
+use super::request::{Asked, Given, TheRun};
+use super::tokens::Caller;
+use super::{Api, Server, workflows};
+use crate::failure::Failure;
+use crate::history::Filter;
+use crate::inbox;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewRun {
+    /// The name of one of the project's workflows, or of a built-in one. It is never a path.
+    workflow: String,
+    #[serde(default)]
+    inputs: Map<String, Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Verdict {
+    /// Why. It is kept with the decision.
+    note: Option<String>,
+    /// The step to answer, if several wait.
+    step: Option<String>,
+    /// The wait's `subject`. With it, the decision is refused if what waits has changed.
+    subject: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Again {
+    /// Void this step and all that follows it, approvals included.
+    from: Option<String>,
+    /// Guidance for the agent.
+    note: Option<String>,
+}
+
+pub(super) async fn list(
+    server: Api,
+    uri: Uri,
+    Asked(filter): Asked<Filter>,
+    Asked(paging): Asked<Paging>,
+) -> Answer {
+    let (runs, next) = filter.page(&server.app, paging.after.clone(), paging.limit()?).await?;
+    Ok(page(&uri, &runs, next))
+}
+
+/// Only the page's own runs are loaded, so a long inbox is as quick as a short one.
+pub(super) async fn inbox(server: Api, uri: Uri, Asked(paging): Asked<Paging>) -> Answer {
+    let mut runs = server.app.engine.unfinished().await?;
+    runs.retain(|run| run.needs_person);
+    let (shown, next) = paging.part(&runs)?;
+    let items = inbox::questions(&server.app, shown).await?;
+    Ok(([("x-total-count", runs.len().to_string())], page(&uri, &items, next)).into_response())
+}
+
+pub(super) async fn show(server: Api, TheRun(id): TheRun) -> Answer {
+    Ok(describe(&server.app.engine.load(&id).await?))
+}
+
+/// The run as `mendloop show` has it, with the graph of its own copy of the workflow.
+fn describe(run: &Run) -> axum::response::Response {
+    let mut view = json!(run.view());
+    view["graph"] = run.workflow().to_json()["steps"].take();
+    Json(view).into_response()
+}
+
+pub(super) async fn start(server: Api, key: Key, Given(new): Given<NewRun>) -> Answer {
+    let (app, once) = (&server.app, key.of(json!(["start", new])));
+    let effect = async {
+        let workflow = workflows::named(app, &new.workflow)?;
+        for (name, value) in &new.inputs {
+            app.refuse_secret_in(&format!("the input `{name}`"), value)?;
+        }
+        let mut commit = Commit::default();
+        let id = app.engine.stage(&mut commit, &workflow, new.inputs.clone(), Value::Null).await?;
+        once.record(&mut commit, &id)?;
+        app.store().commit(commit).await?;
+        Ok(id)
+    };
+    let (id, is_new) = once.perform(app.store(), effect).await?;
+    let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
+    let location = [(header::LOCATION, format!("/api/runs/{id}"))];
+    Ok((status, location, describe(&app.engine.load(&id).await?)).into_response())
+}
+
+pub(super) async fn decide<const APPROVED: bool>(
+    server: Api,
+    TheRun(id): TheRun,
+    Extension(caller): Extension<Caller>,
+    key: Key,
+    Given(Verdict { note, step, subject }): Given<Verdict>,
+) -> Answer {
+    let note = server.app.note(note);
+    steer(
+        &server,
+        id,
+        key,
+        Request::Decide { approved: APPROVED, by: caller.name, note, step, subject },
+    )
+    .await
+}
+
+pub(super) async fn retry(
+    server: Api,
+    TheRun(id): TheRun,
+    key: Key,
+    Given(again): Given<Again>,
+) -> Answer {
+    let note = server.app.note(again.note);
+    steer(&server, id, key, Request::Retry { from: again.from, note }).await
+}
+
+pub(super) async fn pause(server: Api, TheRun(id): TheRun, key: Key) -> Answer {
+    steer(&server, id, key, Request::Pause).await
+}
+
+pub(super) async fn resume(server: Api, TheRun(id): TheRun, key: Key) -> Answer {
+    steer(&server, id, key, Request::Resume).await
+}
+
+pub(super) async fn cancel(server: Api, TheRun(id): TheRun, key: Key) -> Answer {
+    steer(&server, id, key, Request::Cancel).await
+}
+
+async fn steer(server: &Server, id: RunId, key: Key, request: Request) -> Answer {
+    let (app, once) = (&server.app, key.of(json!([id, format!("{request:?}")])));
+    let effect = async {
+        let recorded = app.engine.request_with(&id, &request, |commit| once.record(commit, &id));
+        recorded.await.map_err(Refusal::mistake(StatusCode::CONFLICT))?;
+        Ok(id.clone())
+    };
+    once.perform(app.store(), effect).await?;
+    Ok(describe(&app.engine.load(&id).await?))
+}
+
+/// The one request that works while its caller waits, because it stores nothing.
+pub(super) async fn verify(server: Api, TheRun(id): TheRun) -> Answer {
+    let recorded = server.app.receipt(&id).await.map_err(Refusal::mistake(StatusCode::CONFLICT))?;
+    let place = server.room_for_proofs.clone().try_acquire_owned();
+    let place = place.map_err(|_| Refusal::busy("proofs"))?;
+    // In a task of its own, so that its checkouts are cleared away even if the caller hangs up.
+    let (project, cancel) = (server.app.project.clone(), server.stop.child_token());
+    let _on_hang_up = cancel.clone().drop_guard();
+    let repeated = tokio::spawn(async move {
+        let _place = place;
+        recorded.repeat(&project, &cancel, &|_| ()).await
+    });
+    let repeated = repeated.await.map_err(Failure::broken)?.map_err(Failure::broken)?;
+    Ok(Json(repeated).into_response())
+}

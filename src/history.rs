@@ -1,0 +1,80 @@
+//! Finds runs, newest first, a page at a time. A page's cost does not grow with the history.
+
+use mendloop_state::{RunId, RunStatus, RunSummary, Scan, Table};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::value::{Error, StrDeserializer};
+
+use crate::app::App;
+use crate::failure::Result;
+
+/// How many runs one page looks at. A filter that few runs match gives short pages, not slow ones.
+const LOOKED_AT: usize = 5000;
+const BATCH: usize = 500;
+
+#[derive(Default, Deserialize, JsonSchema, clap::Args)]
+pub(crate) struct Filter {
+    /// Only runs with this status: pending, running, waiting, paused, succeeded, failed or cancelled
+    #[arg(long, value_parser = status)]
+    #[schemars(with = "Option<String>")]
+    status: Option<RunStatus>,
+    /// Only runs of this workflow
+    #[arg(long, value_name = "NAME")]
+    workflow: Option<String>,
+}
+
+fn status(text: &str) -> std::result::Result<RunStatus, Error> {
+    RunStatus::deserialize(StrDeserializer::new(&text.to_lowercase()))
+}
+
+impl Filter {
+    /// Up to `limit` runs past the cursor `after`, and the next cursor unless that is all.
+    pub(crate) async fn page(
+        &self,
+        app: &App,
+        mut after: Option<String>,
+        limit: usize,
+    ) -> Result<(Vec<RunSummary>, Option<String>)> {
+        let is_live = self.status.is_some_and(|status| !status.is_finished());
+        let table = if is_live { Table::Live } else { Table::History };
+        let mut runs = Vec::new();
+        for _ in 0..LOOKED_AT / BATCH {
+            let scan = Scan {
+                after: after.clone(),
+                reverse: true,
+                limit: BATCH,
+                ..Scan::prefix(table, "")
+            };
+            let rows = app.store().scan(scan).await?;
+            let is_last = rows.len() < BATCH;
+            for (key, row) in rows {
+                if runs.len() == limit {
+                    return Ok((runs, after));
+                }
+                let run = app.store().read(Table::Runs, row.decode::<RunId>()?.as_str()).await?;
+                runs.extend(run.map(|stored| stored.value).filter(|run| self.admits(run)));
+                after = Some(key);
+            }
+            if is_last {
+                return Ok((runs, None));
+            }
+        }
+        Ok((runs, after))
+    }
+
+    /// The newest `limit` runs, however far back they are.
+    pub(crate) async fn latest(&self, app: &App, limit: usize) -> Result<Vec<RunSummary>> {
+        let (mut runs, mut after) = self.page(app, None, limit).await?;
+        while after.is_some() && runs.len() < limit {
+            let (more, next) = self.page(app, after, limit - runs.len()).await?;
+            runs.extend(more);
+            after = next;
+        }
+        Ok(runs)
+    }
+
+    fn admits(&self, run: &RunSummary) -> bool {
+        self.status.is_none_or(|status| status == run.status)
+            && self.workflow.as_ref().is_none_or(|name| *name == run.workflow)
+    }
+}
