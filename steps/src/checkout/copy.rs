@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::moves::Moves;
-use crate::error::{Blame, Result};
+use crate::error::{Blame, Result, if_exists};
 
 const LAUNCHER_BYTES: u64 = 1 << 20;
 
@@ -31,8 +31,11 @@ pub(super) fn copy(from: &Path, to: &Path, moves: &Moves) -> Result<()> {
 
 fn copy_one(source: &Path, metadata: &fs::Metadata, copy: &Path, moves: &Moves) -> io::Result<()> {
     if metadata.is_dir() {
-        fs::create_dir_all(copy)
-    } else if metadata.is_symlink() {
+        return fs::create_dir_all(copy);
+    }
+    // What an earlier copy left may be read-only, or a link that a write would follow.
+    if_exists(fs::remove_file(copy))?;
+    if metadata.is_symlink() {
         let target = without_dots(&source.with_file_name("").join(fs::read_link(source)?));
         std::os::unix::fs::symlink(moves.apply(&target.to_string_lossy()), copy)
     } else if !metadata.is_file() {
@@ -58,7 +61,7 @@ fn holds_paths(file: &Path) -> bool {
         || [".pth", ".egg-link", "direct_url.json"].iter().any(|end| name.ends_with(end))
 }
 
-fn without_dots(path: &Path) -> PathBuf {
+pub(super) fn without_dots(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut plain, part| {
         if part == Component::ParentDir {
             plain.pop();

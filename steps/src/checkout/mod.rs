@@ -116,7 +116,7 @@ impl<'a> Checkout<'a> {
     /// Adds the submodules, and whichever supplies are not there yet.
     async fn furnish(&self, git: &Git<'_>) -> Result<()> {
         if self.root.join(".gitmodules").exists() {
-            self.add_submodules(git).await?;
+            self.add_submodules(git, Path::new("")).await?;
         }
         let inside = self
             .supplies
@@ -140,14 +140,15 @@ impl<'a> Checkout<'a> {
     }
 
     /// Checks out each submodule that the user has, from their copy, so that no network is needed.
-    async fn add_submodules(&self, git: &Git<'_>) -> Result<()> {
+    async fn add_submodules(&self, git: &Git<'_>, within: &Path) -> Result<()> {
         for line in git.paths(&["ls-files", "-z", "--stage"]).await? {
             let Some((commit, path)) =
                 line.strip_prefix("160000 ").and_then(|rest| rest.split_once(" 0\t"))
             else {
                 continue;
             };
-            let (source, copy) = (self.bench.project.root.join(path), self.root.join(path));
+            let path = within.join(path);
+            let (source, copy) = (self.bench.project.root.join(&path), self.root.join(&path));
             if source.join(".git").exists() {
                 remove_folder(&copy).await?;
                 let clone = [
@@ -157,12 +158,12 @@ impl<'a> Checkout<'a> {
                     "--no-checkout",
                     "--",
                     &source.to_string_lossy(),
-                    path,
+                    &path.to_string_lossy(),
                 ];
                 Git::new(self.bench, &self.root).run(&clone).await?;
-                Git::new(self.bench, &copy)
-                    .run(&["checkout", "--quiet", "--detach", commit])
-                    .await?;
+                let git = Git::new(self.bench, &copy);
+                git.run(&["checkout", "--quiet", "--detach", commit]).await?;
+                Box::pin(self.add_submodules(&git, &path)).await?;
             }
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use mendloop_engine::StepError;
 
+use super::copy::without_dots;
 use crate::Target;
 use crate::bench::Bench;
 use crate::error::Result;
@@ -65,7 +66,7 @@ impl Supplies {
         lasting.extend(cache);
 
         let mut outside = Vec::new();
-        for venv in venvs_in_use(target) {
+        for venv in venvs_in_use(target, root) {
             match venv.strip_prefix(root) {
                 Ok(path) => lasting.push(path.to_string_lossy().into_owned()),
                 Err(_) if !outside.contains(&venv) && !root.starts_with(&venv) => {
@@ -82,18 +83,18 @@ impl Supplies {
 }
 
 /// The active virtual environment, the first on `PATH`, and any that the commands name.
-fn venvs_in_use(target: &Target) -> Vec<PathBuf> {
+fn venvs_in_use(target: &Target, root: &Path) -> Vec<PathBuf> {
     let variable = |name: &str| target.toolchain.get(name).map_or("", String::as_str);
     let on_path = std::env::split_paths(variable("PATH"))
         .filter_map(|bin| Some(bin.parent()?.to_owned()))
         .find(|folder| is_venv(folder));
-    let words = target
-        .command
-        .iter()
-        .flatten()
-        .chain(&target.check)
-        .flat_map(|text| text.split([' ', '"', '\'']));
-    let named = words.filter_map(|word| Some(Path::new(word).parent()?.parent()?.to_owned()));
+    let command = target.command.iter().flatten().map(|text| (root.join(&target.folder), text));
+    let check = target.check.iter().map(|text| (root.to_owned(), text));
+    let named = command.chain(check).flat_map(|(folder, text)| {
+        // `join` leaves an absolute path as it is.
+        let programs = text.split([' ', '"', '\'']).map(move |word| folder.join(word));
+        programs.filter_map(|program| Some(without_dots(program.parent()?.parent()?)))
+    });
     let all = [PathBuf::from(variable("VIRTUAL_ENV"))].into_iter().chain(on_path).chain(named);
     all.filter(|folder| folder.is_absolute() && is_venv(folder)).collect()
 }

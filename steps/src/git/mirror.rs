@@ -81,7 +81,10 @@ impl<'a> Mirror<'a> {
         // The ref comes last, so it proves that all of the commit's history arrived.
         let name = format!("refs/mendloop/fetched/{commit}");
         let wanted = name.clone();
-        if self.objects(move |objects| objects.find(&wanted)).await?.is_some() {
+        let is_shallow = || self.path.join("shallow").exists();
+        let is_whole = |objects: &Objects| Ok(!objects.0.is_shallow());
+        let deepened = is_shallow() && Objects::with(&self.bench.project.root, is_whole).await?;
+        if !deepened && self.objects(move |objects| objects.find(&wanted)).await?.is_some() {
             return Ok(());
         }
         let _lock = self.lock().await?;
@@ -91,7 +94,7 @@ impl<'a> Mirror<'a> {
         let fetch = [
             "fetch",
             "--quiet",
-            "--update-shallow",
+            if deepened && is_shallow() { "--unshallow" } else { "--update-shallow" },
             "--no-recurse-submodules",
             &source,
             &refspec,

@@ -72,6 +72,12 @@ impl<'a> Git<'a> {
             "--literal-pathspecs".into(),
         ];
         argv.extend(self.git_dir.iter().flat_map(|git_dir| ["--git-dir".into(), git_dir.into()]));
+        if self.git_dir.is_some() {
+            // Git LFS takes files from the user's repository, and leaves a pointer for any it lacks.
+            let url = format!("remote.mendloop-lfs.url={}", self.bench.project.root.display());
+            let lfs = [&*url, "remote.lfsdefault=mendloop-lfs", "lfs.skipdownloaderrors=true"];
+            argv.extend(lfs.into_iter().flat_map(|setting| ["-c", setting]).map(OsString::from));
+        }
         argv.extend(
             CONFIG
                 .iter()
