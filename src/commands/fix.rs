@@ -5,13 +5,14 @@ use std::path::Path;
 use mendloop_engine::{Request, RunView};
 use mendloop_state::{Commit, Incident, RunId, StoreError, Table};
 use mendloop_steps::{Sighting, Target, open_repair};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::resume::resume;
 use crate::app::App;
 use crate::config::{self, Config};
 use crate::failure::{Exit, Failure, Result};
-use crate::ui::Ui;
+use crate::ui::{Ui, brief};
 
 /// Run a command, and repair it if it fails; called again, it resumes that repair
 #[derive(clap::Args, Default)]
@@ -78,6 +79,9 @@ impl Args {
         if let Some(incident) = incident
             && let Some(open) = open_repair(app.store(), &incident.value).await?
         {
+            if !self.is_worth_resuming(app, &open, &target).await? {
+                return Ok(None);
+            }
             app.ui.say(format!(
                 "Resuming run {open}. To start afresh, first run `mendloop cancel {open}`."
             ));
@@ -92,20 +96,20 @@ impl Args {
         let line =
             app.project.redactor().redact(&target.command_line().unwrap_or_default()).into_owned();
         let mut seen = None;
-        if self.base.is_none()
-            || Target::at(&app.project, None).await.is_ok_and(|head| head.base == target.base)
-        {
+        if self.is_checked_out(app, &target).await {
             app.ui.say(format!("Running `{line}`."));
             let Some(failure) = Sighting::here(&app.project, &target, &app.shutdown).await? else {
                 return Ok(None);
             };
-            app.ui.say(format!("It ends with {}.", failure.ending()));
+            let said: String =
+                failure.last_lines().map(|line| format!("\n{:10}| {}", "", brief(line))).collect();
+            app.ui.say(format!("It ends with {}.{said}", failure.ending()));
             seen = Some(failure);
             let edited = Target::uncommitted(&app.project, &app.shutdown).await?;
             if !edited.is_empty() {
                 app.ui.say(format!(
                     "Your uncommitted changes are left out: {}.",
-                    crate::ui::brief(&edited.join(", "))
+                    brief(&edited.join(", "))
                 ));
             }
         }
@@ -123,6 +127,43 @@ impl Args {
         self.follow(app, &run).await.map(Some)
     }
 
+    /// Whether running the command here says anything about the target.
+    async fn is_checked_out(&self, app: &App, target: &Target) -> bool {
+        self.base.is_none()
+            || Target::at(&app.project, None).await.is_ok_and(|head| head.base == target.base)
+    }
+
+    /// An open repair keeps the base and the check that it started with, and both may be out of date.
+    async fn is_worth_resuming(&self, app: &App, open: &RunId, target: &Target) -> Result<bool> {
+        let run = app.engine.load(open).await?.view();
+        let Ok(started) = Target::deserialize(&run.inputs["target"]) else {
+            return Ok(true);
+        };
+        if self.check.is_some() && started.check != target.check {
+            return Err(Failure::input(
+                format!("run {open} is already repairing this command, with another check"),
+                format!(
+                    "leave --check out to go on with it, or first run `mendloop cancel {open}`"
+                ),
+            ));
+        }
+        // Once there is a patch, the branch may have moved because that was merged.
+        let has_patch = run.steps.iter().any(|step| step.name == "verify" && step.attempts > 0);
+        if started.base == target.base || has_patch {
+            return Ok(true);
+        }
+        app.ui.say(format!(
+            "{} has moved since run {open} began at {:.10}.",
+            target.branch, started.base
+        ));
+        let passes = self.is_checked_out(app, target).await
+            && Sighting::here(&app.project, target, &app.shutdown).await?.is_none();
+        if passes {
+            app.ui.say(format!("That run is no longer needed: `mendloop cancel {open}` ends it."));
+        }
+        Ok(!passes)
+    }
+
     async fn aim(&self, app: &App, folder: &Path) -> Result<Target> {
         if self.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
             return Err(Failure::input("--check is empty", "give a command, or leave it out"));
@@ -131,6 +172,10 @@ impl Args {
         target.command = Some(match &self.command[..] {
             [script] if script.contains(char::is_whitespace) && !folder.join(script).is_file() => {
                 vec!["sh".into(), "-c".into(), script.clone()]
+            }
+            // `NAME=value program`, as a shell takes it.
+            argv @ [first, _, ..] if first.contains('=') && !folder.join(first).exists() => {
+                ["env".to_owned()].into_iter().chain(argv.iter().cloned()).collect()
             }
             argv => argv.to_vec(),
         });
@@ -153,21 +198,10 @@ impl Args {
             let (approved, by) = if self.yes && wait.what == "approval" {
                 (true, "policy: --yes".to_owned())
             } else if app.ui.can_ask() {
-                let question = format!(
-                    "\n{}\n\nApprove? [y]es, [n]o, or Enter to decide later: ",
-                    wait.summary.trim_end()
-                );
-                match app
-                    .shutdown
-                    .run_until_cancelled(app.ui.ask(&question))
-                    .await
-                    .transpose()?
-                    .as_deref()
-                {
-                    Some("y" | "yes") => (true, app.person()),
-                    Some("n" | "no") => (false, app.person()),
-                    _ => return Ok(run),
-                }
+                let Some(approved) = ask(app, &wait.summary).await? else {
+                    return Ok(run);
+                };
+                (approved, app.person())
             } else {
                 return Ok(run);
             };
@@ -175,6 +209,21 @@ impl Args {
             app.engine
                 .request(id, &Request::Decide { approved, by, note: None, step, subject })
                 .await?;
+        }
+    }
+}
+
+/// A person's yes or no, or `None` if they would rather decide later.
+async fn ask(app: &App, summary: &str) -> Result<Option<bool>> {
+    const QUESTION: &str = "Approve? [y]es, [n]o, or Enter to decide later: ";
+    let mut question = format!("\n{}\n\n{QUESTION}", summary.trim_end());
+    loop {
+        let answer = app.shutdown.run_until_cancelled(app.ui.ask(&question)).await.transpose()?;
+        match answer.as_deref() {
+            Some("y" | "yes") => return Ok(Some(true)),
+            Some("n" | "no") => return Ok(Some(false)),
+            Some("") | None => return Ok(None),
+            Some(_) => question = QUESTION.into(),
         }
     }
 }

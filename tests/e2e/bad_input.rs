@@ -66,6 +66,8 @@ fn a_missing_or_empty_repository_and_a_missing_command_get_the_way_out() {
     Project::repository().mendloop("fix -- false").exits(2).says("no commits");
     let (project, _) = Project::broken(0);
     project.mendloop("fix -- no-such-tool").exits(2).says("no such command is on PATH");
+    project.mendloop("fix -- 'no-such-tool -x'").exits(2).says("no such command is on PATH");
+    project.mendloop("fix --check 'mkae test' -- sh all.sh").exits(1).says("starts with `mkae`");
     project.mendloop("fix -- ./all.sh").exits(2).says("chmod +x");
     project.mendloop("fix --base nope -- false").exits(2).says("`nope` is not a commit");
     project.mendloop("show 12").exits(2).says("mendloop runs");
@@ -85,4 +87,22 @@ fn init_writes_a_configuration_whose_every_line_is_valid_and_overwrites_nothing(
     project.mendloop("check").exits(0);
     project.mendloop("init").exits(0).says("left as it is");
     assert_eq!(project.read("mendloop.toml"), enabled);
+}
+
+#[test]
+fn a_command_may_start_with_a_variable_and_its_last_lines_are_shown() {
+    let (project, _) = Project::broken(0);
+    project.mendloop("fix --yes -- MODE=strict sh all.sh").exits(0).says("| add is wrong");
+}
+
+#[test]
+fn an_open_repair_is_not_resumed_with_another_check_or_after_a_fix_by_hand() {
+    let (project, _) = Project::broken(0);
+    project.mendloop("fix -- sh all.sh").exits(3);
+    project.mendloop("fix --check true -- sh all.sh").exits(2).says("with another check");
+    project.pad(1);
+    project.mendloop("fix -- sh all.sh").exits(3).says("main has moved");
+    project.sh("git checkout -q HEAD~2 lib.sh; git commit -qam Mend");
+    project.mendloop("fix --yes -- sh all.sh").exits(0).says("no longer needed");
+    assert_eq!(project.published(), [0, 0, 0]);
 }

@@ -56,3 +56,41 @@ fn a_revert_keeps_the_tests_that_the_culprit_added() {
     project.mendloop("fix --yes -- sh all.sh").exits(0);
     assert_eq!(project.sh("git diff --name-only main mendloop/issue-1"), "lib.sh");
 }
+
+#[test]
+fn an_older_failure_that_was_mended_since_is_not_blamed() {
+    let (project, _) = Project::broken(4);
+    project.sh("git checkout -q HEAD~5 lib.sh; git commit -qam Mend");
+    project.pad(1);
+    project.write("lib.sh", "add() { echo $(($1 * $2)); }\n");
+    let culprit = project.commit("Break it again");
+    project.pad(4);
+    let found = bisection(&project, "--yes", 0);
+    assert!(found["culprit"]["commit"] == culprit && found["reverted"] == "passes", "{found}");
+}
+
+#[test]
+fn a_culprit_whose_revert_is_not_enough_is_reported_so() {
+    let (project, culprit) = Project::broken(1);
+    project.sh("echo 'exit 1' >> tests/add.sh; git commit -qam 'Break more'");
+    let ran = project.mendloop("--json fix -- sh tests/add.sh");
+    let run = ran.says("still fails with that commit reverted").json();
+    assert_eq!(output(&run, "evidence")["bisection"]["culprit"]["commit"], culprit);
+}
+
+#[test]
+fn a_test_that_was_written_after_the_bug_finds_its_commit() {
+    let (project, culprit) = Project::broken(3);
+    project.sh("cp tests/add.sh tests/late.sh; git add .; git commit -qm 'Show the bug'");
+    let run = project.json("fix --yes -- sh tests/late.sh", 0);
+    assert_eq!(output(&run, "evidence")["bisection"]["culprit"]["commit"], culprit);
+}
+
+#[test]
+fn a_shallow_clone_with_no_good_commit_says_how_to_get_more() {
+    let (project, _) = Project::broken(3);
+    project.sh("git rev-parse HEAD~2 > .git/shallow");
+    project.mendloop("fix -- sh all.sh").exits(1).says("git fetch --unshallow");
+    project.sh("rm .git/shallow");
+    project.mendloop("fix --yes -- sh all.sh").exits(0);
+}

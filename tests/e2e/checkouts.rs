@@ -121,3 +121,50 @@ fn a_failure_that_needs_a_variable_names_it() {
     project.set("APP_MODE", "strict");
     project.mendloop("fix -- 'test -z \"$APP_MODE\"'").exits(1).says("env = [\"APP_MODE\"]");
 }
+
+#[test]
+fn a_missing_build_with_the_same_exit_code_is_not_taken_for_the_failure() {
+    let (project, culprit) = Project::broken(2);
+    project.sh("echo dist >> .git/info/exclude; mkdir dist; cp lib.sh dist");
+    let fix = "fix --yes -- '[ -e dist/lib.sh ] || { echo cannot load; exit 1; }; cd dist; sh ../tests/add.sh'";
+    project
+        .mendloop(fix)
+        .exits(1)
+        .says("not-reproduced")
+        .says("the untracked dist")
+        .says("`setup`");
+    project.write("mendloop.toml", "repo.setup = 'mkdir dist && cp *.sh dist'");
+    let run = project.json(fix, 0);
+    assert_eq!(output(&run, "evidence")["bisection"]["culprit"]["commit"], culprit);
+}
+
+#[test]
+fn a_virtual_environment_that_the_command_names_by_a_relative_path_is_copied() {
+    let project = python();
+    project.write(".gitignore", ".tox\n__pycache__\n");
+    project.sh("python3 -m venv --without-pip .tox/py; echo $PWD/src > $(echo .tox/py/lib/*/site-packages)/calc.pth");
+    repairs(&project, "src/calc.py", ".tox/py/bin/python tests/check.py");
+}
+
+#[test]
+fn submodules_within_submodules_are_checked_out() {
+    let project = Project::repository();
+    project.write("../inner/data", "5\n");
+    project.sh("git config --global protocol.file.allow always
+         (cd ../inner; git init -q; git add .; git commit -qm Data)
+         (git init -q ../middle; cd ../middle; git submodule -q add ../inner; git commit -qm Inner)
+         git submodule -q add ../middle; git submodule -q update --init --recursive");
+    project.write("job.sh", "a=2 b=3; [ $((a + b)) = \"$(cat middle/inner/data)\" ]\n");
+    repairs(&project, "job.sh", "sh job.sh");
+}
+
+#[test]
+fn files_in_git_lfs_come_from_the_user_s_repository() {
+    if std::env::var_os("MENDLOOP_TEST_LFS").is_none() {
+        return eprintln!("left out: MENDLOOP_TEST_LFS is not set");
+    }
+    let project = Project::repository();
+    project.sh("git lfs install --skip-repo; git lfs track sum.bin; echo 5 > sum.bin");
+    project.write("job.sh", "a=2 b=3; [ $((a + b)) = \"$(cat sum.bin)\" ]\n");
+    repairs(&project, "job.sh", "sh job.sh");
+}

@@ -6,10 +6,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Investigation;
+use super::{Investigation, Sighting};
 use crate::checkout::inherited;
 use crate::error::{Result, blocking};
-use crate::process::Exit;
 use crate::target::uncommitted;
 
 /// Larger untracked paths are named, and not copied.
@@ -37,7 +36,7 @@ impl Difference {
             Self::Untracked(path) => (
                 format!("the untracked {path}, which a fresh checkout lacks"),
                 format!(
-                    "Commit it, or add copy = [{path:?}] under [repo] in mendloop.toml. If a build makes it, set `setup` there instead."
+                    "If a build makes it, name that build as `setup` under [repo] in mendloop.toml. If not, commit it, or add copy = [{path:?}] there."
                 ),
             ),
             Self::Variable(name, _) => (
@@ -50,10 +49,16 @@ impl Difference {
 }
 
 impl Investigation<'_> {
-    /// What makes the command end as `seen`. `None` means that nothing known to differ does.
-    pub(super) async fn explain(&self, seen: Exit) -> Result<Option<Cause>> {
+    /// What makes the command end as `seen`, and not as `fresh`. `None` means that nothing known does.
+    pub(super) async fn explain(&self, seen: &Sighting, fresh: &Sighting) -> Result<Option<Cause>> {
         let bench = self.mirror.bench;
         bench.say("It ends differently on a fresh checkout. Looking for what your checkout adds.");
+        // A missing build and a failed test often have one exit code. Only the output tells them apart.
+        let by_output = seen.code == fresh.code;
+        let shows = |ended: Sighting| match by_output {
+            true => ended.resembles(seen),
+            false => ended.code == seen.code,
+        };
         let (root, untracked) = (bench.project.root.clone(), self.checkout.left_out().to_vec());
         let is_small = move |path: &String| {
             let mut sizes = walkdir::WalkDir::new(root.join(path))
@@ -68,7 +73,8 @@ impl Investigation<'_> {
         };
         let (small, large): (Vec<_>, Vec<_>) =
             blocking(move || Ok(untracked.into_iter().partition(is_small))).await?;
-        let changed = uncommitted(bench).await?;
+        // If the base fails too, it is worth repairing whatever the user has edited since.
+        let changed = if by_output { Vec::new() } else { uncommitted(bench).await? };
         let variables = inherited().filter(|(name, _)| {
             !self.checkout.variables.contains_key(name)
                 && !name.starts_with("GIT_")
@@ -79,7 +85,7 @@ impl Investigation<'_> {
             .chain(variables.map(|(name, value)| Difference::Variable(name, value)))
             .collect();
         let (mut without, mut with) = (0, differences.len());
-        if differences.is_empty() || self.exit_with(&differences).await? != seen {
+        if differences.is_empty() || !shows(self.run_with(&differences).await?) {
             if !large.is_empty() {
                 bench.say(format!("Too large to try: the untracked {}.", large.join(", ")));
             }
@@ -87,19 +93,18 @@ impl Investigation<'_> {
         }
         while with - without > 1 {
             let middle = without.midpoint(with);
-            *(if self.exit_with(&differences[..middle]).await? == seen {
-                &mut with
-            } else {
-                &mut without
-            }) = middle;
+            match shows(self.run_with(&differences[..middle]).await?) {
+                true => with = middle,
+                false => without = middle,
+            }
         }
         // A flaky command would lead the halving anywhere, so both sides must hold a second time.
-        let holds = self.exit_with(&differences[..with]).await? == seen
-            && self.exit_with(&differences[..without]).await? != seen;
+        let holds = shows(self.run_with(&differences[..with]).await?)
+            && !shows(self.run_with(&differences[..without]).await?);
         Ok(holds.then(|| differences[without].cause()))
     }
 
-    async fn exit_with(&self, differences: &[Difference]) -> Result<Exit> {
+    async fn run_with(&self, differences: &[Difference]) -> Result<Sighting> {
         let place = "the base plus what your checkout adds";
         self.checkout.switch(&self.target.base).await?;
         self.checkout.must_set_up(place).await?;
@@ -114,6 +119,6 @@ impl Investigation<'_> {
                 }
             }
         }
-        Ok(process.run(self.mirror.bench).await?.exit)
+        Ok(process.run(self.mirror.bench).await?.into())
     }
 }

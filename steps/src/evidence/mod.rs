@@ -2,6 +2,7 @@
 
 mod bisect;
 mod difference;
+mod likeness;
 mod revert;
 mod search;
 
@@ -20,6 +21,7 @@ pub(crate) use bisect::Bisection;
 pub(crate) use revert::revert;
 
 const REPRODUCTIONS: usize = 3;
+const SHOWN_LINES: usize = 5;
 
 /// One run of a command.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -43,22 +45,46 @@ impl Sighting {
         target: &Target,
         cancel: &CancellationToken,
     ) -> Result<Option<Self>> {
-        let process = Process::new(
-            target.command.as_deref().unwrap_or_default(),
-            &project.root.join(&target.folder),
-        );
-        let process = Process { timeout: Some(project.settings.repo.timeout.0), ..process };
-        let finished = process.run(&Bench::apart(project, cancel, &|_| ())).await?;
-        match &finished.unstarted {
-            Some(why) => Err(StepError::fatal(why)),
-            None => Ok((!finished.exit.passed()).then(|| finished.into())),
+        let (bench, folder) =
+            (Bench::apart(project, cancel, &|_| ()), project.root.join(&target.folder));
+        let argv = target.command.as_deref().unwrap_or_default();
+        let timeout = Some(project.settings.repo.timeout.0);
+        let finished = Process { timeout, ..Process::new(argv, &folder) }.run(&bench).await?;
+        if let Some(why) = &finished.unstarted {
+            return Err(StepError::fatal(why));
         }
+        if let [_, flag, script] = argv
+            && flag == "-c"
+            && let Some((program, ask)) = suspect_program(script, finished.exit)
+            && !Process::new(&ask, &folder).run(&bench).await?.exit.passed()
+        {
+            return Err(StepError::fatal(format!(
+                "cannot run `{program}`: no such command is on PATH; install it, or give its path"
+            )));
+        }
+        Ok((!finished.exit.passed()).then(|| finished.into()))
+    }
+
+    /// The last lines of its output.
+    pub fn last_lines(&self) -> impl Iterator<Item = &str> {
+        let lines: Vec<&str> = self.output.lines().filter(|line| !line.trim().is_empty()).collect();
+        let earlier = lines.len().saturating_sub(SHOWN_LINES);
+        lines.into_iter().skip(earlier)
     }
 
     /// How it ended, in words.
     pub fn ending(&self) -> String {
         self.code.to_string()
     }
+}
+
+/// If a script ended with "not found": its first program, and a command that passes if that exists.
+///
+/// Only a missing first program is the caller's slip. A later one may be the very failure to repair.
+fn suspect_program(script: &str, exit: Exit) -> Option<(&str, Vec<String>)> {
+    let is_name = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    let program = script.split_whitespace().next().filter(is_name)?;
+    (exit.0 == Some(127)).then(|| (program, process::script(&format!("command -v -- {program}"))))
 }
 
 /// The `evidence` step's output.
@@ -87,6 +113,8 @@ pub(crate) struct Evidence {
 struct Progress {
     exits: Vec<Exit>,
     base: Option<Sighting>,
+    /// Nothing in the user's checkout accounts for how the base's failure differs from theirs.
+    compared: bool,
     check: Option<Sighting>,
     bisecting: bisect::Bisecting,
 }
@@ -141,8 +169,13 @@ pub(crate) async fn gather<'a>(
             evidence.seen.as_ref().map(|seen| seen.code),
         );
         let unlike = seen.filter(|seen| steady && !progress.exits.contains(seen));
-        if let Some(seen) = unlike {
-            evidence.likely_cause = case.explain(seen).await?;
+        if let (Some(seen), Some(base)) = (&evidence.seen, &evidence.base)
+            && steady
+            && !progress.compared
+            && (unlike.is_some() || (seen.code == base.code && !base.resembles(seen)))
+        {
+            evidence.likely_cause = case.explain(seen, base).await?;
+            progress.compared = evidence.likely_cause.is_none();
         }
         let cannot_run =
             unlike.is_some() && progress.exits.iter().all(|exit| exit.is_inconclusive());
@@ -157,12 +190,21 @@ pub(crate) async fn gather<'a>(
     if let Some(check) = target.check.as_ref().filter(|_| progress.check.is_none()) {
         mirror.bench.say(format!("Running the check on {place}."));
         case.reset(&place).await?;
-        progress.check = Some(case.checkout.run(&process::script(check), "", &place).await?.into());
+        let finished = case.checkout.run(&process::script(check), "", &place).await?;
+        // Otherwise a misspelt check would pass for one that was already red.
+        if let Some((program, ask)) = suspect_program(check, finished.exit)
+            && !case.checkout.run(&ask, "", &place).await?.exit.passed()
+        {
+            return Err(StepError::fatal(format!(
+                "the check starts with `{program}`, and no such command is on PATH; install it and retry, or correct the check and start a new repair"
+            )));
+        }
+        progress.check = Some(finished.into());
         context.save(&progress).await?;
     }
     evidence.check.clone_from(&progress.check);
     if let Some(failure) = evidence.base.as_ref().filter(|_| wanted.bisect) {
-        let bisection = case.bisect(context, &mut progress, failure.code, wanted.good).await?;
+        let bisection = case.bisect(context, &mut progress, failure, wanted.good).await?;
         mirror.bench.say(&bisection.finding);
         evidence.bisection = Some(bisection);
     }
