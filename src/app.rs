@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mendloop_engine::{Drive, Engine, RunView};
-use mendloop_state::{LocalStore, RunId, Store};
+use mendloop_engine::{Drive, Driven, Engine, RunView};
+use mendloop_state::{LocalStore, RunId, RunStatus, RunSummary, Store, Table};
 use mendloop_steps::Project;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -18,6 +18,8 @@ use crate::ui::{self, Ui};
 
 /// A command stays for a sleep or a backoff up to this long. A longer one is left to `resume`.
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
+
+const TURN_POLL: Duration = Duration::from_millis(250);
 
 pub(crate) struct App {
     pub(crate) ui: Ui,
@@ -51,6 +53,7 @@ impl App {
             Box::new(move |run, sentence| progress.say_of(run, sentence)),
         );
         let (catalog, shutdown) = (Catalog::new(&project), CancellationToken::new());
+        let engine = engine.with_library(Arc::new(catalog.clone()));
         Ok(Self { ui: ui.clone(), catalog, project, engine, api, notify, shutdown })
     }
 
@@ -73,15 +76,65 @@ impl App {
 
     /// How a command drives runs, unless it says otherwise.
     pub(crate) fn how(&self) -> Drive {
-        Drive { until: None, patience: PATIENCE, follow: true, shutdown: self.shutdown.clone() }
+        Drive {
+            patience: PATIENCE,
+            follow: true,
+            shutdown: self.shutdown.clone(),
+            ..Drive::default()
+        }
     }
 
     pub(crate) async fn drive(&self, run: &RunId, how: &Drive) -> Result<RunView> {
-        let driven = self.engine.drive(run, how).await?;
+        self.see_through(self.engine.drive(run, how).await?, how).await
+    }
+
+    /// Drives a run that a person has just moved, unless a server will.
+    pub(crate) async fn drive_on(&self, run: &RunId) -> Result<RunView> {
+        match self.engine.server().await? {
+            Some(server) => {
+                self.ui.say(format!("The server ({server}) drives run {run} on."));
+                Ok(self.engine.load(run).await?.view())
+            }
+            None => self.drive(run, &Drive { follow: false, ..self.how() }).await,
+        }
+    }
+
+    /// Stays with a run that waits for a slot, for as long as other runs are being driven.
+    pub(crate) async fn see_through(&self, mut driven: Driven, how: &Drive) -> Result<RunView> {
+        let run = driven.run.id().clone();
+        while how.follow
+            && driven.run.summary().waiting_for.as_deref() == Some("slot")
+            && self.await_turn(&run).await?
+        {
+            driven = self.engine.drive(&run, how).await?;
+        }
         if let Some(holder) = driven.held_by {
             self.ui.say(format!("Run {run} is being driven by {holder}."));
         }
         Ok(driven.run.view())
+    }
+
+    async fn await_turn(&self, run: &RunId) -> Result<bool> {
+        let mut was_busy = true;
+        while !self.shutdown.is_cancelled() {
+            let waits = self.store().read::<RunSummary>(Table::Runs, run.as_str()).await?;
+            if self.engine.is_woken(run).await?
+                || waits.is_none_or(|run| run.value.status != RunStatus::Waiting)
+            {
+                return Ok(true);
+            }
+            let mut is_busy = false;
+            for other in self.engine.unfinished().await? {
+                is_busy = is_busy || self.store().holder(&other.id).await?.is_some();
+            }
+            // A holder ends a moment before it wakes the next in line, so look twice.
+            if !is_busy && !was_busy {
+                break;
+            }
+            was_busy = is_busy;
+            tokio::time::sleep(TURN_POLL).await;
+        }
+        Ok(false)
     }
 
     /// Prints where a run stands, and gives the exit code that says so.
@@ -104,9 +157,7 @@ impl App {
             status if status.is_finished() && run.good => Exit::Done,
             status if status.is_finished() => Exit::Failed,
             _ if self.shutdown.is_cancelled() => Exit::Interrupted,
-            mendloop_state::RunStatus::Waiting
-                if run.waits.iter().any(|wait| wait.what != "merge") =>
-            {
+            RunStatus::Waiting if run.waits.iter().any(|wait| wait.what != "merge") => {
                 Exit::Waiting
             }
             _ => Exit::Done,

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mendloop_engine::Problem;
-use mendloop_signals::Redactor;
 use mendloop_steps::agent::AgentSettings;
 use mendloop_steps::forge::ForgeSettings;
 use mendloop_steps::{ApprovalSettings, BudgetSettings, Project, RepoSettings, Settings};
@@ -72,9 +71,9 @@ impl Config {
         }
         let names = file.redact.env.iter().map(String::as_str).chain(TOKENS);
         let names = names.chain([OWNER_VARIABLE]).chain(file.notify.webhook_env.as_deref());
-        let redactor = Redactor::new(names.filter_map(|name| std::env::var(name).ok()));
+        let secrets = names.filter_map(|name| std::env::var(name).ok()).collect();
         Ok(Self {
-            project: Arc::new(Project::new(root.to_owned(), settings, redactor)),
+            project: Arc::new(Project::new(root.to_owned(), settings, secrets)),
             api: file.api,
             notify: file.notify,
         })

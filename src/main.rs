@@ -9,6 +9,7 @@ mod failure;
 mod history;
 mod inbox;
 mod notify;
+mod serve;
 mod steering;
 mod ui;
 
@@ -36,6 +37,9 @@ struct Cli {
     /// Trace to stderr; twice for more
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
+    /// Write progress and tracing to stderr as JSON lines
+    #[arg(long, global = true)]
+    log_json: bool,
 }
 
 fn main() -> ExitCode {
@@ -46,7 +50,7 @@ fn main() -> ExitCode {
         reason = "ring lacks post-quantum key exchange, but needs no CMake to build"
     )]
     drop(rustls::crypto::ring::default_provider().install_default());
-    let ui = Ui::new(cli.json, cli.verbose);
+    let ui = Ui::new(cli.json, cli.verbose, cli.log_json);
     let result = tokio::runtime::Runtime::new().map_err(Failure::broken).and_then(|runtime| {
         let result = runtime.block_on(cli.command.run(&ui));
         // A question at the terminal may still be blocked on stdin.

@@ -9,14 +9,16 @@ mod executor;
 mod period;
 mod problem;
 mod run;
+mod schedule;
 mod step;
 mod template;
 mod workflow;
 
 pub use error::EngineError;
-pub use executor::{Drive, Driven, Engine, Log, Progress, Start};
+pub use executor::{Drive, Driven, Engine, Log, Progress, Skipped, Start, Ticks, Work};
 pub use period::Period;
 pub use problem::Problem;
 pub use run::{Request, Run, RunView, StepStatus, StepView, WaitView};
+pub use schedule::{Missed, Overlap, Schedule};
 pub use step::{Conclusion, Context, Hold, Kinds, Step, StepError};
-pub use workflow::{Definition, Triggers, Workflow};
+pub use workflow::{Definition, Library, Triggers, Workflow};

@@ -44,6 +44,8 @@ fn moment(names: &[&str], at: Timestamp, event: &Event) -> Option<Value> {
             (name(by), ("redone", Some(format!("Back to {}: {reason}", name(from)?))))
         }
         Event::Retried { from, note } => (from.first().and_then(name), ("retried", note.clone())),
+        Event::Received { name, .. } => (None, ("received", Some(name.clone()))),
+        Event::Queued(wait) => (None, ("queued", Some(wait.as_ref()?.summary.clone()))),
         Event::Paused => (None, ("paused", None)),
         Event::Resumed => (None, ("resumed", None)),
         Event::CancelRequested => (None, ("cancelling", None)),

@@ -11,11 +11,15 @@ mod init;
 mod logs;
 mod memory;
 mod next;
+mod rerun;
 mod reset;
 mod resume;
 mod retry;
 mod run;
 mod runs;
+mod schedule;
+mod send;
+mod serve;
 mod show;
 mod stop;
 mod token;
@@ -31,6 +35,10 @@ pub(crate) enum Command {
     Fix(fix::Args),
     Run(run::Args),
     Resume(resume::Args),
+    Serve(serve::Args),
+    Schedule(schedule::Args),
+    Rerun(rerun::Args),
+    Send(send::Args),
     Next(next::Args),
     Reset(reset::Args),
     Doctor(doctor::Args),
@@ -66,6 +74,10 @@ impl Command {
             Self::Fix(args) => args.run(ui).await,
             Self::Run(args) => args.run(ui).await,
             Self::Resume(args) => args.run(ui).await,
+            Self::Serve(args) => args.run(ui).await,
+            Self::Schedule(args) => args.run(ui),
+            Self::Rerun(args) => args.run(ui).await,
+            Self::Send(args) => args.run(ui).await,
             Self::Next(args) => args.run(ui).await,
             Self::Reset(args) => args.run(ui).await,
             Self::Doctor(args) => args.run(ui).await,

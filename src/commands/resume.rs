@@ -1,8 +1,10 @@
 //! `mendloop resume`.
 
+use std::collections::BTreeMap;
+
 use futures_util::{StreamExt, stream};
 use mendloop_engine::{Drive, Request, RunView};
-use mendloop_state::RunId;
+use mendloop_state::{RunId, Timestamp};
 
 use crate::app::App;
 use crate::failure::{Exit, Result};
@@ -47,16 +49,29 @@ async fn resume_all(app: &App, how: &Drive) -> Result<Exit> {
     if unfinished.len() > 1 {
         app.ui.name_runs();
     }
-    let mut results = stream::iter(unfinished)
-        .take_while(|_| std::future::ready(!app.shutdown.is_cancelled()))
-        .map(|run| async move { resume(app, &run.id, how).await })
-        .buffer_unordered(RUNS_AT_ONCE);
-    let (mut runs, mut exits) = (Vec::new(), Vec::new());
-    while let Some(result) = results.next().await {
-        match result {
-            Ok(run) => runs.push(run),
-            Err(failure) => exits.push(app.ui.fail(&failure)),
+    let (mut runs, mut exits) = (BTreeMap::new(), Vec::new());
+    let mut round: Vec<RunId> = unfinished.into_iter().map(|run| run.id).collect();
+    while !round.is_empty() && !app.shutdown.is_cancelled() {
+        let mut results = stream::iter(round)
+            .take_while(|_| std::future::ready(!app.shutdown.is_cancelled()))
+            .map(|run| async move { resume(app, &run, how).await })
+            .buffer_unordered(RUNS_AT_ONCE);
+        while let Some(result) = results.next().await {
+            match result {
+                Ok(run) => drop(runs.insert(run.summary.id.clone(), run)),
+                Err(failure) => exits.push(app.ui.fail(&failure)),
+            }
         }
+        // Runs that waited for a slot are woken as the others give theirs up.
+        round = app.store().due(Timestamp::now(), runs.len()).await?;
+        round.retain(|run| {
+            runs.get(run).is_some_and(|run| run.summary.waiting_for.as_deref() == Some("slot"))
+        });
+    }
+    let mut runs: Vec<RunView> = runs.into_values().collect();
+    // A parent may have been driven on by its child since.
+    for run in runs.iter_mut().filter(|run| !run.summary.status.is_finished()) {
+        *run = app.engine.load(&run.summary.id).await?.view();
     }
     runs.sort_by_key(|run| run.summary.created);
     exits.push(app.report_all(&runs)?);

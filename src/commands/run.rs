@@ -24,7 +24,7 @@ pub(crate) struct Args {
     until: Option<String>,
 }
 
-fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
+pub(super) fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
@@ -38,11 +38,10 @@ impl Args {
             app.refuse_secret(&format!("the input `{name}`"), value)?;
         }
         let inputs = self.input.into_iter().map(|(name, value)| (name, value.into())).collect();
-        let run = app
-            .engine
-            .start(&workflow, Start { inputs, key: self.key, ..Start::default() })
-            .await?;
-        ui.say(format!("Run {run} of {}.", workflow.name()));
-        app.report(&app.drive(&run, &Drive { until: self.until, ..app.how() }).await?)
+        let (start, how) = (
+            Start { inputs, key: self.key, ..Start::default() },
+            Drive { until: self.until, ..app.how() },
+        );
+        app.report(&app.see_through(app.engine.run(&workflow, start, &how).await?, &how).await?)
     }
 }

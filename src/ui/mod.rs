@@ -13,25 +13,30 @@ use mendloop_state::{RunId, Timestamp};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 use serde::Serialize;
 use tracing::Level;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 use crate::failure::{Exit, Failure, Result};
 
 #[derive(Clone)]
 pub(crate) struct Ui {
     pub(crate) json: bool,
+    log_json: bool,
     began: Instant,
     names_runs: Arc<AtomicBool>,
 }
 
 impl Ui {
-    pub(crate) fn new(json: bool, verbose: u8) -> Self {
-        let level = [Level::WARN, Level::DEBUG, Level::TRACE][usize::from(verbose.min(2))];
+    pub(crate) fn new(json: bool, verbose: u8, log_json: bool) -> Self {
+        let quiet = if log_json { Level::INFO } else { Level::WARN };
+        let level = [quiet, Level::DEBUG, Level::TRACE][usize::from(verbose.min(2))];
+        let layer = || tracing_subscriber::fmt::layer().with_writer(io::stderr);
+        let layer =
+            if log_json { layer().json().flatten_event(true).boxed() } else { layer().boxed() };
         tracing_subscriber::registry()
-            .with(tracing_subscriber::fmt::layer().with_writer(io::stderr))
+            .with(layer)
             .with(Targets::new().with_target("mendloop", level))
             .init();
-        Self { json, began: Instant::now(), names_runs: Arc::default() }
+        Self { json, log_json, began: Instant::now(), names_runs: Arc::default() }
     }
 
     /// Makes progress say which run it is about, for a command that drives several.
@@ -40,12 +45,16 @@ impl Ui {
     }
 
     pub(crate) fn say(&self, sentence: impl AsRef<str>) {
+        if self.log_json {
+            return tracing::info!("{}", sentence.as_ref());
+        }
         let elapsed = self.began.elapsed().as_secs_f64();
         to_stderr(&format!("[{elapsed:6.1}s] {}\n", sentence.as_ref()));
     }
 
     pub(crate) fn say_of(&self, run: &RunId, sentence: &str) {
         match self.names_runs.load(Ordering::Relaxed) {
+            _ if self.log_json => tracing::info!(%run, "{sentence}"),
             true => self.say(format!("{run}: {sentence}")),
             false => self.say(sentence),
         }

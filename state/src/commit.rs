@@ -151,6 +151,13 @@ impl Commit {
         self.write(Write::Delete { table, key: key.to_owned() });
     }
 
+    /// Makes a run due now. The row reaches a driver that is just about to set the timer itself.
+    pub fn wake(&mut self, run: &RunId) -> Result<(), StoreError> {
+        let now = Timestamp::now();
+        self.write(Write::Timer { run: run.clone(), due: Some(now) });
+        self.put(Table::Mail, run.as_str(), &now)
+    }
+
     /// Whether it would change nothing.
     pub fn is_empty(&self) -> bool {
         self.writes.is_empty()

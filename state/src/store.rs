@@ -104,7 +104,7 @@ pub enum Table {
     Seen,
     /// Which lessons have which words.
     Terms,
-    /// Events that were sent to a run.
+    /// Runs that were woken, and have not yet looked at what they wait for.
     Mail,
     /// Small facts that belong to no other table, under a prefix for each use.
     Notes,

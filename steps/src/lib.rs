@@ -15,6 +15,7 @@ mod project;
 mod proof;
 mod settings;
 mod target;
+mod web;
 
 pub use evidence::Sighting;
 pub use incident::open_repair;

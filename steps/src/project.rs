@@ -1,6 +1,7 @@
 //! A project: where it is, where mendloop keeps things for it, and how it is configured.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use mendloop_engine::StepError;
 use mendloop_signals::Redactor;
@@ -14,6 +15,7 @@ pub struct Project {
     pub(crate) root: PathBuf,
     pub(crate) settings: Settings,
     pub(crate) redactor: Redactor,
+    secrets: Vec<String>,
 }
 
 impl Project {
@@ -23,8 +25,9 @@ impl Project {
     }
 
     /// A project whose root is the absolute, real path `root`.
-    pub fn new(root: PathBuf, settings: Settings, redactor: Redactor) -> Self {
-        Self { root, settings, redactor }
+    /// `secrets` are the values that must reach no store, log, prompt or forge.
+    pub fn new(root: PathBuf, settings: Settings, secrets: Vec<String>) -> Self {
+        Self { root, settings, redactor: Redactor::new(secrets.clone()), secrets }
     }
 
     /// The project's root.
@@ -40,6 +43,18 @@ impl Project {
     /// Its redactor, which knows the configured secrets.
     pub fn redactor(&self) -> &Redactor {
         &self.redactor
+    }
+
+    /// The project as a step sees it whose workflow names these secrets.
+    pub(crate) fn hiding(self: &Arc<Self>, secrets: &[String]) -> Arc<Self> {
+        if secrets.is_empty() {
+            return Arc::clone(self);
+        }
+        Arc::new(Self::new(
+            self.root.clone(),
+            self.settings.clone(),
+            [&self.secrets, secrets].concat(),
+        ))
     }
 
     /// `.mendloop/`, which holds the store and the local forge.

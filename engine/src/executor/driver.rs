@@ -7,72 +7,32 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mendloop_state::{Claim, Claimed, Commit, RunId, StoreError, Timestamp, Write};
+use mendloop_state::{Claim, Commit, StoreError, Table, Timestamp, Write};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
 use super::narrate::narrate;
-use super::{Drive, Driven, task};
+use super::{Drive, task};
 use crate::run::{Command, Report, Started, Until};
-use crate::step::{Saving, free_all};
-use crate::{Context, Engine, EngineError, Run};
+use crate::step::{Saving, free_all, take};
+use crate::{Context, Engine, EngineError, Hold, Run};
 
-const FOLLOW_POLL: Duration = Duration::from_millis(100);
+/// Most steps are over before this, and then the store need not be asked for news at all.
+const WATCH_AFTER: Duration = Duration::from_millis(20);
+/// How long workers leave a run alone after it could not be driven.
+const AFTER_ERROR: Duration = Duration::from_secs(15);
 
 type Finished = (Started, Result<Vec<Report>, StoreError>);
 
-impl Engine {
-    /// Executes a run in this process until it ends, pauses, or has nothing to do but wait.
-    pub async fn drive(&self, run: &RunId, how: &Drive) -> Result<Driven, EngineError> {
-        let mut announced = false;
-        let claim = loop {
-            match self.store().claim(run).await? {
-                Claimed::Granted(claim) => break claim,
-                Claimed::Held(holder) if !how.follow || how.shutdown.is_cancelled() => {
-                    return Ok(Driven { run: self.load(run).await?, held_by: Some(holder) });
-                }
-                Claimed::Held(holder) => {
-                    if !std::mem::replace(&mut announced, true) {
-                        self.say(run, &format!("Waiting for {holder}, which is driving this run."));
-                    }
-                    tokio::time::sleep(FOLLOW_POLL).await;
-                }
-            }
-        };
-        if claim.inherited {
-            // On failure the claim is kept, so that whoever comes next sweeps again.
-            let swept = self.0.kinds.recover(run).await;
-            swept.map_err(|cause| {
-                EngineError::Host(format!(
-                    "cannot clean up after run {run}'s last process: {cause}"
-                ))
-            })?;
-        }
-        let (saves, saving) = mpsc::channel(64);
-        let mut driver = Driver {
-            engine: self,
-            claim,
-            how,
-            reports: vec![Report::Look],
-            tasks: JoinSet::new(),
-            cancels: BTreeMap::new(),
-            saves,
-            saving,
-            saved: Vec::new(),
-        };
-        let result = driver.drive().await;
-        if result.is_err() {
-            driver.abandon().await;
-        }
-        result.map(|run| Driven { run, held_by: None })
-    }
-}
-
-struct Driver<'a> {
+pub(super) struct Driver<'a> {
     engine: &'a Engine,
     claim: Claim,
+    /// Whether the run is in the store, and so has its claim.
+    is_stored: bool,
+    /// Whether this drive has the slot that the workflow's concurrency limit asks for.
+    is_admitted: bool,
     how: &'a Drive,
     /// News that is not yet in the journal.
     reports: Vec<Report>,
@@ -84,14 +44,54 @@ struct Driver<'a> {
     saved: Vec<oneshot::Sender<()>>,
 }
 
-impl Driver<'_> {
-    async fn drive(&mut self) -> Result<Run, EngineError> {
+impl<'a> Driver<'a> {
+    pub(super) fn new(engine: &'a Engine, claim: Claim, how: &'a Drive) -> Self {
+        let (saves, saving) = mpsc::channel(64);
+        Self {
+            engine,
+            claim,
+            is_stored: true,
+            is_admitted: false,
+            how,
+            reports: Vec::new(),
+            tasks: JoinSet::new(),
+            cancels: BTreeMap::new(),
+            saves,
+            saving,
+            saved: Vec::new(),
+        }
+    }
+
+    /// Drives a stored run, or a new one that comes with the start of the commit that creates it.
+    pub(super) async fn drive(
+        mut self,
+        new: Option<(Journal, Commit)>,
+    ) -> Result<Journal, EngineError> {
+        self.is_stored = new.is_none();
+        let (store, claim) = (Arc::clone(self.engine.store()), self.claim.clone());
+        let result = tokio::select! {
+        biased;
+        result = self.turns(new) => result,
+        () = async { tokio::time::sleep(WATCH_AFTER).await; store.lost(&claim).await } => {
+        Err(EngineError::Host(format!("the claim on run {} has lapsed, and another worker may have it", claim.run)))
+        }
+        };
+        if result.is_err() && self.is_stored {
+            self.abandon().await;
+        }
+        result
+    }
+
+    async fn turns(&mut self, new: Option<(Journal, Commit)>) -> Result<Journal, EngineError> {
         let (engine, id) = (self.engine, self.claim.run.clone());
         let spool = &engine.0.spool;
         std::fs::create_dir_all(spool).map_err(|cause| {
             EngineError::Host(format!("cannot create {}: {cause}", spool.display()))
         })?;
-        let mut journal = Journal::load(engine, &id).await?;
+        let (mut journal, mut creation) = match new {
+            Some((journal, creation)) => (journal, Some(creation)),
+            None => (Journal::load(engine, &id).await?, None),
+        };
         let workflow = Arc::clone(&journal.run.workflow);
         let mut until =
             match self.how.until.as_ref().map(|name| workflow.find_step(name)).transpose()? {
@@ -103,12 +103,27 @@ impl Driver<'_> {
             self.reports.extend(engine.shelve_log(&id, started).await?);
             self.reports.push(Report::Interrupted(started));
         }
+        // A slot's holder must exist, or others would take it for one that has ended.
+        if workflow.concurrency.is_some()
+            && let Some(creation) = creation.take()
+        {
+            journal.commit(creation, journal.now(), Vec::new()).await?;
+            self.announce(&journal.run);
+        }
+        self.read_mail(&journal.run).await?;
+        self.look(&journal.run).await?;
+
         loop {
             if self.how.shutdown.is_cancelled() {
                 self.end_tasks(|_| true).await?;
+            }
+            if self.how.shutdown.is_cancelled() || self.how.drain.is_cancelled() {
                 until = Until::Now;
             }
-            let now = Timestamp::now();
+            if !journal.run.is_queued() {
+                self.take_slot(&journal.run).await?;
+            }
+            let now = journal.now();
             let (events, commands) = journal.run.transition(now, &self.reports, &until);
             let stays = !matches!(until, Until::Now)
                 && journal
@@ -117,30 +132,78 @@ impl Driver<'_> {
                     .is_some_and(|at| at > now && at <= now + self.how.patience);
             let leaves = self.tasks.is_empty() && commands.is_empty() && !stays;
             let story: Vec<String> =
-                events.iter().filter_map(|event| narrate(&workflow, event, now)).collect();
-            if leaves || !events.is_empty() {
-                let mut commit = Commit::default();
-                commit.under(&self.claim);
+                events.iter().filter_map(|event| narrate(&journal.run, event, now)).collect();
+            if leaves || !events.is_empty() || creation.is_some() {
+                let mut commit = creation.take().unwrap_or_else(|| self.fenced());
                 if leaves {
-                    commit.write(Write::Release { run: id.clone() });
+                    leave(&mut commit, &journal.run);
                 }
                 if !journal.commit(commit, now, events).await? {
                     journal = Journal::load(engine, &id).await?;
+                    if self.read_mail(&journal.run).await? {
+                        self.look(&journal.run).await?;
+                    }
                     continue;
                 }
+                self.announce(&journal.run);
             }
             story.iter().for_each(|sentence| engine.say(&id, sentence));
             self.acknowledge().await;
             if leaves {
                 free_all(engine.store(), &journal.run.summary()).await?;
-                return Ok(journal.run);
+                return Ok(journal);
             }
             self.end_tasks(|started| !journal.run.is_running(started)).await?;
             commands.into_iter().for_each(|command| self.spawn(&journal.run, command));
             if self.reports.is_empty() {
-                self.listen(&mut journal, now).await?;
+                self.listen(&mut journal, now, matches!(until, Until::Now)).await?;
             }
         }
+    }
+
+    fn fenced(&self) -> Commit {
+        let mut commit = Commit::default();
+        commit.under(&self.claim);
+        commit
+    }
+
+    /// Says once that a new run exists.
+    fn announce(&mut self, run: &Run) {
+        if !std::mem::replace(&mut self.is_stored, true) {
+            self.engine.say(run.id(), &format!("Run {} of {}.", run.id(), run.workflow.name()));
+        }
+    }
+
+    /// Whether the run was woken. The note goes before the run looks, so a later one is not missed.
+    async fn read_mail(&self, run: &Run) -> Result<bool, StoreError> {
+        let (store, id) = (self.engine.store(), run.id().as_str());
+        if !self.is_stored || store.get(Table::Mail, id).await?.is_none() {
+            return Ok(false);
+        }
+        let mut commit = self.fenced();
+        commit.delete(Table::Mail, id);
+        // Its timer stays due until the driver leaves, so a crash here loses nothing.
+        store.commit(commit).await.map(|()| true)
+    }
+
+    /// Has the run look again at whatever it polls for, its slot included.
+    async fn look(&mut self, run: &Run) -> Result<(), StoreError> {
+        self.reports.push(Report::Look);
+        if run.is_queued() {
+            self.take_slot(run).await?;
+        }
+        Ok(())
+    }
+
+    async fn take_slot(&mut self, run: &Run) -> Result<(), StoreError> {
+        if !self.is_admitted
+            && let Some((name, limit)) = run.limit()
+        {
+            let why = take(self.engine.store(), run.id(), &name, limit, Hold::WhileActive).await?;
+            self.is_admitted = why.is_none();
+            self.reports.push(Report::Queued(why));
+        }
+        Ok(())
     }
 
     /// Lets go of the reports, now that the journal has them.
@@ -158,12 +221,14 @@ impl Driver<'_> {
 
     fn spawn(&mut self, run: &Run, Command { launch, settings }: Command) {
         let (started, cancel) = (launch.started, CancellationToken::new());
-        let plan = &run.workflow.steps[started.step];
+        let plan = run.plan(started.step);
         let context = Context {
             engine: self.engine.clone(),
             run: run.id().clone(),
-            name: run.workflow.step_name(started.step).to_owned(),
-            incident: run.incident().map(str::to_owned),
+            name: run.name(started.step),
+            workflow: Arc::clone(&run.workflow),
+            trigger: Arc::clone(&run.trigger),
+            patience: self.how.patience,
             log: self.engine.spool_file(run.id(), started),
             cancel: cancel.clone(),
             saves: self.saves.clone(),
@@ -179,23 +244,32 @@ impl Driver<'_> {
         &mut self,
         journal: &mut Journal,
         decided: Timestamp,
+        draining: bool,
     ) -> Result<(), EngineError> {
         // A timer that was already due is waiting for a free slot, which a finishing task will signal.
         let due = journal.run.next_due().filter(|due| *due > decided);
         let pause = due.map(|due| due.since(Timestamp::now()) + Duration::from_millis(1));
-        let store = self.engine.store();
+        let (store, id, len) = (self.engine.store(), &self.claim.run, journal.len);
+        let watch = async {
+            tokio::time::sleep(WATCH_AFTER).await;
+            store.watch(id, len).await
+        };
         tokio::select! {
             biased;
             Some(finished) = self.tasks.join_next() => self.collect(finished)?,
-            Some((started, checkpoint, saved)) = self.saving.recv() => {
-                self.reports.push(Report::Saved(started, checkpoint));
+            Some((report, saved)) = self.saving.recv() => {
+                self.reports.push(report);
                 self.saved.push(saved);
             }
             () = self.how.shutdown.cancelled() => {}
+            () = self.how.drain.cancelled(), if !draining => {}
             () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
-            watched = store.watch(&self.claim.run, journal.len) => {
+            watched = watch => {
                 watched?;
                 journal.catch_up().await?;
+                if journal.run.can_be_woken() && self.read_mail(&journal.run).await? {
+                    self.look(&journal.run).await?;
+                }
             }
         }
         while let Some(finished) = self.tasks.try_join_next() {
@@ -229,11 +303,22 @@ impl Driver<'_> {
     async fn abandon(&mut self) {
         self.cancels.values().for_each(CancellationToken::cancel);
         while self.tasks.join_next().await.is_some() {}
-        let mut commit = Commit::default();
-        commit.under(&self.claim);
-        commit.write(Write::Release { run: self.claim.run.clone() });
+        let (mut commit, run) = (self.fenced(), &self.claim.run);
+        commit.write(Write::Timer { run: run.clone(), due: Some(Timestamp::now() + AFTER_ERROR) });
+        commit.write(Write::Release { run: run.clone() });
         if let Err(cause) = self.engine.store().commit(commit).await {
             tracing::debug!(run = %self.claim.run, %cause, "the claim ends with this process instead");
         }
     }
+}
+
+/// Releases the claim. Others may have moved the run's timer meanwhile, so it is always set.
+fn leave(commit: &mut Commit, run: &Run) {
+    let id = run.id();
+    match run.can_be_woken() {
+        true => commit.expect(Table::Mail, id.as_str(), None),
+        false => commit.delete(Table::Mail, id.as_str()),
+    }
+    commit.write(Write::Timer { run: id.clone(), due: run.alarm() });
+    commit.write(Write::Release { run: id.clone() });
 }

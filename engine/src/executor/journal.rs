@@ -3,19 +3,26 @@
 use std::sync::Arc;
 
 use mendloop_state::{
-    Commit, Created, Entry, Event, Precondition, RunId, RunSummary, StoreError, Table, Timestamp,
-    Write,
+    Commit, Created, Entry, Event, Precondition, RunId, RunStatus, RunSummary, StoreError, Table,
+    Timestamp, Write,
 };
 
 use crate::{Engine, EngineError, Run, Workflow};
+
+/// In [`Table::Notes`], the runs that have failed and that nobody has been told of.
+pub(super) const FAILED: &str = "failed/";
 
 pub(super) struct Journal {
     engine: Engine,
     pub(super) run: Run,
     /// How many entries `run` has folded.
     pub(super) len: u64,
+    /// The first event of a run that is not yet in the store. Its first commit brings it.
+    unborn: Option<Event>,
     /// What the index rows and the timer say, so that only changes are written.
     indexed: (RunSummary, Option<Timestamp>),
+    /// The parent and children that this journal's commits have given work to do.
+    pub(super) stirred: Vec<RunId>,
 }
 
 /// Orders runs by age.
@@ -23,34 +30,50 @@ fn by_age(summary: &RunSummary) -> String {
     format!("{:015}{}", summary.created.millis(), summary.id)
 }
 
+/// In [`Table::Keys`], marks a child that was given up before it was created.
+pub(super) fn unwanted(child: &RunId) -> String {
+    format!("unwanted/{child}")
+}
+
 impl Journal {
-    pub(super) fn create(
-        commit: &mut Commit,
+    pub(super) fn new(
+        engine: &Engine,
+        id: RunId,
         workflow: &Arc<Workflow>,
         created: Created,
-    ) -> Result<RunId, StoreError> {
-        let (id, at) = (RunId::random(), Timestamp::now());
-        let summary = Run::new(id.clone(), Arc::clone(workflow), &created, at).summary();
-        commit.append(&id, 0, &Entry { at, events: vec![Event::Created(Box::new(created))] })?;
-        commit.put(Table::Runs, id.as_str(), &summary)?;
-        commit.put(Table::History, &by_age(&summary), &id)?;
-        commit.put(Table::Live, &by_age(&summary), &id)?;
-        Ok(id)
+    ) -> Self {
+        let run = Run::new(id, Arc::clone(workflow), &created, Timestamp::now());
+        Self { unborn: Some(Event::Created(Box::new(created))), ..Self::of(engine, run) }
+    }
+
+    fn of(engine: &Engine, run: Run) -> Self {
+        Self {
+            engine: engine.clone(),
+            indexed: (run.summary(), None),
+            run,
+            len: 0,
+            unborn: None,
+            stirred: Vec::new(),
+        }
     }
 
     pub(super) async fn load(engine: &Engine, id: &RunId) -> Result<Self, EngineError> {
+        let missing = || StoreError::Damaged(format!("run {id} has no beginning"));
+        Ok(Self::load_if_any(engine, id).await?.ok_or_else(missing)?)
+    }
+
+    async fn load_if_any(engine: &Engine, id: &RunId) -> Result<Option<Self>, EngineError> {
         let page = engine.store().journal(id, 0).await?;
         let Some((at, Some(Event::Created(created)))) =
             page.first().map(|entry| (entry.at, entry.events.first()))
         else {
-            return Err(StoreError::Damaged(format!("run {id} has no beginning")).into());
+            return Ok(None);
         };
         let run = Run::new(id.clone(), engine.workflow(&created.definition).await?, created, at);
-        let mut journal =
-            Self { engine: engine.clone(), indexed: (run.summary(), None), run, len: 0 };
+        let mut journal = Self::of(engine, run);
         journal.fold(page)?;
         journal.catch_up().await?;
-        Ok(journal)
+        Ok(Some(journal))
     }
 
     /// Folds what other processes have added.
@@ -77,47 +100,101 @@ impl Journal {
             }
             self.len += 1;
         }
-        self.indexed = (self.run.summary(), self.run.next_due());
+        // The commits that made these orphans cancelled them.
+        self.run.orphans.clear();
+        self.indexed = (self.run.summary(), self.run.alarm());
         Ok(())
     }
 
-    /// Commits events that are already applied, with the index changes that follow from them.
+    /// The time for the next entry. A run's first entry has the time of its creation.
+    pub(super) fn now(&self) -> Timestamp {
+        if self.unborn.is_some() { self.indexed.0.created } else { Timestamp::now() }
+    }
+
+    /// Adds events that are already applied to `commit`, with the index changes that follow from them.
+    /// This value is right only if that commit lands.
+    pub(super) fn stage(
+        &mut self,
+        commit: &mut Commit,
+        at: Timestamp,
+        events: Vec<Event>,
+    ) -> Result<(), StoreError> {
+        let (id, is_new) = (self.run.id().clone(), self.unborn.is_some());
+        let events: Vec<Event> = self.unborn.take().into_iter().chain(events).collect();
+        if events.is_empty() {
+            commit.require(Precondition::Sequence { run: id.clone(), len: self.len });
+        } else {
+            tracing::debug!(run = %id, position = self.len, events = events.len(), "committing");
+            commit.append(&id, self.len, &Entry { at, events })?;
+            self.len += 1;
+        }
+        let (summary, alarm) = (self.run.summary(), self.run.alarm());
+        if is_new || summary != self.indexed.0 {
+            commit.put(Table::Runs, id.as_str(), &summary)?;
+        }
+        if is_new {
+            commit.put(Table::History, &by_age(&summary), &id)?;
+        }
+        if alarm != self.indexed.1 {
+            commit.write(Write::Timer { run: id.clone(), due: alarm });
+        }
+        match (self.indexed.0.status.is_finished(), summary.status.is_finished()) {
+            (false, true) => self.stage_end(commit, &summary)?,
+            (was_finished, false) if was_finished || is_new => {
+                commit.put(Table::Live, &by_age(&summary), &id)?
+            }
+            _ => {}
+        }
+        self.indexed = (summary, alarm);
+        Ok(())
+    }
+
+    fn stage_end(&mut self, commit: &mut Commit, summary: &RunSummary) -> Result<(), StoreError> {
+        commit.delete(Table::Live, &by_age(summary));
+        if let Some(parent) = self.run.parent() {
+            commit.wake(&parent)?;
+            self.stirred.push(parent);
+        } else if summary.status == RunStatus::Failed {
+            commit.put(
+                Table::Notes,
+                &format!("{FAILED}{}/{}", summary.id, self.len),
+                &summary.id,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Commits events that are already applied, and cancels the children that they give up.
     ///
-    /// Returns `false` if the journal has moved on. This value is then wrong, and must be loaded again.
+    /// Returns `false` if a journal has moved on or the run was woken. This value is then wrong, and
+    /// must be loaded again.
     pub(super) async fn commit(
         &mut self,
         mut commit: Commit,
         at: Timestamp,
         events: Vec<Event>,
-    ) -> Result<bool, StoreError> {
-        let (id, appends) = (self.run.id(), !events.is_empty());
-        if appends {
-            tracing::debug!(run = %id, position = self.len, events = events.len(), "committing");
-            commit.append(id, self.len, &Entry { at, events })?;
-        } else {
-            commit.require(Precondition::Sequence { run: id.clone(), len: self.len });
-        }
-        let (summary, due) = (self.run.summary(), self.run.next_due());
-        if summary != self.indexed.0 {
-            commit.put(Table::Runs, id.as_str(), &summary)?;
-        }
-        match (self.indexed.0.status.is_finished(), summary.status.is_finished()) {
-            (false, true) => {
-                commit.write(Write::Delete { table: Table::Live, key: by_age(&summary) })
+    ) -> Result<bool, EngineError> {
+        self.stage(&mut commit, at, events)?;
+        for orphan in std::mem::take(&mut self.run.orphans) {
+            match Self::load_if_any(&self.engine, &orphan).await? {
+                Some(child) if child.indexed.0.status.is_finished() => {}
+                Some(mut child) => {
+                    child.run.apply(&Event::CancelRequested, at);
+                    child.stage(&mut commit, at, vec![Event::CancelRequested])?;
+                    self.stirred.push(orphan);
+                }
+                None => {
+                    commit.put(Table::Keys, &unwanted(&orphan), self.run.id())?;
+                    commit.require(Precondition::Sequence { run: orphan, len: 0 });
+                }
             }
-            (true, false) => commit.put(Table::Live, &by_age(&summary), id)?,
-            _ => {}
-        }
-        if due != self.indexed.1 {
-            commit.write(Write::Timer { run: id.clone(), due });
         }
         match self.engine.store().commit(commit).await {
-            Ok(()) => {
-                (self.len, self.indexed) = (self.len + u64::from(appends), (summary, due));
-                Ok(true)
-            }
-            Err(StoreError::Conflict(Precondition::Sequence { .. })) => Ok(false),
-            Err(error) => Err(error),
+            Ok(()) => Ok(true),
+            Err(StoreError::Conflict(
+                Precondition::Sequence { .. } | Precondition::Absent { table: Table::Mail, .. },
+            )) => Ok(false),
+            Err(error) => Err(error.into()),
         }
     }
 }

@@ -22,13 +22,14 @@ pub struct Log {
 impl Engine {
     /// The logs of one step, or of every step, with those still being written.
     pub async fn logs(&self, run: &Run, step: Option<&str>) -> Result<Vec<Log>, EngineError> {
-        let only = step.map(|name| run.workflow.find_step(name)).transpose()?;
+        let only = step.map(|name| run.find(name)).transpose()?;
         let mut logs = Vec::new();
         for (step, state) in
-            run.steps.iter().enumerate().filter(|(step, _)| only.is_none_or(|only| only == *step))
+            run.steps.iter().enumerate().filter(|(step, _)| {
+                only.is_none_or(|only| only == *step || only == run.planned(*step))
+            })
         {
-            let log =
-                |start, file| Log { step: run.workflow.step_name(step).to_owned(), start, file };
+            let log = |start, file| Log { step: run.name(step), start, file };
             for (start, artifact) in &state.logs {
                 logs.push(log(*start, self.store().fetch(artifact).await?));
             }

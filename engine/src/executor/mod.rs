@@ -1,27 +1,33 @@
 //! The engine's outside: starting, finding, steering and driving runs in a store.
 
+mod claim;
 mod driver;
 mod journal;
 mod logs;
 mod narrate;
+mod start;
 mod task;
+mod ticks;
+mod worker;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use mendloop_state::{
-    Artifact, Commit, Created, Json, Precondition, RunId, RunSummary, Scan, Store, StoreError,
-    Table, Timestamp,
+    Artifact, Commit, RunId, RunSummary, Scan, Store, StoreError, Table, Timestamp,
 };
-use serde_json::{Map, Value};
+
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::{EngineError, Kinds, Request, Run, Workflow};
+use crate::{EngineError, Kinds, Library, Request, Run, Workflow};
 use journal::Journal;
 pub use logs::Log;
+pub use start::Start;
+pub use ticks::{Skipped, Ticks};
+pub use worker::Work;
 
 const CACHED_WORKFLOWS: usize = 64;
 
@@ -38,16 +44,7 @@ struct Shared {
     spool: PathBuf,
     progress: Box<Progress>,
     workflows: Mutex<HashMap<Artifact, Arc<Workflow>>>,
-}
-
-/// What a new run is given.
-#[derive(Debug, Clone, Default)]
-pub struct Start {
-    pub inputs: Map<String, Value>,
-    /// An object with any of `signal`, `incident` and `tick`.
-    pub trigger: Value,
-    /// The same key, for the same workflow, gives the same run.
-    pub key: Option<String>,
+    library: OnceLock<Arc<dyn Library>>,
 }
 
 /// How to drive a run.
@@ -61,6 +58,8 @@ pub struct Drive {
     pub follow: bool,
     /// Ends the running steps and returns. They run again on the next drive.
     pub shutdown: CancellationToken,
+    /// Starts no more steps, and returns when the running ones have finished.
+    pub drain: CancellationToken,
 }
 
 /// A run after a drive.
@@ -79,7 +78,25 @@ impl Engine {
         spool: PathBuf,
         progress: Box<Progress>,
     ) -> Self {
-        Self(Arc::new(Shared { store, kinds, spool, progress, workflows: Mutex::default() }))
+        Self(Arc::new(Shared {
+            store,
+            kinds,
+            spool,
+            progress,
+            workflows: Mutex::default(),
+            library: OnceLock::new(),
+        }))
+    }
+
+    /// Gives a new engine the workflows that runs and signals may name.
+    pub fn with_library(self, library: Arc<dyn Library>) -> Self {
+        self.0.library.get_or_init(|| library);
+        self
+    }
+
+    /// The workflows that runs and signals may name.
+    pub fn library(&self) -> Arc<dyn Library> {
+        self.0.library.get().cloned().unwrap_or_else(|| Arc::new(Vec::new()))
     }
 
     /// The store that holds the runs.
@@ -89,55 +106,6 @@ impl Engine {
 
     pub(crate) fn say(&self, run: &RunId, message: &str) {
         (self.0.progress)(run, message);
-    }
-
-    /// Records a new run, or finds the one that has its key. Nothing executes until it is driven.
-    pub async fn start(
-        &self,
-        workflow: &Arc<Workflow>,
-        start: Start,
-    ) -> Result<RunId, EngineError> {
-        let key = start
-            .key
-            .as_ref()
-            .map(|key| blake3::hash(format!("{}\n{key}", workflow.name()).as_bytes()).to_string());
-        loop {
-            if let Some(key) = &key
-                && let Some(stored) = self.store().read(Table::Keys, key).await?
-            {
-                return Ok(stored.value);
-            }
-            let mut commit = Commit::default();
-            let id = self
-                .stage(&mut commit, workflow, start.inputs.clone(), start.trigger.clone())
-                .await?;
-            if let Some(key) = &key {
-                commit.require(Precondition::Absent { table: Table::Keys, key: key.clone() });
-                commit.put(Table::Keys, key, &id)?;
-            }
-            match self.store().commit(commit).await {
-                Err(StoreError::Conflict(_)) => {}
-                result => return Ok(result.map(|()| id)?),
-            }
-        }
-    }
-
-    /// Adds a new run to `commit`, so that it exists if and only if the caller's own rows do.
-    pub async fn stage(
-        &self,
-        commit: &mut Commit,
-        workflow: &Arc<Workflow>,
-        inputs: Map<String, Value>,
-        trigger: Value,
-    ) -> Result<RunId, EngineError> {
-        let inputs = workflow.resolve_inputs(inputs)?;
-        for value in [&inputs, &trigger] {
-            crate::run::check_size(value)
-                .map_err(|cause| EngineError::refused(cause, "give the run less"))?;
-        }
-        let definition = self.keep(workflow).await?;
-        let created = Created { definition, inputs: Json(inputs), trigger: Json(trigger) };
-        Ok(Journal::create(commit, workflow, created)?)
     }
 
     /// Stores a workflow's definition, once.
@@ -217,6 +185,27 @@ impl Engine {
             );
         }
         Ok(summaries)
+    }
+
+    /// Whether something that the run waits for has come about since it last looked.
+    pub async fn is_woken(&self, run: &RunId) -> Result<bool, EngineError> {
+        Ok(self.store().get(Table::Mail, run.as_str()).await?.is_some())
+    }
+
+    /// Runs that have failed for good and were not yet reported, each under a key for [`Self::reported`].
+    pub async fn unreported(&self, limit: usize) -> Result<Vec<(String, RunId)>, EngineError> {
+        let rows = self
+            .store()
+            .scan(Scan { limit, ..Scan::prefix(Table::Notes, journal::FAILED) })
+            .await?;
+        rows.into_iter().map(|(key, row)| Ok((key, row.decode()?))).collect()
+    }
+
+    /// Takes a failure off the list of [`Self::unreported`].
+    pub async fn reported(&self, key: &str) -> Result<(), EngineError> {
+        let mut commit = Commit::default();
+        commit.delete(Table::Notes, key);
+        Ok(self.store().commit(commit).await?)
     }
 
     /// Records a person's request, and returns once it is on disk. Whoever drives the run acts on it.

@@ -2,15 +2,20 @@
 
 use mendloop_state::{Event, StepEvent, Timestamp};
 
-use crate::Workflow;
+use crate::Run;
 
-pub(super) fn narrate(workflow: &Workflow, event: &Event, now: Timestamp) -> Option<String> {
-    let name = |step: &u32| workflow.step_name(*step as usize);
+pub(super) fn narrate(run: &Run, event: &Event, now: Timestamp) -> Option<String> {
+    let name = |step: &u32| run.name(*step as usize);
     let first_line =
         |text: &str| text.lines().next().unwrap_or_default().trim_end_matches('.').to_owned();
     Some(match event {
         Event::Step(step, event) => match event {
             StepEvent::Started => format!("Starting {}.", name(step)),
+            StepEvent::Expanded(items) => format!(
+                "Starting {} for {} items.",
+                name(step),
+                items.0.as_array().map_or(0, Vec::len)
+            ),
             StepEvent::Interrupted => format!("{} was interrupted.", name(step)),
             StepEvent::Waiting { wait, .. } => format!("{} waits ({}).", name(step), wait.what),
             StepEvent::Retrying { error, at } => {
@@ -27,6 +32,7 @@ pub(super) fn narrate(workflow: &Workflow, event: &Event, now: Timestamp) -> Opt
             StepEvent::Cancelled => format!("{} was cancelled.", name(step)),
             _ => return None,
         },
+        Event::Queued(Some(wait)) => format!("The run waits: {}.", wait.summary),
         Event::Redone { from, by, feedback } => {
             let reason = first_line(feedback.0["reason"].as_str().unwrap_or_default());
             format!("{} did not pass: {reason}. Going back to {}.", name(by), name(from))

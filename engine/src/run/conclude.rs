@@ -76,7 +76,7 @@ impl Turn<'_> {
 
     /// Puts a finished step's output to its gate, if it has one.
     fn judge(&self, step: usize, conclusion: Conclusion) -> Result<Conclusion, StepError> {
-        let (gate, mut output) = match (&self.run.workflow.steps[step].gate, conclusion) {
+        let (gate, mut output) = match (&self.run.plan(step).gate, conclusion) {
             (Some(gate), Conclusion::Done(output)) => (gate, output),
             (_, other) => return Ok(other),
         };
@@ -107,7 +107,7 @@ impl Turn<'_> {
     }
 
     fn fail(&mut self, step: usize, StepError { message, output, retryable, .. }: StepError) {
-        let (retry, state) = (self.run.workflow.steps[step].retry, &self.run.steps[step]);
+        let (retry, state) = (self.run.plan(step).retry, &self.run.steps[step]);
         let failures = state.instance.failures + 1;
         if retryable && failures < retry.attempts && !self.run.halts(step) {
             // The jitter comes from a hash, which keeps the transition pure.
@@ -119,12 +119,16 @@ impl Turn<'_> {
         }
     }
 
-    /// Sends the run back, if the step has a `redo` with turns left.
-    fn redo(&mut self, step: usize, reason: &str, output: &Value) -> bool {
+    /// Sends the run back, if the step has a `redo` with turns left. An item leaves that to its step.
+    pub(super) fn redo(&mut self, step: usize, reason: &str, output: &Value) -> bool {
         let workflow = Arc::clone(&self.run.workflow);
         let redos = self.run.steps[step].redos;
         let ending = self.run.cancels > 0 || self.run.stop().is_some();
-        let Some(redo) = workflow.steps[step].redo.filter(|redo| redos < redo.times && !ending)
+        let Some(redo) = workflow
+            .steps
+            .get_index(step)
+            .and_then(|(_, plan)| plan.redo)
+            .filter(|redo| redos < redo.times && !ending)
         else {
             return false;
         };
@@ -142,7 +146,7 @@ impl Turn<'_> {
         if self.run.steps[step].instance.interruptions >= MAX_INTERRUPTIONS {
             let error = format!("interrupted {MAX_INTERRUPTIONS} times in a row");
             self.record(step, StepEvent::Failed { error, output: Json::default() });
-        } else if self.run.workflow.steps[step].interrupted == Interrupted::Ask {
+        } else if self.run.plan(step).interrupted == Interrupted::Ask {
             let summary = "The step was interrupted, and is not safe to repeat. Check what it did, then \
                 approve to run it again, or reject to end the run.";
             let wait =

@@ -25,7 +25,8 @@ impl Run {
             id,
             workflow,
             inputs: created.inputs.0.clone(),
-            trigger: created.trigger.0.clone(),
+            trigger: Arc::new(created.trigger.0.clone()),
+            given: Default::default(),
             title: None,
             created: at,
             ended: None,
@@ -33,6 +34,9 @@ impl Run {
             cancels: 0,
             note: None,
             feedback: None,
+            queued: None,
+            mail: Vec::new(),
+            orphans: Vec::new(),
             steps,
             index: Index { ready, ..Index::default() },
         };
@@ -48,6 +52,11 @@ impl Run {
     pub(crate) fn admits(&self, event: &Event) -> bool {
         let exists = |step: &u32| (*step as usize) < self.steps.len();
         match event {
+            Event::Step(step, StepEvent::Expanded(_)) => self
+                .workflow
+                .steps
+                .get_index(*step as usize)
+                .is_some_and(|(_, plan)| plan.for_each.is_some()),
             Event::Step(step, _) => exists(step),
             Event::Redone { from, by, .. } => exists(from) && exists(by),
             Event::Retried { from, .. } => from.iter().all(exists),
@@ -74,7 +83,9 @@ impl Run {
             Event::Paused => self.paused = true,
             Event::Resumed => self.paused = false,
             Event::CancelRequested => (self.cancels, self.paused) = (self.cancels + 1, false),
-            Event::Ended(status) => self.ended = Some((*status, at)),
+            Event::Ended(status) => (self.ended, self.queued) = (Some((*status, at)), None),
+            Event::Received { name, data } => self.receive(name, &data.0, at),
+            Event::Queued(wait) => self.queued.clone_from(wait),
         }
     }
 
@@ -86,6 +97,13 @@ impl Run {
                 return instance.checkpoint = Some(checkpoint.0.clone());
             }
             StepEvent::Logged { start, log } => return state.logs.push((*start, log.clone())),
+            StepEvent::Spawned(child) => return instance.child = Some(child.clone()),
+            StepEvent::Expanded(items) => return self.expand(step, &items.0, at),
+            StepEvent::Gathered => {
+                self.steps[step].instance.output = self.item_outputs(step);
+                self.feedback.take_if(|(by, _)| *by == step);
+                Phase::Succeeded
+            }
             StepEvent::Started => {
                 state.starts += 1;
                 state.attempts += u32::from(!instance.mid_attempt);
@@ -101,7 +119,8 @@ impl Run {
                 if wait.on != Awaited::Repeat {
                     instance.interruptions = 0;
                 }
-                (instance.answered, instance.output) = (None, output.0.clone());
+                (instance.answered, instance.received, instance.output) =
+                    (None, None, output.0.clone());
                 Phase::Waiting(wait.clone())
             }
             StepEvent::Decided(decision) => {
@@ -112,6 +131,7 @@ impl Run {
             }
             StepEvent::Retrying { error, at } => {
                 instance.failures += 1;
+                self.orphans.extend(instance.child.take());
                 (instance.mid_attempt, instance.interruptions, instance.error) =
                     (false, 0, Some(error.clone()));
                 let summary = format!("attempt {} failed: {error}", instance.failures);
@@ -137,37 +157,65 @@ impl Run {
             StepEvent::Skipped { blocked } => Phase::Skipped { blocked: *blocked },
             StepEvent::Cancelled => Phase::Cancelled,
         };
+        if matches!(phase, Phase::Failed | Phase::Cancelled) {
+            self.orphans.extend(self.steps[step].instance.child.clone());
+        }
         self.enter(step, phase, at);
+        self.deliver(step, at);
     }
 
     /// Starts a new generation of these steps and of all that follows them.
     fn void(&mut self, from: impl IntoIterator<Item = usize>, at: Timestamp) -> BTreeSet<usize> {
-        let voided = self.workflow.graph.downstream(from);
+        let (items, steps): (Vec<usize>, Vec<usize>) =
+            from.into_iter().partition(|step| self.steps[*step].item.is_some());
+        // An item goes again by itself. Its step stays as it is, and only what follows that is void.
+        let after =
+            items.iter().flat_map(|item| self.workflow.graph.dependents(self.planned(*item)));
+        let voided = self.workflow.graph.downstream(steps.into_iter().chain(after));
         for step in &voided {
-            self.enter(*step, Phase::Pending, at);
-            let state = &mut self.steps[*step];
-            state.instance = Instance { since: at, ..Instance::default() };
-            state.generation += 1;
+            self.retire_items(*step, at);
+            self.renew(*step, at);
+        }
+        for item in items {
+            if !voided.contains(&self.planned(item)) {
+                self.reopen(item, at);
+            }
         }
         voided
     }
 
+    /// Starts a new generation of one step or item.
+    pub(super) fn renew(&mut self, step: usize, at: Timestamp) {
+        self.enter(step, Phase::Pending, at);
+        let state = &mut self.steps[step];
+        self.orphans.extend(state.instance.child.take());
+        state.instance = Instance { since: at, ..Instance::default() };
+        state.generation += 1;
+    }
+
     /// Moves a step to a phase, and keeps the index and its dependents' counts true.
-    fn enter(&mut self, step: usize, phase: Phase, at: Timestamp) {
+    pub(super) fn enter(&mut self, step: usize, phase: Phase, at: Timestamp) {
         let workflow = Arc::clone(&self.workflow);
         let (was_finished, finished) = (self.phase(step).is_finished(), phase.is_finished());
         let spoiled = finished
             && (phase.spoils()
-                || workflow.graph.needs(step).any(|need| self.steps[need].instance.spoiled));
+                || workflow
+                    .graph
+                    .needs(self.planned(step))
+                    .any(|need| self.steps[need].instance.spoiled));
         self.list(step, false);
         let instance = &mut self.steps[step].instance;
         (instance.phase, instance.since, instance.spoiled) = (phase, at, spoiled);
+        instance.seen.take();
         self.list(step, true);
         if finished == was_finished {
             return;
         }
         self.index.finished =
             self.index.finished + usize::from(finished) - usize::from(was_finished);
+        if self.steps[step].item.is_some() {
+            return self.count_item(step, finished);
+        }
         for dependent in workflow.graph.dependents(step) {
             let state = &mut self.steps[dependent];
             state.open_needs = state.open_needs + usize::from(was_finished) - usize::from(finished);
@@ -177,17 +225,27 @@ impl Run {
     }
 
     /// Adds a step to the index under its phase, or takes it out.
-    fn list(&mut self, step: usize, listed: bool) {
+    pub(super) fn list(&mut self, step: usize, listed: bool) {
         let (state, index) = (&self.steps[step], &mut self.index);
         match &state.instance.phase {
             Phase::Pending => mark(&mut index.ready, step, listed && state.open_needs == 0),
             Phase::Running => mark(&mut index.running, step, listed),
+            Phase::Fanned => {
+                let done = state.instance.fan.as_ref().is_none_or(|fan| fan.is_done());
+                mark(&mut index.ready, step, listed && done);
+            }
             Phase::Waiting(wait) => match wait.on {
                 Awaited::Time(at) => mark(&mut index.timers, (at, step), listed),
                 Awaited::Poll(at) => mark(&mut index.polls, (at, step), listed),
                 Awaited::Answer { wake, .. } => {
                     mark(&mut index.polls, (wake, step), listed);
                     mark(&mut index.asking, step, listed);
+                }
+                Awaited::Event { deadline, .. } => {
+                    mark(&mut index.listening, step, listed);
+                    if let Some(deadline) = deadline {
+                        mark(&mut index.polls, (deadline, step), listed);
+                    }
                 }
                 _ => mark(&mut index.asking, step, listed),
             },

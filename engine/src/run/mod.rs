@@ -4,18 +4,21 @@
 
 mod conclude;
 mod fold;
+mod items;
+mod mail;
 mod request;
 mod scope;
 mod transition;
 mod view;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mendloop_state::{Artifact, Awaited, Decision, RunId, RunStatus, Stop, Timestamp, Wait};
 use serde_json::Value;
 
 use crate::Workflow;
+use crate::template::Scope;
 pub(crate) use conclude::check_size;
 pub use request::Request;
 pub(crate) use transition::{Command, Launch, Report, Started, Until};
@@ -29,7 +32,9 @@ pub struct Run {
     id: RunId,
     pub(crate) workflow: Arc<Workflow>,
     inputs: Value,
-    trigger: Value,
+    pub(crate) trigger: Arc<Value>,
+    /// `inputs` and `trigger` as templates see them.
+    given: OnceLock<Vec<(&'static str, Scope)>>,
     title: Option<String>,
     created: Timestamp,
     ended: Option<(RunStatus, Timestamp)>,
@@ -40,6 +45,13 @@ pub struct Run {
     note: Option<String>,
     /// Which step last sent the run back, and why.
     feedback: Option<(usize, Value)>,
+    /// The concurrency limit that holds it back.
+    queued: Option<Box<Wait>>,
+    /// Outside events that no step has taken yet.
+    mail: Vec<mail::Letter>,
+    /// Children whose steps were given up since the last commit, which must cancel them.
+    pub(crate) orphans: Vec<RunId>,
+    /// The workflow's steps, then every item that a `for_each` has had.
     pub(crate) steps: Vec<StepState>,
     index: Index,
 }
@@ -54,6 +66,8 @@ struct Index {
     asking: BTreeSet<usize>,
     timers: BTreeSet<(Timestamp, usize)>,
     polls: BTreeSet<(Timestamp, usize)>,
+    /// Waiting for an outside event.
+    listening: BTreeSet<usize>,
     failed: BTreeSet<usize>,
     /// In the order in which they stopped. The first names the outcome.
     stopped: Vec<usize>,
@@ -70,6 +84,7 @@ pub(crate) struct StepState {
     attempts: u32,
     redos: u32,
     open_needs: usize,
+    item: Option<items::Item>,
     pub(crate) logs: Vec<(u32, Artifact)>,
 }
 
@@ -83,7 +98,13 @@ struct Instance {
     checkpoint: Option<Value>,
     /// A wait that a person has answered, and their answer.
     answered: Option<(Awaited, Decision)>,
+    /// The outside event that ended its last wait.
+    received: Option<Value>,
+    child: Option<RunId>,
+    fan: Option<items::Fan>,
     output: Value,
+    /// The output as templates see it, made once however many steps and items read it.
+    seen: OnceLock<Scope>,
     error: Option<String>,
     /// It or something upstream did not pass, so only `always` steps may follow.
     spoiled: bool,
@@ -98,6 +119,8 @@ enum Phase {
     Pending,
     Running,
     Waiting(Box<Wait>),
+    /// Its items are under way.
+    Fanned,
     Succeeded,
     Failed,
     Stopped(Box<Stop>),
@@ -109,7 +132,7 @@ enum Phase {
 
 impl Phase {
     fn is_finished(&self) -> bool {
-        !matches!(self, Self::Pending | Self::Running | Self::Waiting(_))
+        !matches!(self, Self::Pending | Self::Running | Self::Waiting(_) | Self::Fanned)
     }
 
     fn spoils(&self) -> bool {
@@ -136,6 +159,16 @@ impl Run {
         self.trigger["incident"]["fingerprint"].as_str()
     }
 
+    /// The run that this one is a child of.
+    pub fn parent(&self) -> Option<RunId> {
+        RunId::parse(self.trigger["parent"]["run"].as_str()?)
+    }
+
+    /// What set it off: an object with any of `signal`, `incident`, `tick` and `parent`, or null.
+    pub fn trigger(&self) -> &Value {
+        &self.trigger
+    }
+
     /// A step's output: null until it has one.
     pub fn output(&self, step: &str) -> Option<&Value> {
         self.workflow.steps.get_index_of(step).map(|step| &self.steps[step].instance.output)
@@ -147,12 +180,37 @@ impl Run {
             Some((status, _)) => status,
             None if !self.index.running.is_empty() => RunStatus::Running,
             None if self.paused => RunStatus::Paused,
+            None if self.is_queued() => RunStatus::Waiting,
             None if !self.index.ready.is_empty() => RunStatus::Pending,
             None if self.cancels > 0 && self.waits().any(|(step, _)| self.halts(step)) => {
                 RunStatus::Pending
             }
             None => RunStatus::Waiting,
         }
+    }
+
+    pub(crate) fn is_queued(&self) -> bool {
+        self.queued.is_some() && self.cancels == 0
+    }
+
+    /// The name and size of the concurrency limit that the run needs a slot under, to start a step.
+    pub(crate) fn limit(&self) -> Option<(String, usize)> {
+        let concurrency = self.workflow.concurrency.as_ref()?;
+        let only_asks = self.status() == RunStatus::Waiting
+            && !self.index.asking.is_empty()
+            && self.index.timers.is_empty()
+            && !self.is_queued();
+        if self.ended.is_some() || self.paused || self.cancels > 0 || only_asks {
+            return None;
+        }
+        // Runs whose key cannot be rendered share one limit, which errs on the safe side.
+        let key = concurrency
+            .key
+            .as_ref()
+            .map(|key| key.render_text(&self.scope(None, None)).unwrap_or_default());
+        let key: String =
+            key.iter().flat_map(|key| [" for ", &key[..key.floor_char_boundary(200)]]).collect();
+        Some((format!("runs of {}{key}", self.workflow.name()), concurrency.limit))
     }
 
     fn phase(&self, step: usize) -> &Phase {
@@ -183,20 +241,20 @@ impl Run {
 
     fn error(&self) -> Option<String> {
         let step = *self.index.failed.first()?;
-        Some(format!(
-            "{}: {}",
-            self.workflow.step_name(step),
-            self.steps[step].instance.error.as_ref()?
-        ))
+        Some(format!("{}: {}", self.name(step), self.steps[step].instance.error.as_ref()?))
     }
 
     /// The waiting steps: those that need a person first.
     fn waits(&self) -> impl Iterator<Item = (usize, &Wait)> {
         let timed = self.index.timers.iter().chain(&self.index.polls).map(|(_, step)| step);
-        let timed = timed.filter(|step| !self.index.asking.contains(step));
-        self.index.asking.iter().chain(timed).filter_map(|step| match self.phase(*step) {
-            Phase::Waiting(wait) => Some((*step, wait.as_ref())),
-            _ => None,
+        let timed = timed.filter(|step| {
+            !self.index.asking.contains(step) && !self.index.listening.contains(step)
+        });
+        self.index.asking.iter().chain(&self.index.listening).chain(timed).filter_map(|step| {
+            match self.phase(*step) {
+                Phase::Waiting(wait) => Some((*step, wait.as_ref())),
+                _ => None,
+            }
         })
     }
 
@@ -209,12 +267,33 @@ impl Run {
 
     /// When the next sleep or backoff ends.
     pub(crate) fn next_timer(&self) -> Option<Timestamp> {
-        self.index.timers.first().filter(|_| !self.paused).map(|(at, _)| *at)
+        self.index.timers.first().filter(|_| !self.paused && !self.is_queued()).map(|(at, _)| *at)
     }
 
     /// When the run next needs driving, with no help from a person.
     pub(crate) fn next_due(&self) -> Option<Timestamp> {
-        let poll = self.index.polls.first().filter(|_| !self.paused).map(|(at, _)| *at);
-        self.next_timer().into_iter().chain(poll).min()
+        let due = match self.queued.as_ref().map(|wait| &wait.on) {
+            Some(Awaited::Poll(at)) if self.is_queued() => Some(*at),
+            _ => self
+                .next_timer()
+                .into_iter()
+                .chain(self.index.polls.first().map(|(at, _)| *at))
+                .min(),
+        };
+        due.filter(|_| !self.paused)
+    }
+
+    /// Its timer in the store. A run with work to do is due, so a worker takes it if nobody has it.
+    pub(crate) fn alarm(&self) -> Option<Timestamp> {
+        match self.status() {
+            RunStatus::Pending | RunStatus::Running => Some(self.created),
+            RunStatus::Waiting => self.next_due(),
+            _ => None,
+        }
+    }
+
+    /// Whether it waits for something that being woken would make it look at again.
+    pub(crate) fn can_be_woken(&self) -> bool {
+        !self.index.polls.is_empty() || self.queued.is_some()
     }
 }

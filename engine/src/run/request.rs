@@ -19,6 +19,11 @@ pub enum Request {
         step: Option<String>,
         subject: Option<String>,
     },
+    /// Delivers an outside event to the step that waits for it, now or later.
+    Send {
+        event: String,
+        data: serde_json::Value,
+    },
     Pause,
     Resume,
     Cancel,
@@ -48,6 +53,7 @@ impl Run {
             )),
             Request::Pause => Ok((!self.paused && self.cancels == 0).then_some(Event::Paused)),
             Request::Cancel => Ok(Some(Event::CancelRequested)),
+            Request::Send { event, data } => self.post(event, data).map(Some),
             Request::Decide { approved, by, note, step, subject: seen } => {
                 let (step, subject) = self.question(step.as_deref())?;
                 if seen.as_ref().is_some_and(|seen| *seen != subject) {
@@ -71,14 +77,13 @@ impl Run {
 
     /// The step that a decision is for, and the hash of what it shows.
     fn question(&self, named: Option<&str>) -> Result<(usize, String), EngineError> {
-        let named = named.map(|name| self.workflow.find_step(name)).transpose()?;
-        let mut open = self
-            .waits()
-            .filter(|(step, _)| named.is_none_or(|named| named == *step) && !self.halts(*step));
+        let named = named.map(|name| self.find(name)).transpose()?;
+        let mut open = self.waits().filter(|(step, _)| {
+            named.is_none_or(|named| named == *step || named == self.planned(*step))
+                && !self.halts(*step)
+        });
         open.find_map(|(step, wait)| Some((step, subject(&wait.on)?))).ok_or_else(|| {
-            let place = named
-                .map(|step| format!(" at `{}`", self.workflow.step_name(step)))
-                .unwrap_or_default();
+            let place = named.map(|step| format!(" at `{}`", self.name(step))).unwrap_or_default();
             let cause = format!("run {} is not waiting for a decision{place}", self.id);
             EngineError::refused(cause, "`mendloop inbox` lists the runs that are")
         })
@@ -86,8 +91,11 @@ impl Run {
 
     fn retry(&self, from: Option<&str>, note: Option<String>) -> Result<Event, EngineError> {
         // A step that did not pass always goes again, so `from` cannot jump over a gate.
-        let unpassed = (0..self.steps.len()).filter(|step| self.phase(*step).spoils());
-        let named = from.map(|name| self.workflow.find_step(name)).transpose()?;
+        // Of a `for_each`, only the items that did not pass do.
+        let spoils = |step: usize| self.phase(step).spoils();
+        let unpassed =
+            (0..self.steps.len()).filter(|step| spoils(*step) && !self.items(*step).any(spoils));
+        let named = from.map(|name| self.find(name)).transpose()?;
         let from: Vec<u32> = named.into_iter().chain(unpassed).map(|step| step as u32).collect();
         if from.is_empty() {
             return Err(EngineError::refused(
@@ -106,6 +114,6 @@ pub(super) fn subject(on: &Awaited) -> Option<String> {
         | Awaited::Review { subject }
         | Awaited::Answer { subject, .. } => Some(subject.clone()),
         Awaited::Repeat => Some(String::new()),
-        Awaited::Time(_) | Awaited::Poll(_) => None,
+        Awaited::Time(_) | Awaited::Poll(_) | Awaited::Event { .. } => None,
     }
 }

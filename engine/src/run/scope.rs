@@ -9,12 +9,14 @@ use crate::template::{Scope, scope};
 impl Run {
     /// The scope of `step`, or of the run's title. `this` is the output that a gate judges.
     pub(super) fn scope(&self, step: Option<usize>, this: Option<&Value>) -> Scope {
-        let read = step.map(|step| match &self.workflow.steps[step].reads {
-            reads if reads.all => &self.workflow.graph.upstream(step) - &[step].into(),
-            reads => reads.named.clone(),
-        });
-        let output =
-            |step: usize| (self.workflow.step_name(step), scope(&self.steps[step].instance.output));
+        let read = step.map(|step| self.workflow.read_by(self.planned(step)));
+        let output = |step: usize| {
+            let instance = &self.steps[step].instance;
+            (
+                self.workflow.step_name(step),
+                instance.seen.get_or_init(|| scope(&instance.output)).clone(),
+            )
+        };
         let status = match self.verdict() {
             RunStatus::Succeeded => RunStatus::Running,
             status => status,
@@ -30,15 +32,24 @@ impl Run {
             "note": self.note,
             "redo": self.feedback.as_ref().map(|(_, feedback)| feedback),
         });
+        let item = step
+            .and_then(|step| self.steps[step].item.as_ref())
+            .map(|item| ("item", scope(&item.value)));
         let own = [
-            ("inputs", scope(&self.inputs)),
             ("steps", Scope::from_pairs(read.into_iter().flatten().map(output))),
             ("run", scope(&run)),
+            ("secrets", self.workflow.secrets.scope.clone()),
         ];
-        let trigger =
-            ["signal", "incident", "tick", "item"].map(|name| (name, scope(&self.trigger[name])));
+        let given = self.given.get_or_init(|| {
+            let trigger =
+                ["signal", "incident", "tick"].map(|name| (name, scope(&self.trigger[name])));
+            trigger.into_iter().chain([("inputs", scope(&self.inputs))]).collect()
+        });
         Scope::from_pairs(
-            own.into_iter().chain(trigger).chain(this.map(|this| ("this", scope(this)))),
+            own.into_iter()
+                .chain(given.iter().cloned())
+                .chain(item)
+                .chain(this.map(|this| ("this", scope(this)))),
         )
     }
 }

@@ -3,10 +3,11 @@
 //! The caller commits the events before it carries out a command. If the commit fails, it throws
 //! the state away and folds the journal again.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mendloop_state::{Artifact, Awaited, Decision, Event, Json, StepEvent, Timestamp};
+use mendloop_state::{Artifact, Awaited, Decision, Event, Json, RunId, StepEvent, Timestamp, Wait};
 use serde_json::Value;
 
 use super::{Phase, Run};
@@ -23,21 +24,26 @@ pub(crate) struct Started {
 #[derive(Debug, Clone)]
 pub(crate) enum Report {
     Saved(Started, Value),
+    Spawned(Started, RunId),
     Logged(Started, Artifact),
     Returned(Started, Box<Result<Conclusion, StepError>>),
     Interrupted(Started),
     /// Steps that poll should look now, without waiting for their time.
     Look,
+    /// Why the run has no slot under its workflow's concurrency limit, or `None` if it has one.
+    Queued(Option<String>),
 }
 
 /// What a step needs to start.
 #[derive(Debug)]
 pub(crate) struct Launch {
     pub(crate) started: Started,
-    pub(crate) generation: u32,
+    pub(crate) generation: u64,
     pub(crate) attempt: u32,
     pub(crate) checkpoint: Option<Value>,
     pub(crate) decision: Option<Decision>,
+    pub(crate) received: Option<Value>,
+    pub(crate) child: Option<RunId>,
 }
 
 /// Start a step with these settings. There is no command to end one: whatever is running, and
@@ -92,9 +98,23 @@ impl Run {
                 Report::Interrupted(started) if turn.run.is_running(*started) => {
                     turn.interrupt(started.step)
                 }
+                Report::Spawned(started, child) if turn.run.is_running(*started) => {
+                    turn.record(started.step, StepEvent::Spawned(child.clone()));
+                }
+                Report::Queued(None) if turn.run.queued.is_none() => {}
+                Report::Queued(why) => {
+                    let on = Awaited::Poll(now + crate::step::SLOT_POLL);
+                    turn.emit(Event::Queued(
+                        why.clone()
+                            .map(|summary| Box::new(Wait { what: "slot".into(), summary, on })),
+                    ));
+                }
                 Report::Look => look_until = Timestamp::from_millis(u64::MAX),
                 // The step was cancelled or voided meanwhile.
-                Report::Saved(..) | Report::Returned(..) | Report::Interrupted(_) => {}
+                Report::Saved(..)
+                | Report::Spawned(..)
+                | Report::Returned(..)
+                | Report::Interrupted(_) => {}
             }
         }
         if turn.run.ended.is_none() {
@@ -110,8 +130,7 @@ impl Run {
 
     /// Whether a cancel or a stop forbids `step` to start.
     pub(super) fn halts(&self, step: usize) -> bool {
-        self.cancels > 1
-            || (!self.workflow.steps[step].always && (self.cancels > 0 || self.stop().is_some()))
+        self.cancels > 1 || (!self.plan(step).always && (self.cancels > 0 || self.stop().is_some()))
     }
 }
 
@@ -149,7 +168,7 @@ impl Turn<'_> {
     fn next_to_start(&mut self, until: &Until, look_until: Timestamp) -> Option<usize> {
         self.halt();
         let (run, index) = (&*self.run, &self.run.index);
-        if run.paused || index.running.len() >= run.workflow.parallel {
+        if run.paused || run.is_queued() || index.running.len() >= run.workflow.parallel {
             return None;
         }
         let timers = index.timers.iter().take_while(|(at, _)| *at <= self.now);
@@ -158,7 +177,7 @@ impl Turn<'_> {
         match until {
             Until::Now => None,
             Until::Step { step, allowed } if self.is_bounded(*step) => {
-                due.find(|step| allowed.contains(step))
+                due.find(|step| allowed.contains(&run.planned(*step)))
             }
             Until::Step { .. } | Until::End => due.next(),
         }
@@ -185,7 +204,11 @@ impl Turn<'_> {
     /// Starts a step that is due, or settles it without starting it.
     fn begin(&mut self, step: usize) {
         let workflow = Arc::clone(&self.run.workflow);
-        let (plan, instance) = (&workflow.steps[step], &self.run.steps[step].instance);
+        let (plan, state) = (&workflow.steps[self.run.planned(step)], &self.run.steps[step]);
+        let (instance, is_item) = (&state.instance, state.item.is_some());
+        if instance.phase == Phase::Fanned {
+            return self.gather(step);
+        }
         let is_new = instance.started.is_none();
         if self.run.halts(step) {
             return self.record(
@@ -199,7 +222,7 @@ impl Turn<'_> {
             Some((Awaited::Review { .. }, decision)) => return self.pass_review(step, &decision),
             _ => None,
         };
-        if is_new && !plan.always {
+        if is_new && !plan.always && !is_item {
             let needs = || workflow.graph.needs(step).map(|need| &self.run.steps[need].instance);
             let blocked = needs().any(|need| need.spoiled);
             // One need that ran is enough, so that the branches of an `if` can join again.
@@ -210,27 +233,46 @@ impl Turn<'_> {
                 return self.record(step, StepEvent::Skipped { blocked });
             }
         }
-        let scope = self.run.scope(Some(step), None);
+        if let Some(name) = workflow.secrets.missing.as_ref().filter(|_| plan.kind.takes_secrets())
+        {
+            let error = format!(
+                "the secret {name} is not set in the environment of the process that drives the run"
+            );
+            return self.record(step, StepEvent::Failed { error, output: Json::default() });
+        }
+
+        let scope = LazyCell::new(|| self.run.scope(Some(step), None));
+        let is_asked = is_new && is_item == plan.for_each.as_ref().is_some_and(|each| each.filters);
         let wanted = plan
             .condition
             .as_ref()
-            .filter(|_| is_new)
+            .filter(|_| is_asked)
             .map_or(Ok(true), |condition| condition.holds(&scope));
-        match wanted.and_then(|wanted| wanted.then(|| plan.settings.render(&scope)).transpose()) {
-            Ok(None) => self.record(step, StepEvent::Skipped { blocked: false }),
-            Err(error) => self.record(step, StepEvent::Failed { error, output: Json::default() }),
-            Ok(Some(settings)) => {
-                self.record(step, StepEvent::Started);
-                let state = &self.run.steps[step];
-                let launch = Launch {
-                    started: Started { step, start: state.starts },
-                    generation: state.generation,
-                    attempt: state.instance.failures + 1,
-                    checkpoint: state.instance.checkpoint.clone(),
-                    decision,
-                };
-                self.commands.push(Command { launch, settings });
+        let fans = plan.for_each.as_ref().filter(|_| !is_item);
+        let template = fans.map_or(&plan.settings, |each| &each.items);
+        let render = || template.literal().map_or_else(|| template.render(&scope), Ok);
+        match wanted.and_then(|wanted| wanted.then(render).transpose()).transpose() {
+            None => self.record(step, StepEvent::Skipped { blocked: false }),
+            Some(items) if fans.is_some() => self.fan_out(step, items),
+            Some(Err(error)) => {
+                self.record(step, StepEvent::Failed { error, output: Json::default() })
             }
+            Some(Ok(settings)) => self.launch(step, settings, decision),
         }
+    }
+
+    fn launch(&mut self, step: usize, settings: Value, decision: Option<Decision>) {
+        self.record(step, StepEvent::Started);
+        let state = &self.run.steps[step];
+        let launch = Launch {
+            started: Started { step, start: state.starts },
+            generation: self.run.generation(step),
+            attempt: state.instance.failures + 1,
+            checkpoint: state.instance.checkpoint.clone(),
+            decision,
+            received: state.instance.received.clone(),
+            child: state.instance.child.clone(),
+        };
+        self.commands.push(Command { launch, settings });
     }
 }

@@ -1,6 +1,6 @@
 //! A run as people and programs see it. These types are the JSON contract, and are never stored.
 
-use mendloop_state::{Awaited, RunStatus, RunSummary, Stop, Timestamp};
+use mendloop_state::{Awaited, RunId, RunStatus, RunSummary, Stop, Timestamp};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -22,6 +22,9 @@ pub struct RunView {
     pub next: Option<String>,
     pub waits: Vec<WaitView>,
     pub inputs: Value,
+    /// The time of the tick that started it, if one did.
+    pub tick: Option<Timestamp>,
+    pub parent: Option<RunId>,
     pub steps: Vec<StepView>,
 }
 
@@ -54,6 +57,12 @@ pub struct StepView {
     pub outcome: Option<String>,
     pub started: Option<Timestamp>,
     pub ended: Option<Timestamp>,
+    /// The run that a `workflow` step started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub child: Option<RunId>,
+    /// The items of a `for_each` step.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<StepView>,
 }
 
 /// Where a step stands.
@@ -84,7 +93,11 @@ impl Run {
             workflow: self.workflow.name().to_owned(),
             title: self.title.clone(),
             status: self.status(),
-            waiting_for: self.waits().next().map(|(_, wait)| wait.what.clone()),
+            waiting_for: self
+                .queued
+                .as_deref()
+                .or_else(|| Some(self.waits().next()?.1))
+                .map(|wait| wait.what.clone()),
             outcome: self.stop().map(|stop| stop.outcome.clone()),
             needs_person: !self.index.asking.is_empty(),
             created: self.created,
@@ -98,11 +111,14 @@ impl Run {
         let is_good = |stop: &Stop| {
             self.workflow.good_outcomes.as_ref().is_none_or(|good| good.contains(&stop.outcome))
         };
-        let waits = self.waits().map(|(step, wait)| WaitView {
-            step: self.workflow.step_name(step).to_owned(),
+        // A run that is queued waits as a whole, which shows at the step that is next.
+        let next = self.index.ready.first().copied().unwrap_or(0);
+        let waits = self.queued.as_deref().map(|wait| (next, wait)).into_iter().chain(self.waits());
+        let waits = waits.map(|(step, wait)| WaitView {
+            step: self.name(step),
             what: wait.what.clone(),
             summary: wait.summary.clone(),
-            since: self.steps[step].instance.since,
+            since: self.steps[step].instance.since.max(self.created),
             until: if let Awaited::Time(at) = wait.on { Some(at) } else { None },
             subject: subject(&wait.on),
         });
@@ -114,17 +130,25 @@ impl Run {
             next: stops().find_map(|stop| stop.next.clone()),
             waits: waits.collect(),
             inputs: self.inputs.clone(),
-            steps: (0..self.steps.len()).map(|step| self.step_view(step)).collect(),
+            tick: serde::Deserialize::deserialize(&self.trigger["tick"]).ok(),
+            parent: self.parent(),
+            steps: (0..self.workflow.steps.len()).map(|step| self.step_view(step)).collect(),
         }
     }
 
     fn step_view(&self, step: usize) -> StepView {
         let (state, instance) = (&self.steps[step], &self.steps[step].instance);
         StepView {
-            name: self.workflow.step_name(step).to_owned(),
+            name: self.name(step),
             status: match instance.phase {
                 Phase::Pending => StepStatus::Pending,
                 Phase::Running => StepStatus::Running,
+                Phase::Fanned
+                    if self.items(step).any(|item| *self.phase(item) == Phase::Running) =>
+                {
+                    StepStatus::Running
+                }
+                Phase::Fanned => StepStatus::Waiting,
                 Phase::Waiting(_) => StepStatus::Waiting,
                 Phase::Succeeded | Phase::Stopped(_) => StepStatus::Succeeded,
                 Phase::Failed => StepStatus::Failed,
@@ -138,6 +162,8 @@ impl Run {
             outcome: self.stop_at(step).map(|stop| stop.outcome.clone()),
             started: instance.started,
             ended: instance.phase.is_finished().then_some(instance.since),
+            child: instance.child.clone(),
+            items: self.items(step).map(|item| self.step_view(item)).collect(),
         }
     }
 }

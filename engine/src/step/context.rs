@@ -9,18 +9,20 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::run::{Launch, Started};
-use crate::{Engine, StepError};
+use crate::run::{Launch, Report};
+use crate::{Engine, StepError, Workflow};
 
 /// A checkpoint on its way to the journal, and who to tell when it is there.
-pub(crate) type Saving = (Started, Value, oneshot::Sender<()>);
+pub(crate) type Saving = (Report, oneshot::Sender<()>);
 
 /// One start of one step.
 pub struct Context {
     pub(crate) engine: Engine,
     pub(crate) run: RunId,
     pub(crate) name: String,
-    pub(crate) incident: Option<String>,
+    pub(crate) workflow: Arc<Workflow>,
+    pub(crate) trigger: Arc<Value>,
+    pub(crate) patience: std::time::Duration,
     pub(crate) launch: Launch,
     pub(crate) log: PathBuf,
     pub(crate) cancel: CancellationToken,
@@ -33,14 +35,14 @@ impl Context {
         &self.run
     }
 
-    /// The step's name in its workflow.
+    /// The step's name in its workflow, with its position if it is an item: `copy[3]`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// The instance's idempotency key. Crashes and retries keep it; a new generation does not.
     pub fn key(&self) -> String {
-        let instance = format!("{}/{}//{}", self.run, self.name, self.launch.generation);
+        let instance = format!("{}/{}/{}", self.run, self.name, self.launch.generation);
         blake3::hash(instance.as_bytes()).to_hex()[..32].to_owned()
     }
 
@@ -63,9 +65,13 @@ impl Context {
     pub async fn save(&self, checkpoint: &impl Serialize) -> Result<(), StepError> {
         let checkpoint = serde_json::to_value(checkpoint)?;
         crate::run::check_size(&checkpoint).map_err(StepError::fatal)?;
+        self.record(Report::Saved(self.launch.started, checkpoint)).await
+    }
+
+    pub(super) async fn record(&self, report: Report) -> Result<(), StepError> {
         let (saved, on_disk) = oneshot::channel();
         let saving = async {
-            self.saves.send((self.launch.started, checkpoint, saved)).await.ok()?;
+            self.saves.send((report, saved)).await.ok()?;
             on_disk.await.ok()
         };
         let saved = self.cancel.run_until_cancelled(saving).await.flatten();
@@ -89,7 +95,22 @@ impl Context {
 
     /// The fingerprint of the incident that set the run off, if one did.
     pub fn incident(&self) -> Option<&str> {
-        self.incident.as_deref()
+        self.trigger["incident"]["fingerprint"].as_str()
+    }
+
+    /// The data of the outside event that ended this step's last wait.
+    pub fn received(&self) -> Option<&Value> {
+        self.launch.received.as_ref()
+    }
+
+    /// The values of the secrets that the workflow names.
+    pub fn secrets(&self) -> &[String] {
+        &self.workflow.secrets.values
+    }
+
+    /// The engine that executes the run.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
     }
 
     /// The store that holds the run.

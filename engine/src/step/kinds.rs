@@ -22,7 +22,7 @@ pub struct Kinds {
 impl Kinds {
     /// Adds a kind, or replaces the one of the same name.
     pub fn add<S: Step>(&mut self, step: S) -> &mut Self {
-        self.by_name.insert(S::NAME, Arc::new(Typed { step, schema: OnceLock::new() }));
+        self.by_name.insert(S::NAME, erase(step));
         self
     }
 
@@ -58,6 +58,8 @@ impl Kinds {
 pub(crate) trait Kind: Send + Sync {
     fn name(&self) -> &'static str;
     fn is_gate(&self) -> bool;
+    fn is_pure(&self) -> bool;
+    fn takes_secrets(&self) -> bool;
     fn schema(&self) -> &Value;
     /// On a mistake, gives the dotted path to it and what it is.
     fn check(&self, settings: &Value) -> Result<(), (String, String)>;
@@ -73,6 +75,10 @@ struct Typed<S> {
     schema: OnceLock<Value>,
 }
 
+pub(crate) fn erase<S: Step>(step: S) -> Arc<dyn Kind> {
+    Arc::new(Typed { step, schema: OnceLock::new() })
+}
+
 fn parse<S: Step>(settings: &Value) -> Result<S::Settings, (String, String)> {
     serde_path_to_error::deserialize(settings)
         .map_err(|error| (error.path().to_string(), error.into_inner().to_string()))
@@ -85,6 +91,14 @@ impl<S: Step> Kind for Typed<S> {
 
     fn is_gate(&self) -> bool {
         S::GATE
+    }
+
+    fn is_pure(&self) -> bool {
+        S::PURE
+    }
+
+    fn takes_secrets(&self) -> bool {
+        S::SECRETS
     }
 
     fn schema(&self) -> &Value {

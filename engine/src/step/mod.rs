@@ -1,5 +1,6 @@
 //! What a kind of step is: its settings, and what running it can come to.
 
+mod child;
 mod context;
 mod kinds;
 mod slot;
@@ -12,10 +13,10 @@ use serde_json::Value;
 
 pub use context::Context;
 pub(crate) use context::Saving;
-pub(crate) use kinds::Kind;
 pub use kinds::Kinds;
+pub(crate) use kinds::{Kind, erase};
 pub use slot::Hold;
-pub(crate) use slot::free_all;
+pub(crate) use slot::{SLOT_POLL, free_all, take};
 
 /// A kind of step, which workflows name in `uses`.
 ///
@@ -31,6 +32,10 @@ pub trait Step: Send + Sync + 'static {
 
     /// Whether the step takes `with.rules`, which the engine checks against its output, `this`.
     const GATE: bool = false;
+    /// Whether its output follows from its settings alone, so that a rehearsal may run it.
+    const PURE: bool = false;
+    /// Whether its settings may use `secrets`. It must then keep [`Context::secrets`] out of its output and log.
+    const SECRETS: bool = false;
 
     /// Does the work.
     async fn run(
@@ -119,6 +124,15 @@ impl StepError {
 impl From<StoreError> for StepError {
     fn from(error: StoreError) -> Self {
         Self::fatal(error.to_string())
+    }
+}
+
+impl From<crate::EngineError> for StepError {
+    fn from(error: crate::EngineError) -> Self {
+        match error {
+            crate::EngineError::Refused { cause, hint } => Self::fatal(format!("{cause}; {hint}")),
+            other => Self::fatal(other.to_string()),
+        }
     }
 }
 

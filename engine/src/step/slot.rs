@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mendloop_state::{
-    Awaited, Commit, RunId, RunStatus, RunSummary, Scan, Store, StoreError, Table, Timestamp, Write,
+    Awaited, Commit, RunId, RunStatus, RunSummary, Scan, Store, StoreError, Table, Timestamp,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{Conclusion, Context, StepError};
 
-const POLL: Duration = Duration::from_secs(300);
+pub(crate) const SLOT_POLL: Duration = Duration::from_secs(300);
 
 /// How long a run keeps a slot that it does not give back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +26,8 @@ pub enum Hold {
 
 impl Hold {
     fn lasts(self, run: &RunSummary) -> bool {
-        let idle = run.needs_person || run.status == RunStatus::Paused;
+        let idle = (run.needs_person && run.status == RunStatus::Waiting)
+            || run.status == RunStatus::Paused;
         !run.status.is_finished() && (self == Self::UntilEnd || !idle)
     }
 }
@@ -61,7 +62,12 @@ impl Context {
     /// Takes one of the `limit` slots called `name` for this run, or keeps the one that it has.
     /// If none is free, the error makes the step wait, and run again when one is.
     pub async fn take_slot(&self, name: &str, limit: usize, hold: Hold) -> Result<(), StepError> {
-        take(self.store(), self.run(), name, limit, hold).await
+        let Some(summary) = take(self.store(), self.run(), name, limit, hold).await? else {
+            return Ok(());
+        };
+        let wait =
+            Conclusion::wait("slot", summary.clone(), Awaited::Poll(Timestamp::now() + SLOT_POLL));
+        Err(StepError::concluding(summary, wait))
     }
 
     /// Gives a slot back early, if this run has it.
@@ -74,13 +80,14 @@ impl Context {
     }
 }
 
+/// Takes a slot, or joins its queue and says why.
 pub(crate) async fn take(
     store: &Arc<dyn Store>,
     run: &RunId,
     name: &str,
     limit: usize,
     hold: Hold,
-) -> Result<(), StepError> {
+) -> Result<Option<String>, StoreError> {
     let (key, own) = (holders_key(name), ticket_key(run, name));
     let ticket = store.read(Table::Slots, &own).await?.map(|stored| stored.value);
     let ticket = ticket.unwrap_or(Ticket { name: name.to_owned(), hold, since: Timestamp::now() });
@@ -89,7 +96,7 @@ pub(crate) async fn take(
         let mut holders = Vec::new();
         for (holder, hold) in stored.iter().flat_map(|stored| &stored.value) {
             if holder == run {
-                return Ok(());
+                return Ok(None);
             }
             let summary = store.read::<RunSummary>(Table::Runs, holder.as_str()).await?;
             if summary.is_some_and(|summary| hold.lasts(&summary.value)) {
@@ -103,6 +110,10 @@ pub(crate) async fn take(
             holders.push((run.clone(), hold));
             commit.put(Table::Slots, &key, &holders)?;
             commit.delete(Table::Slots, &ticket.queue_key(run));
+            // Two slots that came free together both woke this run.
+            if holders.len() < limit {
+                wake_next(store, &mut commit, run, name).await?;
+            }
         } else {
             commit.put(Table::Slots, &ticket.queue_key(run), run)?;
         }
@@ -111,14 +122,25 @@ pub(crate) async fn take(
             committed => committed?,
         }
         if is_free {
-            return Ok(());
+            return Ok(None);
         }
         let names: Vec<&str> = holders.iter().take(5).map(|(run, _)| run.as_str()).collect();
-        let summary = format!("the limit of {limit} on {name} is reached by {}", names.join(", "));
-        let wait =
-            Conclusion::wait("slot", summary.clone(), Awaited::Poll(Timestamp::now() + POLL));
-        return Err(StepError::concluding(summary, wait));
+        return Ok(Some(format!(
+            "the limit of {limit} on {name} is reached by {}",
+            names.join(", ")
+        )));
     }
+}
+
+async fn wake_next(
+    store: &Arc<dyn Store>,
+    commit: &mut Commit,
+    run: &RunId,
+    name: &str,
+) -> Result<(), StoreError> {
+    let queue = Scan { limit: 2, ..Scan::prefix(Table::Slots, &queue_prefix(name)) };
+    let next = store.list::<RunId>(queue).await?.into_iter().find(|next| next != run);
+    next.map_or(Ok(()), |next| commit.wake(&next))
 }
 
 /// Gives back whatever a run that has come to rest can no longer hold.
@@ -145,11 +167,7 @@ async fn free(store: &Arc<dyn Store>, run: &RunId, ticket: &Ticket) -> Result<()
         }
         commit.delete(Table::Slots, &ticket_key(run, &ticket.name));
         commit.delete(Table::Slots, &ticket.queue_key(run));
-        let queue = Scan { limit: 2, ..Scan::prefix(Table::Slots, &queue_prefix(&ticket.name)) };
-        let next = store.list::<RunId>(queue).await?.into_iter().find(|next| next != run);
-        if let Some(next) = next {
-            commit.write(Write::Timer { run: next, due: Some(Timestamp::now()) });
-        }
+        wake_next(store, &mut commit, run, &ticket.name).await?;
         match store.commit(commit).await {
             Err(StoreError::Conflict(_)) => {}
             result => return result,

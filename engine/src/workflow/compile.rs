@@ -5,12 +5,12 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::file::{StepFile, WorkflowFile};
+use super::file::{ConcurrencyFile, StepFile, WorkflowFile};
 use super::graph::Graph;
 use super::settings::Compiler;
-use super::{Definition, Redo, StepPlan, Workflow};
+use super::{Concurrency, Definition, ForEach, Redo, Secrets, StepPlan, Workflow};
 use crate::problem::suggest;
-use crate::{Kinds, Problem};
+use crate::{Kinds, Problem, Schedule};
 
 const MAX_STEPS: usize = 20_000;
 const DEFAULT_PARALLEL: usize = 16;
@@ -41,11 +41,18 @@ impl Workflow {
             ));
         }
 
+        let widest = file
+            .steps
+            .values()
+            .filter_map(|step| step.parallel)
+            .map(usize::from)
+            .fold(DEFAULT_PARALLEL, usize::max);
+        let parallel = file.parallel.map_or(widest, usize::from);
         let (mut steps, mut needs, mut references) = (IndexMap::new(), Vec::new(), Vec::new());
         for (index, (name, step)) in file.steps.iter().enumerate() {
             let mut compiler = Compiler::new(&definition, &file, &["steps", name]);
             needs.push(step_needs(&compiler, name, step)?);
-            steps.insert(name.clone(), plan(&mut compiler, step, kinds)?);
+            steps.insert(name.clone(), plan(&mut compiler, step, kinds, parallel)?);
             references
                 .extend(compiler.references.into_iter().map(|(source, key)| (source, index, key)));
         }
@@ -79,25 +86,55 @@ impl Workflow {
         }
 
         let mut whole = whole;
-        let title = file.title.as_ref().map(|title| whole.text(&["title"], title)).transpose()?;
-        if !whole.references.is_empty() {
-            return Err(whole.problem(
-                &["title"],
-                "a title is written before any step runs",
-                "use `inputs` or `signal`",
-            ));
-        }
+        let title =
+            file.title.as_ref().map(|title| whole.before_steps(&["title"], title)).transpose()?;
+        let concurrency = file
+            .concurrency
+            .as_ref()
+            .map(|written| concurrency(&mut whole, written))
+            .transpose()?;
+        let schedule = schedule(&whole, &file)?;
         Ok(Self {
             name,
+            description: file.description,
             triggers: file.on,
+            schedule,
             inputs: file.inputs,
             title,
-            parallel: file.parallel.map_or(DEFAULT_PARALLEL, usize::from),
+            parallel,
+            concurrency,
+            secrets: Secrets::from_environment(&file.secrets),
             good_outcomes: file.good_outcomes,
             steps,
             graph,
             definition,
         })
+    }
+}
+
+fn concurrency(whole: &mut Compiler, written: &ConcurrencyFile) -> Result<Concurrency, Problem> {
+    Ok(match written {
+        ConcurrencyFile::Limit(limit) => Concurrency { limit: limit.get(), key: None },
+        ConcurrencyFile::Keyed { limit, key } => Concurrency {
+            limit: limit.map_or(1, usize::from),
+            key: key
+                .as_ref()
+                .map(|key| whole.before_steps(&["concurrency", "key"], key))
+                .transpose()?,
+        },
+    })
+}
+
+fn schedule(whole: &Compiler, file: &WorkflowFile) -> Result<Option<Schedule>, Problem> {
+    let schedule = Schedule::of(&file.on)
+        .map_err(|(key, cause, hint)| whole.problem(&["on", key], cause, hint))?;
+    match file.inputs.iter().find(|(_, input)| schedule.is_some() && input.is_required()) {
+        Some((name, _)) => Err(whole.problem(
+            &["inputs", name],
+            format!("a scheduled run has nobody to give it the input `{name}`"),
+            "give the input a `default`",
+        )),
+        None => Ok(schedule),
     }
 }
 
@@ -121,7 +158,12 @@ fn step_needs(
     step.needs.iter().enumerate().map(find).collect()
 }
 
-fn plan(compiler: &mut Compiler, step: &StepFile, kinds: &Kinds) -> Result<StepPlan, Problem> {
+fn plan(
+    compiler: &mut Compiler,
+    step: &StepFile,
+    kinds: &Kinds,
+    parallel: usize,
+) -> Result<StepPlan, Problem> {
     let uses = match (&step.uses, &step.run) {
         (None, None) => {
             return Err(compiler.problem(
@@ -160,9 +202,23 @@ fn plan(compiler: &mut Compiler, step: &StepFile, kinds: &Kinds) -> Result<StepP
             "leave it out for no limit",
         ));
     }
-    let (settings, gate) = compiler.settings(step, kind.as_ref())?;
+    if step.parallel.is_some() && step.for_each.is_none() {
+        return Err(compiler.problem(
+            &["parallel"],
+            "only a `for_each` step has `parallel`",
+            "to limit the whole run, move it above the steps",
+        ));
+    }
+    let items = step.for_each.as_ref().map(|items| compiler.items(items)).transpose()?;
+    compiler.has_item = items.is_some();
     let condition =
         step.condition.as_ref().map(|source| compiler.expression(&["if"], source)).transpose()?;
+    let for_each = items.map(|items| ForEach {
+        items,
+        parallel: step.parallel.map_or(parallel, usize::from),
+        filters: compiler.reads.item,
+    });
+    let (settings, gate) = compiler.settings(step, kind.as_ref())?;
     let reads = std::mem::take(&mut compiler.reads);
     let redo = step.redo.as_ref().map(|redo| {
         compiler.refer(&["redo", "from"], &redo.from).map(|from| Redo { from, times: redo.times })
@@ -178,5 +234,7 @@ fn plan(compiler: &mut Compiler, step: &StepFile, kinds: &Kinds) -> Result<StepP
         timeout: step.timeout,
         redo: redo.transpose()?,
         interrupted: step.interrupted,
+        for_each,
+        rerun: step.rerun,
     })
 }

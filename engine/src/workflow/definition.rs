@@ -19,6 +19,7 @@ pub struct Definition {
     pub(crate) file: String,
     pub(crate) text: String,
     pub(crate) includes: BTreeMap<String, String>,
+    pub(crate) origin: Option<String>,
 }
 
 impl Definition {
@@ -53,7 +54,12 @@ impl Definition {
                 includes.insert(name, included);
             }
         }
-        Ok(Self { file: file.to_owned(), text, includes })
+        Ok(Self { file: file.to_owned(), text, includes, origin: None })
+    }
+
+    /// Notes the file's path from the project's root, by which another checkout finds its own copy.
+    pub fn with_origin(self, origin: Option<String>) -> Self {
+        Self { origin, ..self }
     }
 
     /// The template that a string stands for: an included file, or else the string itself.

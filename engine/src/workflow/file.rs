@@ -1,5 +1,6 @@
 //! A workflow file as it is written, before any check beyond its shape.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -7,21 +8,23 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::inputs::Input;
-use crate::Period;
+use crate::{Missed, Overlap, Period};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WorkflowFile {
     pub(super) name: Option<String>,
-    #[serde(rename = "description")]
-    _description: Option<String>,
+    pub(super) description: Option<String>,
     pub(super) title: Option<String>,
     #[serde(default)]
     pub(super) on: Triggers,
     #[serde(default)]
     pub(super) inputs: IndexMap<String, Input>,
-    pub(super) parallel: Option<std::num::NonZeroUsize>,
+    pub(super) parallel: Option<NonZeroUsize>,
     pub(super) good_outcomes: Option<Vec<String>>,
+    pub(super) concurrency: Option<ConcurrencyFile>,
+    #[serde(default)]
+    pub(super) secrets: Vec<String>,
     #[serde(default)]
     pub(super) steps: IndexMap<String, StepFile>,
 }
@@ -34,6 +37,10 @@ pub struct Triggers {
     pub cron: Option<String>,
     pub timezone: Option<String>,
     pub every: Option<Period>,
+    #[serde(default)]
+    pub missed: Missed,
+    #[serde(default)]
+    pub overlap: Overlap,
     /// A kind of signal.
     pub signal: Option<String>,
 }
@@ -59,6 +66,21 @@ pub(super) struct StepFile {
     pub(super) redo: Option<RedoFile>,
     #[serde(default)]
     pub(super) interrupted: Interrupted,
+    pub(super) for_each: Option<toml::Value>,
+    pub(super) parallel: Option<NonZeroUsize>,
+    #[serde(default)]
+    pub(super) rerun: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "`concurrency` is a number from 1, or a table such as { limit = 1, key = \"{{ inputs.region }}\" }"
+)]
+pub(super) enum ConcurrencyFile {
+    Limit(NonZeroUsize),
+    Keyed { limit: Option<NonZeroUsize>, key: Option<String> },
 }
 
 #[derive(Deserialize)]

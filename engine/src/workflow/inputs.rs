@@ -1,7 +1,7 @@
 //! A workflow's inputs: what it declares, and what a run is given.
 
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use super::Workflow;
 use super::file::to_json;
@@ -22,7 +22,7 @@ pub(super) struct Input {
     description: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Type {
     String,
@@ -45,10 +45,18 @@ impl Type {
 }
 
 impl Input {
+    fn wanted(&self) -> Type {
+        let default = self.default.as_ref().map(|default| Type::of(&to_json(default)));
+        self.declared.or(default).unwrap_or(Type::String)
+    }
+
+    pub(super) fn is_required(&self) -> bool {
+        self.default.is_none() && self.required != Some(false)
+    }
+
     /// Takes a given value. Text is read as JSON where the input is not a string.
     fn accept(&self, name: &str, given: Value) -> Result<Value, EngineError> {
-        let default = self.default.as_ref().map(|default| Type::of(&to_json(default)));
-        let wanted = self.declared.or(default).unwrap_or(Type::String);
+        let wanted = self.wanted();
         let value = match (&given, wanted) {
             (Value::String(_), Type::String) => given,
             (Value::String(text), Type::Boolean) => text.to_lowercase().parse().unwrap_or(given),
@@ -67,6 +75,17 @@ impl Input {
 }
 
 impl Workflow {
+    /// `[{name, type, required, default, description}]`, for a form that starts a run.
+    pub fn inputs(&self) -> Value {
+        let describe = |(name, input): (&String, &Input)| {
+            json!({
+            "name": name, "type": input.wanted(), "required": input.is_required(),
+            "default": input.default.as_ref().map(to_json), "description": input.description,
+            })
+        };
+        self.inputs.iter().map(describe).collect()
+    }
+
     /// Every input's value, from what was given and the defaults.
     pub(crate) fn resolve_inputs(
         &self,
@@ -84,7 +103,7 @@ impl Workflow {
             {
                 (Some(value), _) => input.accept(name, value)?,
                 (None, Some(default)) => to_json(default),
-                (None, None) if input.required == Some(false) => Value::Null,
+                (None, None) if !input.is_required() => Value::Null,
                 (None, None) => {
                     let about = input
                         .description

@@ -7,6 +7,9 @@ mod file;
 mod gate;
 mod graph;
 mod inputs;
+mod library;
+mod rehearsal;
+mod secrets;
 mod settings;
 
 use std::collections::BTreeSet;
@@ -17,19 +20,25 @@ use indexmap::IndexMap;
 use crate::problem::suggest;
 use crate::step::Kind;
 use crate::template::{Expression, Template};
-use crate::{EngineError, Period};
+use crate::{EngineError, Period, Schedule};
 pub use definition::Definition;
 pub use file::Triggers;
 pub(crate) use file::{Interrupted, Retry};
+pub use library::Library;
+pub(crate) use secrets::Secrets;
 
 /// A validated workflow.
 pub struct Workflow {
     name: String,
+    description: Option<String>,
     triggers: Triggers,
+    schedule: Option<Schedule>,
     inputs: IndexMap<String, inputs::Input>,
     pub(crate) definition: Definition,
     pub(crate) title: Option<Template>,
     pub(crate) parallel: usize,
+    pub(crate) concurrency: Option<Concurrency>,
+    pub(crate) secrets: Secrets,
     pub(crate) good_outcomes: Option<Vec<String>>,
     /// In the file's order, which is how the journal numbers them.
     pub(crate) steps: IndexMap<String, StepPlan>,
@@ -48,6 +57,24 @@ pub(crate) struct StepPlan {
     pub(crate) timeout: Option<Period>,
     pub(crate) redo: Option<Redo>,
     pub(crate) interrupted: Interrupted,
+    pub(crate) for_each: Option<ForEach>,
+    /// It is safe to run during a rehearsal.
+    pub(crate) rerun: bool,
+}
+
+/// A step that runs once for each item of a list.
+pub(crate) struct ForEach {
+    pub(crate) items: Template,
+    /// How many items may be begun and not yet finished.
+    pub(crate) parallel: usize,
+    /// The step's `if` reads `item`, so it is asked of each item and not of the step.
+    pub(crate) filters: bool,
+}
+
+/// How many runs of the workflow may be active at once, in all or for each key.
+pub(crate) struct Concurrency {
+    pub(crate) limit: usize,
+    pub(crate) key: Option<Template>,
 }
 
 /// Whose outputs a step's templates read. Only those are put in its scope.
@@ -56,6 +83,7 @@ pub(crate) struct Reads {
     pub(crate) named: BTreeSet<usize>,
     /// It uses `steps` as a whole.
     pub(crate) all: bool,
+    pub(crate) item: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -68,6 +96,21 @@ impl Workflow {
     /// The workflow's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// What it is for, in its author's words.
+    pub fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
+    /// Its file, if that is in the project: see [`Definition::with_origin`].
+    pub fn origin(&self) -> Option<&str> {
+        self.definition.origin.as_deref()
+    }
+
+    /// When it runs by itself.
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.schedule.as_ref()
     }
 
     /// Its `on` table.

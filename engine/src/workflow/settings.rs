@@ -21,6 +21,10 @@ pub(super) struct Compiler<'a> {
     table: Vec<&'a str>,
     /// Whether `this` exists, which it does in a gate's rules.
     in_gate: bool,
+    /// Whether `item` exists, which it does in a `for_each` step.
+    pub(super) has_item: bool,
+    /// Whether `secrets` exists, which it does where the result is neither stored nor shown.
+    has_secrets: bool,
     pub(super) reads: Reads,
     /// Steps that must be upstream, each with the key that names it.
     pub(super) references: Vec<(usize, Vec<String>)>,
@@ -37,6 +41,8 @@ impl<'a> Compiler<'a> {
             file,
             table: table.to_vec(),
             in_gate: false,
+            has_item: false,
+            has_secrets: false,
             reads: Reads::default(),
             references: Vec::new(),
         }
@@ -86,6 +92,35 @@ impl<'a> Compiler<'a> {
     pub(super) fn text(&mut self, key: &[&str], source: &str) -> Result<Template, Problem> {
         let source = self.definition.template(source);
         self.checked(key, |names| Template::text(source, names))
+    }
+
+    /// Text that is rendered when the run is created.
+    pub(super) fn before_steps(&mut self, key: &[&str], source: &str) -> Result<Template, Problem> {
+        let template = self.text(key, source)?;
+        if !self.references.is_empty() {
+            return Err(self.problem(
+                key,
+                format!("`{}` is written before any step runs", key.join(".")),
+                "use `inputs` or `signal`",
+            ));
+        }
+        Ok(template)
+    }
+
+    /// `for_each`: an array, or an expression with or without its braces.
+    pub(super) fn items(&mut self, written: &toml::Value) -> Result<Template, Problem> {
+        const KEY: &[&str] = &["for_each"];
+        match to_json(written) {
+            Value::String(source) if !source.contains("{{") => {
+                self.expression(KEY, &source).map(Template::Typed)
+            }
+            value @ (Value::String(_) | Value::Array(_)) => self.value(KEY, &value),
+            _ => Err(self.problem(
+                KEY,
+                "`for_each` is not a list",
+                "give an array, or an expression such as \"steps.list.json\"",
+            )),
+        }
     }
 
     fn value(&mut self, key: &[&str], value: &Value) -> Result<Template, Problem> {
@@ -142,6 +177,31 @@ impl<'a> Compiler<'a> {
                     ));
                 }
                 ("this", _) if self.in_gate => {}
+                ("item", _) if self.has_item => self.reads.item = true,
+                ("item", _) => {
+                    return Err(self.problem(
+                        key,
+                        "there is no `item` here",
+                        "it exists in a step that has `for_each`",
+                    ));
+                }
+                ("secrets", _) if !self.has_secrets => {
+                    return Err(self.problem(
+                        key,
+                        "a secret here would be stored or shown",
+                        "use it in a `run` step's `env`, or in an `http` step",
+                    ));
+                }
+                ("secrets", Some(name))
+                    if self.file.secrets.iter().any(|declared| declared == name) => {}
+                ("secrets", name) => {
+                    let name = name.unwrap_or("NAME");
+                    return Err(self.problem(
+                        key,
+                        format!("there is no secret `{name}`"),
+                        format!("declare it above the steps: secrets = [\"{name}\"]"),
+                    ));
+                }
                 (root, _) if VARIABLES.contains(&root) || template::is_global(root) => {}
                 (root, _) => {
                     return Err(self.problem(
@@ -174,7 +234,9 @@ impl<'a> Compiler<'a> {
             .map(|(key, value)| (key.clone(), value.clone()))
             .partition(|(key, _)| kind.is_gate() && GATE_KEYS.contains(&key.as_str()));
         self.check_keys(&own, kind)?;
+        self.has_secrets = kind.takes_secrets();
         let settings = self.value(&["with"], &to_json(&own.into()))?;
+        self.has_secrets = false;
         if let Some(Err((path, cause))) = settings.literal().map(|settings| kind.check(&settings)) {
             return Err(self.misshapen(&path, &cause));
         }
@@ -249,6 +311,7 @@ impl<'a> Compiler<'a> {
                 ));
             }
         };
+        self.has_secrets = true;
         let mut env = Vec::new();
         for (name, value) in step.env.iter().flatten() {
             env.push((

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Artifact, Json, RunStatus, Timestamp};
+use crate::{Artifact, Json, RunId, RunStatus, Timestamp};
 
 /// The events that one commit added to a journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,13 @@ pub enum Event {
     Resumed,
     CancelRequested,
     Ended(RunStatus),
+    /// An outside event, which is kept until a step waits for it.
+    Received {
+        name: String,
+        data: Json,
+    },
+    /// The workflow's concurrency limit holds the run back, or with `None` no longer does.
+    Queued(Option<Box<Wait>>),
 }
 
 /// What a run starts with, and keeps.
@@ -40,7 +47,7 @@ pub struct Created {
     /// The workflow file and every file that it includes.
     pub definition: Artifact,
     pub inputs: Json,
-    /// What set the run off: `signal`, `incident` or `tick`.
+    /// What set the run off: `signal`, `incident`, `tick` or `parent`.
     pub trigger: Json,
 }
 
@@ -83,6 +90,12 @@ pub enum StepEvent {
         blocked: bool,
     },
     Cancelled,
+    /// A `for_each` step has these items. Each takes the next free position after the run's steps.
+    Expanded(Json),
+    /// Every item passed, and their outputs in order are the step's.
+    Gathered,
+    /// The attempt's child run has this id. It is recorded before that run is created.
+    Spawned(RunId),
 }
 
 /// Why a step waits. It is a record, and holds no task or process.
@@ -109,6 +122,8 @@ pub enum Awaited {
     Repeat,
     /// The step runs again with a person's decision on `subject`, or without one at `wake`.
     Answer { subject: String, wake: Timestamp },
+    /// The step runs again with the outside event `name`, or without it at `deadline`.
+    Event { name: String, deadline: Option<Timestamp> },
 }
 
 /// A person's or a policy's answer.

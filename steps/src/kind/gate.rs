@@ -18,6 +18,7 @@ impl Step for Gate {
     type Settings = Settings;
     const NAME: &'static str = "gate";
     const GATE: bool = true;
+    const PURE: bool = true;
 
     async fn run(&self, _: Settings, _: &Context) -> Result<Conclusion> {
         Ok(Conclusion::Done(serde_json::json!({})))

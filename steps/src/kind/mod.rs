@@ -4,6 +4,7 @@ mod action;
 mod approval;
 mod evidence;
 mod gate;
+mod http;
 mod intake;
 mod issue;
 mod memory;
@@ -15,6 +16,8 @@ mod set;
 mod sleep;
 mod triage;
 mod verify;
+mod wait;
+mod workflow;
 
 use std::sync::Arc;
 
@@ -32,6 +35,9 @@ pub fn kinds(project: &Arc<Project>) -> Kinds {
         .add(gate::Gate)
         .add(approval::Approval)
         .add(sleep::Sleep)
+        .add(wait::Wait)
+        .add(http::Http(project()))
+        .add(workflow::Workflow)
         .add(intake::Intake(project()))
         .add(evidence::Evidence(project()))
         .add(triage::Triage(project()))

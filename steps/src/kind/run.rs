@@ -1,6 +1,8 @@
 //! `run`: starts a program in the project's folder. It is at-least-once: after a crash it runs
 //! again, with the same `MENDLOOP_STEP_KEY`.
 
+use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,10 +14,11 @@ use serde_json::Value;
 
 use crate::Project;
 use crate::bench::Bench;
-use crate::error::Result;
+use crate::error::{Blame, Result, if_exists};
 use crate::process::{self, Process};
 
 const MAX_JSON_DEPTH: usize = 64;
+const MAX_ACCOUNT_BYTES: u64 = 256 << 10;
 
 pub(super) struct Run(pub(super) Arc<Project>);
 
@@ -35,20 +38,32 @@ struct Output {
     json: Option<Value>,
     /// Whether `stdout` or `stderr` is only a head and a tail. The log has the rest.
     truncated: bool,
+    /// The signal fields that a failed command wrote to the file `MENDLOOP_FAILURE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<Value>,
 }
 
 #[async_trait]
 impl Step for Run {
     type Settings = Settings;
     const NAME: &'static str = "run";
+    const SECRETS: bool = true;
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
-        let mut process = Process::new(&settings.argv, &self.0.root);
-        process.command.envs(&settings.env).envs(process::step_variables(context));
-        let finished = process.run(&Bench::of_step(&self.0, context)).await?;
+        let (project, account) =
+            (self.0.hiding(context.secrets()), context.log().with_extension("failure"));
+        let mut process = Process::new(&settings.argv, &project.root);
+        process
+            .command
+            .env_remove("MENDLOOP_TOKEN")
+            .envs(&settings.env)
+            .envs(process::step_variables(context))
+            .env("MENDLOOP_FAILURE", &account);
+        let finished = process.run(&Bench::of_step(&project, context)).await?;
+        let failure = read_account(&account, &project)?.filter(|_| !finished.exit.passed());
         // Later steps consume these, so they lose configured secrets and nothing else.
         let [stdout, stderr] = [&finished.stdout, &finished.stderr]
-            .map(|stream| self.0.redactor.redact_configured(&stream.text()).into_owned());
+            .map(|stream| project.redactor.redact_configured(&stream.text()).into_owned());
         let json = serde_json::from_str(stdout.trim_start_matches('\u{feff}'))
             .ok()
             .filter(|json| !Json::deeper_than(json, MAX_JSON_DEPTH));
@@ -59,6 +74,7 @@ impl Step for Run {
             stderr,
             json,
             truncated,
+            failure,
         })?;
         if finished.exit.passed() {
             return Ok(Conclusion::Done(output));
@@ -69,4 +85,23 @@ impl Step for Run {
             .unwrap_or_else(|| format!("{}{}", finished.exit, finished.last_words()));
         Err(StepError::new(error).with_output(output))
     }
+}
+
+/// Takes away what a command wrote of its own failure. What is no JSON object is kept as text.
+fn read_account(path: &Path, project: &Project) -> Result<Option<Value>> {
+    let Some(file) = if_exists(std::fs::File::open(path)).at(path)? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    file.take(MAX_ACCOUNT_BYTES)
+        .read_to_end(&mut bytes)
+        .and_then(|_| std::fs::remove_file(path))
+        .at(path)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let mut fields = match serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')) {
+        Ok(fields) if fields.is_object() && !Json::deeper_than(&fields, MAX_JSON_DEPTH) => fields,
+        _ => {
+            serde_json::json!({"validation_errors": ["MENDLOOP_FAILURE must hold one JSON object of up to 256 KiB"], "actual_output": text})
+        }
+    };
+    project.redactor.redact_json(&mut fields);
+    Ok(Some(fields))
 }

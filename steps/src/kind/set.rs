@@ -12,6 +12,7 @@ pub(super) struct Set;
 impl Step for Set {
     type Settings = Map<String, Value>;
     const NAME: &'static str = "set";
+    const PURE: bool = true;
 
     async fn run(&self, settings: Self::Settings, _: &Context) -> Result<Conclusion> {
         Ok(Conclusion::Done(settings.into()))

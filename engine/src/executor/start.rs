@@ -1,0 +1,155 @@
+//! The ways in which a run comes to exist.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use mendloop_state::{
+    Commit, Created, Json, Precondition, RunId, StoreError, Table, Timestamp, Write,
+};
+use serde_json::{Map, Value};
+
+use super::journal::{Journal, unwanted};
+use crate::{Drive, Driven, Engine, EngineError, Workflow};
+
+/// What a new run is given.
+#[derive(Debug, Clone, Default)]
+pub struct Start {
+    pub inputs: Map<String, Value>,
+    /// An object with any of `signal`, `incident` and `tick`.
+    pub trigger: Value,
+    /// The same key, for the same workflow, gives the same run.
+    pub key: Option<String>,
+}
+
+/// A run that has its key already, or else a new one and the commit that must create it.
+enum Drafted {
+    Known(RunId),
+    New(Box<Journal>, Commit),
+}
+
+pub(super) fn key_row(workflow: &Workflow, key: &str) -> String {
+    blake3::hash(format!("{}\n{key}", workflow.name()).as_bytes()).to_string()
+}
+
+impl Engine {
+    /// Records a new run, or finds the one that has its key. It executes when a worker or a caller drives it.
+    pub async fn start(
+        &self,
+        workflow: &Arc<Workflow>,
+        start: Start,
+    ) -> Result<RunId, EngineError> {
+        loop {
+            let (mut journal, mut commit) = match self.draft(workflow, &start).await? {
+                Drafted::Known(run) => return Ok(run),
+                Drafted::New(journal, commit) => (journal, commit),
+            };
+            journal.stage(&mut commit, journal.now(), Vec::new())?;
+            match self.store().commit(commit).await {
+                Err(StoreError::Conflict(_)) => {}
+                result => return Ok(result.map(|()| journal.run.id().clone())?),
+            }
+        }
+    }
+
+    /// Starts a run and drives it in this process. One commit creates it, claims it and starts its
+    /// first steps, so no worker takes it first.
+    pub async fn run(
+        &self,
+        workflow: &Arc<Workflow>,
+        start: Start,
+        how: &Drive,
+    ) -> Result<Driven, EngineError> {
+        loop {
+            let driven = match self.draft(workflow, &start).await? {
+                Drafted::Known(run) => return self.drive(&run, how).await,
+                Drafted::New(journal, commit) => self.drive_new(*journal, commit, how).await,
+            };
+            if !matches!(
+                driven,
+                Err(EngineError::Store(StoreError::Conflict(Precondition::Absent {
+                    table: Table::Keys,
+                    ..
+                })))
+            ) {
+                return driven;
+            }
+        }
+    }
+
+    /// Adds a new run to `commit`, so that it exists if and only if the caller's own rows do.
+    pub async fn stage(
+        &self,
+        commit: &mut Commit,
+        workflow: &Arc<Workflow>,
+        inputs: Map<String, Value>,
+        trigger: Value,
+    ) -> Result<RunId, EngineError> {
+        let mut journal = self.conceive(RunId::random(), workflow, inputs, trigger).await?;
+        journal.stage(commit, journal.now(), Vec::new())?;
+        Ok(journal.run.id().clone())
+    }
+
+    /// Keeps workers off a run that `commit` creates, for long enough that the caller can drive it.
+    pub fn reserve(commit: &mut Commit, run: &RunId) {
+        commit.write(Write::Timer {
+            run: run.clone(),
+            due: Some(Timestamp::now() + Duration::from_secs(5)),
+        });
+    }
+
+    /// Creates a child run, unless its parent has given it up meanwhile.
+    pub(crate) async fn start_child(
+        &self,
+        id: &RunId,
+        workflow: &Arc<Workflow>,
+        inputs: Map<String, Value>,
+        trigger: Value,
+    ) -> Result<(), EngineError> {
+        let (mut journal, mut commit) =
+            (self.conceive(id.clone(), workflow, inputs, trigger).await?, Commit::default());
+        commit.expect(Table::Keys, &unwanted(id), None);
+        journal.stage(&mut commit, journal.now(), Vec::new())?;
+        Ok(self.store().commit(commit).await?)
+    }
+
+    async fn draft(&self, workflow: &Arc<Workflow>, start: &Start) -> Result<Drafted, EngineError> {
+        let (id, mut commit) = (RunId::random(), Commit::default());
+        if let Some(key) = start.key.as_ref().map(|key| key_row(workflow, key)) {
+            if let Some(stored) = self.store().read(Table::Keys, &key).await? {
+                return Ok(Drafted::Known(stored.value));
+            }
+            commit.expect(Table::Keys, &key, None);
+            commit.put(Table::Keys, &key, &id)?;
+        }
+        let journal =
+            self.conceive(id, workflow, start.inputs.clone(), start.trigger.clone()).await?;
+        Ok(Drafted::New(Box::new(journal), commit))
+    }
+
+    async fn conceive(
+        &self,
+        id: RunId,
+        workflow: &Arc<Workflow>,
+        inputs: Map<String, Value>,
+        trigger: Value,
+    ) -> Result<Journal, EngineError> {
+        let inputs = workflow.resolve_inputs(inputs)?;
+        for value in [&inputs, &trigger] {
+            crate::run::check_size(value)
+                .map_err(|cause| EngineError::refused(cause, "give the run less"))?;
+        }
+        if workflow.secrets.are_in(&inputs) {
+            return Err(EngineError::refused(
+                "an input holds one of the workflow's secrets, and would be stored",
+                "let the step use {{ secrets.NAME }}",
+            ));
+        }
+        let definition = self.keep(workflow).await?;
+        Ok(Journal::new(
+            self,
+            id,
+            workflow,
+            Created { definition, inputs: Json(inputs), trigger: Json(trigger) },
+        ))
+    }
+}

@@ -1,0 +1,271 @@
+//! Turns a schedule's ticks into runs. A tick's run and the schedule's new position are one
+//! commit, so each tick starts one run through any restart and with any number of workers.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mendloop_state::{Commit, RunId, RunStatus, StoreError, Table, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, json};
+
+use super::start::key_row;
+use crate::{Engine, EngineError, Missed, Overlap, Schedule, Workflow};
+
+/// A tick that is noticed within this time was not missed.
+const ON_TIME: Duration = Duration::from_secs(60);
+const MAX_QUEUED: usize = 1000;
+const KEPT_SKIPS: usize = 20;
+
+/// Where a workflow's schedule stands.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ticks {
+    /// The schedule in words. A new one does not catch up on times before it was written.
+    pub schedule: String,
+    /// Every tick up to here has been dealt with.
+    pub seen: Timestamp,
+    /// Ticks that wait for the last run to finish.
+    pub queued: VecDeque<Timestamp>,
+    pub last_run: Option<RunId>,
+    /// The latest stretches of ticks that started no run.
+    pub skipped: VecDeque<Skipped>,
+}
+
+/// Ticks in a row that started no run, for one reason.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    pub first: Timestamp,
+    pub last: Timestamp,
+    pub count: u64,
+    /// `missed` or `overlap`.
+    pub why: String,
+}
+
+impl Ticks {
+    fn skip(&mut self, schedule: &Schedule, tick: Timestamp, why: &str) {
+        match self.skipped.back_mut() {
+            Some(stretch) if stretch.why == why && schedule.after(stretch.last) == Some(tick) => {
+                (stretch.last, stretch.count) = (tick, stretch.count + 1);
+            }
+            _ => self.skipped.push_back(Skipped {
+                first: tick,
+                last: tick,
+                count: 1,
+                why: why.into(),
+            }),
+        }
+        if self.skipped.len() > KEPT_SKIPS {
+            self.skipped.pop_front();
+        }
+    }
+
+    /// Starts afresh for a new schedule, or after a clock that was far ahead has been put right.
+    fn anchor(&mut self, schedule: &Schedule, now: Timestamp) {
+        if self.schedule == schedule.to_string() && self.seen <= now + ON_TIME {
+            return;
+        }
+        self.schedule = schedule.to_string();
+        self.seen = Timestamp::default() + now.since(Timestamp::default() + ON_TIME);
+        // Of the ticks that are still on time, only the last one counts.
+        let recent: Vec<Timestamp> =
+            schedule.times(self.seen).take_while(|tick| *tick <= now).collect();
+        self.seen = recent.iter().rev().nth(1).copied().unwrap_or(self.seen);
+    }
+
+    /// Deals with the ticks up to `now`, and gives those whose runs start.
+    fn advance(&mut self, schedule: &Schedule, now: Timestamp, busy: bool) -> Vec<Timestamp> {
+        let mut due = schedule.times(self.seen).take_while(|tick| *tick <= now).peekable();
+        let overlaps = schedule.overlap == Overlap::Skip && (busy || !self.queued.is_empty());
+        let mut is_backlog = false;
+        while let Some(tick) = due.next() {
+            let (is_last, is_late) = (due.peek().is_none(), now.since(tick) > ON_TIME);
+            is_backlog |= is_late || !is_last;
+            self.seen = tick;
+            match schedule.missed {
+                Missed::All if is_backlog => self.queued.push_back(tick),
+                Missed::None if is_late => self.skip(schedule, tick, "missed"),
+                _ if !is_last => self.skip(schedule, tick, "missed"),
+                _ if overlaps => self.skip(schedule, tick, "overlap"),
+                _ => self.queued.push_back(tick),
+            }
+            if self.queued.len() > MAX_QUEUED
+                && let Some(oldest) = self.queued.pop_front()
+            {
+                self.skip(schedule, oldest, "missed");
+            }
+        }
+        let starting = match schedule.overlap {
+            Overlap::Allow => self.queued.len(),
+            _ => self.queued.len().min(usize::from(!busy)),
+        };
+        self.queued.drain(..starting).collect()
+    }
+}
+
+impl Engine {
+    /// Where a workflow's schedule stands, once it has been served.
+    pub async fn ticks(&self, workflow: &Workflow) -> Result<Option<Ticks>, EngineError> {
+        Ok(self.store().read(Table::Schedules, workflow.name()).await?.map(|stored| stored.value))
+    }
+
+    /// Queues the runs that a workflow's schedule asks for at `now`, and gives them.
+    pub async fn tick(
+        &self,
+        workflow: &Arc<Workflow>,
+        now: Timestamp,
+    ) -> Result<Vec<RunId>, EngineError> {
+        let Some(schedule) = workflow.schedule() else { return Ok(Vec::new()) };
+        loop {
+            let stored = self.store().read::<Ticks>(Table::Schedules, workflow.name()).await?;
+            let (mut commit, mut runs) = (Commit::default(), Vec::new());
+            commit.expect(
+                Table::Schedules,
+                workflow.name(),
+                stored.as_ref().map(|stored| &stored.row),
+            );
+            let before = stored.map(|stored| stored.value).unwrap_or_default();
+            let mut ticks = before.clone();
+            ticks.anchor(schedule, now);
+            let has_work = !ticks.queued.is_empty()
+                || schedule.after(ticks.seen).is_some_and(|next| next <= now);
+            let busy = match &ticks.last_run {
+                Some(run) if has_work => self.is_busy(run).await?,
+                _ => false,
+            };
+            for tick in ticks.advance(schedule, now, busy) {
+                // After the clock has gone back, a tick can come round a second time.
+                let key = key_row(workflow, &format!("tick {tick}"));
+                if self.store().get(Table::Keys, &key).await?.is_none() {
+                    let time = humantime::format_rfc3339_seconds(
+                        std::time::UNIX_EPOCH + tick.since(Timestamp::default()),
+                    );
+                    let run = self
+                        .stage(&mut commit, workflow, Map::new(), json!({"tick": time.to_string()}))
+                        .await?;
+                    commit.put(Table::Keys, &key, &run)?;
+                    ticks.last_run = Some(run.clone());
+                    runs.push(run);
+                }
+            }
+            if ticks == before {
+                return Ok(runs);
+            }
+            commit.put(Table::Schedules, workflow.name(), &ticks)?;
+            match self.store().commit(commit).await {
+                Err(StoreError::Conflict(_)) => continue,
+                committed => committed?,
+            }
+            if let Some(stretch) = ticks.skipped.back().filter(|_| ticks.skipped != before.skipped)
+            {
+                tracing::info!(workflow = workflow.name(), tick = %stretch.last, why = stretch.why, "a tick starts no run");
+            }
+            return Ok(runs);
+        }
+    }
+
+    /// Whether a run holds up the next tick. One that waits for a person does not, whether for their
+    /// decision, their merge or their `resume`.
+    async fn is_busy(&self, run: &RunId) -> Result<bool, EngineError> {
+        let mut family = vec![run.clone()];
+        while let Some(run) = family.pop() {
+            let summary =
+                self.store().read::<mendloop_state::RunSummary>(Table::Runs, run.as_str()).await?;
+            let Some(summary) = summary.map(|stored| stored.value) else { continue };
+            match (summary.status, summary.waiting_for.as_deref()) {
+                (RunStatus::Waiting, _) if summary.needs_person => {}
+                (RunStatus::Waiting, Some("merge")) => {}
+                (RunStatus::Waiting, Some("child")) => {
+                    let steps = self.load(&run).await?.view().steps;
+                    family.extend(
+                        steps
+                            .iter()
+                            .flat_map(|step| step.items.iter().chain([step]))
+                            .filter_map(|step| step.child.clone()),
+                    );
+                }
+                (RunStatus::Pending | RunStatus::Running | RunStatus::Waiting, _) => {
+                    return Ok(true);
+                }
+                _ => {}
+            }
+        }
+        Ok(false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn minute(n: u64) -> Timestamp {
+        Timestamp::from_millis(n * 60_000)
+    }
+
+    /// A schedule of every ten minutes that was last served at minute 100.
+    fn served(policies: &str) -> (Schedule, Ticks) {
+        let schedule =
+            Schedule::of(&toml::from_str(&format!("every = '10m'\n{policies}")).unwrap())
+                .unwrap()
+                .unwrap();
+        let ticks = Ticks { schedule: schedule.to_string(), seen: minute(100), ..Ticks::default() };
+        (schedule, ticks)
+    }
+
+    fn skips(ticks: &Ticks) -> Vec<(&str, u64)> {
+        ticks.skipped.iter().map(|stretch| (stretch.why.as_str(), stretch.count)).collect()
+    }
+
+    #[test]
+    fn ticks_missed_during_downtime_follow_the_policy_and_are_recorded() {
+        for (policies, started, skipped) in [
+            ("", vec![130], vec![("missed", 2)]),
+            ("missed = 'none'", vec![], vec![("missed", 3)]),
+            ("missed = 'all'\noverlap = 'allow'", vec![110, 120, 130], vec![]),
+        ] {
+            let (schedule, mut ticks) = served(policies);
+            assert_eq!(
+                ticks.advance(&schedule, minute(135), false),
+                started.into_iter().map(minute).collect::<Vec<_>>()
+            );
+            assert_eq!(skips(&ticks), skipped);
+            assert!(ticks.advance(&schedule, minute(136), false).is_empty());
+        }
+    }
+
+    #[test]
+    fn catching_up_on_all_ticks_runs_them_one_at_a_time() {
+        let (schedule, mut ticks) = served("missed = 'all'");
+        assert_eq!(ticks.advance(&schedule, minute(125), false), [minute(110)]);
+        assert!(ticks.advance(&schedule, minute(126), true).is_empty());
+        assert_eq!(ticks.advance(&schedule, minute(127), false), [minute(120)]);
+    }
+
+    #[test]
+    fn a_tick_during_a_run_is_skipped_queued_or_allowed() {
+        for (policy, at_once, later) in [("skip", 0, 0), ("queue", 0, 1), ("allow", 1, 0)] {
+            let (schedule, mut ticks) = served(&format!("overlap = '{policy}'"));
+            assert_eq!(ticks.advance(&schedule, minute(110), true).len(), at_once);
+            assert_eq!(ticks.advance(&schedule, minute(115), false).len(), later);
+            assert_eq!(skips(&ticks) == [("overlap", 1)], policy == "skip");
+        }
+    }
+
+    #[test]
+    fn a_new_schedule_does_not_reach_into_the_past() {
+        let (schedule, _) = served("missed = 'all'");
+        let mut ticks = Ticks::default();
+        ticks.anchor(&schedule, minute(135));
+        assert!(ticks.advance(&schedule, minute(135), false).is_empty());
+        assert_eq!(ticks.advance(&schedule, minute(140), false), [minute(140)]);
+    }
+
+    #[test]
+    fn a_clock_that_was_a_year_ahead_does_not_stop_the_schedule() {
+        let (schedule, mut ticks) = served("");
+        ticks.advance(&schedule, minute(525_600), false);
+        ticks.anchor(&schedule, minute(105));
+        assert_eq!(ticks.advance(&schedule, minute(110), false), [minute(110)]);
+    }
+}

@@ -1,0 +1,96 @@
+//! Drives whatever is due, a bounded number of runs at a time. The store's timers are the queue:
+//! any number of workers can share it, and one that dies leaves its runs due.
+
+use std::time::Duration;
+
+use mendloop_state::{Claimed, RunId, Timestamp};
+use tokio::task::JoinSet;
+
+use crate::{Drive, Engine, EngineError};
+
+/// News wakes a worker at once. This catches timers, and runs whose holders have died.
+const POLL: Duration = Duration::from_millis(500);
+/// News from a busy store is gathered for this long.
+const GATHER: Duration = Duration::from_millis(2);
+const AFTER_ERROR: Duration = Duration::from_secs(1);
+/// No run has this id. The claim on it, which ends with its holder, shows that a server is up.
+const SERVER: &str = "000000000000";
+
+/// How a worker goes about it.
+#[derive(Debug, Clone)]
+pub struct Work {
+    /// How many runs it drives at once.
+    pub slots: usize,
+    /// Return as soon as nothing is due or being driven.
+    pub until_idle: bool,
+    /// Its `drain` makes the worker claim no more runs, and return.
+    pub how: Drive,
+}
+
+fn server_id() -> RunId {
+    RunId::parse(SERVER).expect("it is a whole id")
+}
+
+impl Engine {
+    /// Works until told to stop. Gives how many drives ended in an error, each of which is traced.
+    pub async fn work(&self, work: &Work) -> usize {
+        let (store, how) = (self.store(), &work.how);
+        let (mut drives, mut errors, mut cursor) = (JoinSet::new(), 0, None);
+        while !how.drain.is_cancelled() && !how.shutdown.is_cancelled() {
+            let free = work.slots.saturating_sub(drives.len());
+            let claims = match store.claim_due(Timestamp::now(), free).await {
+                Ok(claims) => claims,
+                Err(cause) => {
+                    tracing::warn!(%cause, "cannot look for work");
+                    errors += 1;
+                    if work.until_idle {
+                        break;
+                    }
+                    tokio::time::sleep(AFTER_ERROR).await;
+                    continue;
+                }
+            };
+            for claim in claims {
+                let (engine, how) = (self.clone(), how.clone());
+                drives.spawn(async move {
+                    let run = claim.run.clone();
+                    let driven = engine.drive_claimed(claim, &how).await;
+                    driven
+                        .inspect_err(|cause| tracing::warn!(%run, %cause, "cannot drive the run"))
+                        .is_ok()
+                });
+            }
+            if work.until_idle && drives.is_empty() {
+                break;
+            }
+            let news = async {
+                tokio::time::sleep(GATHER).await;
+                store.news(cursor).await
+            };
+            tokio::select! {
+            Some(ended) = drives.join_next() => errors += usize::from(!ended.unwrap_or(false)),
+            Ok(news) = news, if drives.len() < work.slots => cursor = Some(news.cursor),
+            () = tokio::time::sleep(POLL) => {}
+            () = how.drain.cancelled() => {}
+            () = how.shutdown.cancelled() => {}
+            }
+            while let Some(ended) = drives.try_join_next() {
+                errors += usize::from(!ended.unwrap_or(false));
+            }
+        }
+        while let Some(ended) = drives.join_next().await {
+            errors += usize::from(!ended.unwrap_or(false));
+        }
+        errors
+    }
+
+    /// Makes [`Self::server`] name this process for as long as it lives, unless it names another.
+    pub async fn stand_as_server(&self) -> Result<bool, EngineError> {
+        Ok(matches!(self.store().claim(&server_id()).await?, Claimed::Granted(_)))
+    }
+
+    /// A live process that drives whatever is due, if there is one.
+    pub async fn server(&self) -> Result<Option<String>, EngineError> {
+        Ok(self.store().holder(&server_id()).await?)
+    }
+}

@@ -1,0 +1,75 @@
+//! A step that is a run of another workflow.
+//!
+//! The child's id is in the parent's journal before the child exists, so an attempt has one child
+//! through any crash. A child's end wakes its parent, and a step that is given up cancels its child.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use mendloop_state::{Awaited, RunId, RunStatus, Stop, Timestamp};
+use serde_json::{Map, Value, json};
+
+use crate::run::Report;
+use crate::{Conclusion, Context, Drive, Run, StepError};
+
+const MAX_DEPTH: u64 = 8;
+/// The child's end is what wakes the parent, so this is only a safety net.
+const POLL: Duration = Duration::from_secs(6 * 3600);
+
+impl Context {
+    /// Starts this attempt's run of the workflow `name`, or goes on with it, and comes to what it
+    /// came to. The output is `{run, status, outcome, steps}`, with each step's output by name.
+    pub async fn child(
+        &self,
+        name: &str,
+        inputs: Map<String, Value>,
+    ) -> Result<Conclusion, StepError> {
+        let depth = self.trigger["parent"]["depth"].as_u64().unwrap_or(0) + 1;
+        if depth > MAX_DEPTH {
+            return Err(StepError::fatal(format!(
+                "child runs nest deeper than the limit of {MAX_DEPTH}"
+            )));
+        }
+        let id = self.launch.child.clone().unwrap_or_else(RunId::random);
+        if self.launch.child.is_none() {
+            self.record(Report::Spawned(self.launch.started, id.clone())).await?;
+        }
+        if self.store().journal(&id, 0).await?.is_empty() {
+            let workflow: Arc<_> = self.engine.library().find(name)?;
+            let mut trigger = Value::clone(&self.trigger);
+            trigger["parent"] = json!({"run": self.run, "step": self.name, "depth": depth});
+            self.engine.start_child(&id, &workflow, inputs, trigger).await?;
+            self.say(format!("Run {id} of {name} is the child of {}.", self.name));
+        }
+        let how =
+            Drive { patience: self.patience, shutdown: self.cancel.clone(), ..Drive::default() };
+        conclude(&self.engine.drive_alone(&id, &how).await?.0.run)
+    }
+}
+
+fn conclude(child: &Run) -> Result<Conclusion, StepError> {
+    let view = child.view();
+    let (summary, id) = (&view.summary, child.id());
+    let steps: Map<String, Value> =
+        view.steps.into_iter().map(|step| (step.name, step.output)).collect();
+    let output =
+        json!({"run": id, "status": summary.status, "outcome": summary.outcome, "steps": steps});
+    match (summary.status, &summary.outcome) {
+        (RunStatus::Succeeded, _) if view.good => Ok(Conclusion::Done(output)),
+        (RunStatus::Failed, _) => {
+            Err(StepError::new(format!("run {id} failed: {}", view.error.unwrap_or_default()))
+                .with_output(output))
+        }
+        (status, Some(outcome)) if status.is_finished() => {
+            let stop = Stop { outcome: outcome.clone(), unmet: view.unmet, next: view.next };
+            Ok(Conclusion::Stop { stop, output, redo: true })
+        }
+        (RunStatus::Cancelled, None) => {
+            Err(StepError::fatal(format!("run {id} was cancelled")).with_output(output))
+        }
+        _ => {
+            let summary = format!("Its child has not ended: see `mendloop show {id}`.");
+            Ok(Conclusion::wait("child", summary, Awaited::Poll(Timestamp::now() + POLL)))
+        }
+    }
+}

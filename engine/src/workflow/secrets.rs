@@ -1,0 +1,38 @@
+//! The secrets that a workflow names. Their values come from this process's environment, and
+//! exist only in memory: a definition holds the names, and settings are never stored.
+
+use crate::template::Scope;
+
+#[derive(Default)]
+pub(crate) struct Secrets {
+    pub(crate) values: Vec<String>,
+    pub(crate) scope: Scope,
+    /// The first one that the environment lacks.
+    pub(crate) missing: Option<String>,
+}
+
+impl Secrets {
+    pub(super) fn from_environment(names: &[String]) -> Self {
+        let read = |name: &String| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let found: Vec<(&str, String)> =
+            names.iter().filter_map(|name| Some((name.as_str(), read(name)?))).collect();
+        Self {
+            values: found.iter().map(|(_, value)| value.clone()).collect(),
+            scope: Scope::from_pairs(found),
+            missing: names.iter().find(|name| read(name).is_none()).cloned(),
+        }
+    }
+
+    /// Whether `value` holds one of them. Very short ones occur in any text, and do not count.
+    pub(crate) fn are_in(&self, value: &serde_json::Value) -> bool {
+        use serde_json::Value::{Array, Object, String};
+        match value {
+            String(text) => {
+                self.values.iter().any(|secret| secret.len() >= 4 && text.contains(secret))
+            }
+            Array(items) => items.iter().any(|item| self.are_in(item)),
+            Object(fields) => fields.values().any(|field| self.are_in(field)),
+            _ => false,
+        }
+    }
+}

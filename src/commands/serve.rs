@@ -1,0 +1,47 @@
+//! `mendloop serve`.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use mendloop_engine::Period;
+
+use crate::app::App;
+use crate::failure::{Exit, Failure, Result};
+use crate::serve::Server;
+use crate::ui::Ui;
+
+/// Run schedules, sources and queued runs, and serve the API and the console
+#[derive(clap::Args)]
+#[command(after_help = "Example: mendloop serve --listen 127.0.0.1:7411")]
+pub(crate) struct Args {
+    /// Where the API listens; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7411")]
+    listen: String,
+    /// Do what is due and exit, without listening
+    #[arg(long, conflicts_with = "listen")]
+    once: bool,
+    /// How many runs to drive at once
+    #[arg(long, value_name = "N", default_value = "32")]
+    slots: NonZeroUsize,
+    /// After SIGTERM, how long running steps get to finish before they are ended
+    #[arg(long, value_name = "TIME", default_value = "10s")]
+    grace: Period,
+}
+
+impl Args {
+    pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
+        ui.name_runs();
+        let app = Arc::new(App::here(ui).await?.catch_signals()?);
+        let server = Server::new(app, self.slots.get(), self.grace.0);
+        if self.once {
+            return server.once().await;
+        }
+        let listener = tokio::net::TcpListener::bind(&self.listen).await.map_err(|cause| {
+            Failure::input(
+                format!("cannot listen on {}: {cause}", self.listen),
+                "give another address, such as --listen 127.0.0.1:0",
+            )
+        })?;
+        server.serve(listener).await
+    }
+}

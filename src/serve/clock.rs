@@ -1,0 +1,77 @@
+//! The server's round, once a second: notice edited workflows and fire their schedules.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use mendloop_engine::Library;
+use mendloop_state::{RunId, Timestamp};
+
+use crate::app::App;
+use crate::failure::Result;
+
+pub(super) struct Clock<'a> {
+    app: &'a App,
+    /// What has been said of the workflows, so that each thing is said when it becomes true.
+    said: BTreeSet<String>,
+    is_server: bool,
+}
+
+impl<'a> Clock<'a> {
+    pub(super) fn new(app: &'a App) -> Self {
+        Self { app, said: BTreeSet::new(), is_server: false }
+    }
+
+    /// Goes on through any trouble with the store, which is traced, until the server stops.
+    pub(super) async fn keep(mut self) -> Result<()> {
+        let stop = &self.app.shutdown;
+        while let Some(round) = stop.run_until_cancelled(self.round()).await {
+            if let Err(failure) = round {
+                tracing::warn!(cause = %failure, "cannot serve the schedules");
+            }
+            let rest_of_second = Duration::from_millis(1001 - Timestamp::now().millis() % 1000);
+            stop.run_until_cancelled(tokio::time::sleep(rest_of_second)).await;
+        }
+        Ok(())
+    }
+
+    async fn round(&mut self) -> Result<()> {
+        self.is_server = self.is_server || self.app.engine.stand_as_server().await?;
+        self.check_files();
+        self.tick(Timestamp::now()).await.map(drop)
+    }
+
+    /// Says what is new among the schedules and the broken files, and counts those.
+    pub(super) fn check_files(&mut self) -> usize {
+        let problems = self.app.catalog.problems();
+        let broken = problems.iter().map(|problem| {
+            format!(
+                "{problem}\n  {} Until then, its last good version is used, if there was one.",
+                problem.hint
+            )
+        });
+        let scheduled = self.app.catalog.all().into_iter().filter_map(|workflow| {
+            Some(format!("{} is scheduled: {}.", workflow.name(), workflow.schedule()?))
+        });
+        let now: BTreeSet<String> = broken.chain(scheduled).collect();
+        now.difference(&self.said).for_each(|news| self.app.ui.say(news));
+        self.said = now;
+        problems.len()
+    }
+
+    /// Queues the runs that are due. One workflow's trouble does not keep the others from theirs.
+    pub(super) async fn tick(&self, now: Timestamp) -> Result<Vec<RunId>> {
+        let (mut runs, mut failure) = (Vec::new(), None);
+        for workflow in self.app.catalog.all() {
+            match self.app.engine.tick(&workflow, now).await {
+                Ok(started) => {
+                    started.iter().for_each(|run| {
+                        self.app.ui.say(format!("Run {run} of {}, on schedule.", workflow.name()))
+                    });
+                    runs.extend(started);
+                }
+                Err(error) => failure = Some(error),
+            }
+        }
+        failure.map_or(Ok(runs), |error| Err(error.into()))
+    }
+}
