@@ -11,7 +11,7 @@ use crate::{Event, Failure, Fingerprint, Options, Problem, Signal, Totals};
 const MORE_SAMPLES: usize = 2;
 const PROBLEMS_KEPT: usize = 100;
 /// Bytes of samples that are kept whole. Groups that appear after that get an abridged one.
-const SAMPLE_BUDGET: usize = 48 << 20;
+const SAMPLE_BUDGET: usize = 24 << 20;
 const ABRIDGED_SAMPLE: usize = 320;
 
 /// The failures that share a fingerprint.

@@ -35,7 +35,7 @@ pub(super) fn add(parts: &mut Parts, signal: &Signal, admitted: Admitted, locate
                 frames::function(&frames::file(without_position(&value)))
             }
             PartKind::Function => frames::function(&value),
-            PartKind::Logger => logger(&value),
+            PartKind::Logger => logger(&frames::file(without_position(&value))),
             PartKind::Status | PartKind::Code if is_code(&value) => value,
             _ => mask(&value, Codes::Kept),
         };
@@ -75,6 +75,7 @@ fn describes_the_error(key: &str) -> bool {
         key,
         "err" | "error" | "exception" | "cause" | "res" | "response" | "http" | "httpRequest"
             | "log" | "origin" | "log.origin" | "log_source" | "src" | "context" | "extra"
+            | "meta" | "metadata" | "attr" | "attributes" | "State" | "Properties"
             | "logging.googleapis.com/sourceLocation"
     )
 }
@@ -86,12 +87,11 @@ fn kind_of(key: &str, depth: usize) -> Option<PartKind> {
         | "http.status" | "http.status_code" | "http.response.status_code" | "response_code"
         | "upstream_status" => PartKind::Status,
         "code" | "errno" | "error_code" | "errorCode" | "error.code" | "err.code" | "exit_code"
-        | "exitCode" | "grpc.code" | "grpc_code" | "sqlstate" => PartKind::Code,
+        | "exitCode" | "grpc.code" | "grpc_code" | "sqlstate" | "state_code" => PartKind::Code,
         "function" | "func" | "funcName" | "func_name" | "caller" | "code.function"
         | "code.function.name" | "log.origin.function" | "CODE_FUNC" => PartKind::Function,
-        "logger" | "logger_name" | "loggerName" | "log.logger" | "SourceContext" | "Category" => {
-            PartKind::Logger
-        }
+        "logger" | "logger_name" | "loggerName" | "log.logger" | "SourceContext" | "Category"
+        | "module" | "component" | "@module" => PartKind::Logger,
         "workflow" if depth == 0 => PartKind::Workflow,
         "stage" if depth == 0 => PartKind::Stage,
         "tool" if depth == 0 => PartKind::Tool,

@@ -4,6 +4,8 @@ use crate::trace::{Frame, Trace};
 
 const APPLICATION_FRAMES: usize = 8;
 const LIBRARY_FRAMES: usize = 3;
+/// A chain of causes also passes through one function more than once, but not this often.
+const RECURSION: usize = 3;
 /// Files that are known by their folder.
 const INDEX_FILES: &[&str] = &["index", "__init__", "mod", "views", "models", "route"];
 
@@ -18,10 +20,10 @@ pub(super) fn innermost(trace: &Trace) -> String {
 /// Each name counts once, so the depth of a recursion does not.
 fn list<'a>(frames: impl Iterator<Item = &'a Frame<'a>>, most: usize) -> String {
     let mut names: Vec<String> = Vec::new();
-    let mut recursive = false;
+    let mut returns = 0;
     for name in frames.map(name) {
         if names.contains(&name) {
-            recursive |= names[0] == name && names.len() > 1;
+            returns += usize::from(names[0] == name && names.len() > 1);
         } else if names.len() < most {
             names.push(name);
         } else {
@@ -29,7 +31,7 @@ fn list<'a>(frames: impl Iterator<Item = &'a Frame<'a>>, most: usize) -> String 
         }
     }
     // A stack that overflows in a cycle of calls may end at any of them.
-    if recursive {
+    if returns >= RECURSION {
         names.sort();
     }
     names.join(" < ")

@@ -1,11 +1,17 @@
 //! Reduces a message to the words that its author wrote. Each run of data becomes one `<*>`, and
 //! punctuation is dropped. A word is judged by itself and its neighbours, never by other messages.
 
+use std::borrow::Cow;
+
+use super::shape::{
+    address_len, is_host_or_file, is_path, is_random, is_type_name, is_vendor_code, looks_like_code,
+};
 use super::vocabulary as words;
 
 const VARIABLE: &str = "<*>";
 /// The end of a long message is a dump of data.
-const LONGEST: usize = 1024;
+const MOST_WORDS: usize = 128;
+const LONGEST: usize = 4096;
 
 /// Whether status and error codes are part of the identity.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,9 +21,9 @@ pub(super) enum Codes {
 }
 
 pub(super) fn mask(message: &str, codes: Codes) -> String {
-    let mut masked = String::with_capacity(message.len().min(LONGEST));
+    let mut masked = String::with_capacity(message.len().min(256));
     let mut after_variable = false;
-    Words::new(message).classify(|text, class| {
+    classify(message, |text, class| {
         let variable = class == Class::Variable || (class == Class::Code && codes == Codes::Masked);
         if !(variable && after_variable) {
             if !masked.is_empty() {
@@ -31,14 +37,47 @@ pub(super) fn mask(message: &str, codes: Codes) -> String {
 }
 
 /// The status and error codes that a message names.
-pub(super) fn codes(message: &str) -> Vec<&str> {
+pub(super) fn codes(message: &str) -> Vec<String> {
     let mut codes = Vec::new();
-    Words::new(message).classify(|text, class| {
+    classify(message, |text, class| {
         if class == Class::Code {
-            codes.push(text);
+            codes.push(text.to_owned());
         }
     });
     codes
+}
+
+fn classify(message: &str, each: impl FnMut(&str, Class)) {
+    let mut text = message;
+    if text.len() > LONGEST {
+        text = &text[..text.floor_char_boundary(LONGEST)];
+        text = text.rsplit_once(' ').map_or(text, |(whole, _)| whole);
+    }
+    // nginx and Apache describe the request after the error, with parts that come and go.
+    if memchr::memchr(b',', text.as_bytes()).is_some() {
+        for context in [", client: ", ", referer: "] {
+            if text.contains(context) {
+                text = text.split(context).next().unwrap_or(text);
+            }
+        }
+    }
+    // Inside a quotation, an escaped quote works as a quote of the other kind.
+    let text = match memchr::memchr(b'\\', text.as_bytes()) {
+        Some(_) => Cow::Owned(text.replace("\\'", "\0").replace("\\\"", "'").replace('\0', "\"")),
+        None => Cow::Borrowed(text),
+    };
+    let lower = text.to_ascii_lowercase();
+    Words {
+        text: &text,
+        lower: lower.as_bytes(),
+        at: 0,
+        previous: b"",
+        earlier: b"",
+        previous_end: 0,
+        previous_class: Class::Word,
+        request: false,
+    }
+    .classify(each);
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,61 +111,23 @@ const SHAPES: [u8; 256] = {
     shapes
 };
 
-/// A short word in lower case. A longer one is in no vocabulary, and is empty.
-#[derive(Clone, Copy, Default)]
-struct Lower {
-    bytes: [u8; 16],
-    len: usize,
-}
-
-impl Lower {
-    fn of(text: &str) -> Self {
-        let mut lower = Self::default();
-        if let Some(room) = lower.bytes.get_mut(..text.len()) {
-            room.copy_from_slice(text.as_bytes());
-            lower.bytes.make_ascii_lowercase();
-            lower.len = text.len();
-        }
-        lower
-    }
-
-    fn get(&self) -> &[u8] {
-        &self.bytes[..self.len]
-    }
-}
-
 struct Words<'a> {
     text: &'a str,
+    lower: &'a [u8],
     at: usize,
-    /// The last two words, and where the last one ended.
-    previous: Lower,
-    earlier: Lower,
+    /// The last two words in lower case, and where the last one ended.
+    previous: &'a [u8],
+    earlier: &'a [u8],
     previous_end: usize,
     previous_class: Class,
-    /// An HTTP method has been named, so a status may follow the path.
+    /// An HTTP method or a URL has been named, so a status may follow the path.
     request: bool,
 }
 
 impl<'a> Words<'a> {
-    fn new(message: &'a str) -> Self {
-        let mut text = message;
-        if text.len() > LONGEST {
-            text = &text[..text.floor_char_boundary(LONGEST)];
-            text = text.rsplit_once(' ').map_or(text, |(whole, _)| whole);
-        }
-        Self {
-            text,
-            at: 0,
-            previous: Lower::default(),
-            earlier: Lower::default(),
-            previous_end: 0,
-            previous_class: Class::Word,
-            request: false,
-        }
-    }
-
-    fn classify(mut self, mut each: impl FnMut(&'a str, Class)) {
-        while let Some(&byte) = self.text.as_bytes().get(self.at) {
+    fn classify(mut self, mut each: impl FnMut(&str, Class)) {
+        let mut count = 0;
+        while let Some(&byte) = self.lower.get(self.at).filter(|_| count < MOST_WORDS) {
             let start = self.at;
             let (text, class) = if SHAPES[usize::from(byte)] != 0 {
                 let (text, shape) = self.take_word();
@@ -142,8 +143,10 @@ impl<'a> Words<'a> {
                 continue;
             };
             each(text, class);
+            count += usize::from(class == Class::Word);
             self.request |= words::is_http_method(text);
-            self.earlier = std::mem::replace(&mut self.previous, Lower::of(text));
+            self.earlier = self.previous;
+            self.previous = &self.lower[start..start + text.len()];
             self.previous_end = self.at;
             self.previous_class = class;
         }
@@ -160,19 +163,34 @@ impl<'a> Words<'a> {
             }
             len += 1;
         }
-        let url = rest[len..].starts_with("://");
-        if url || (shape & PATH != 0 && rest[len..].starts_with('?')) {
+        let after = &rest.as_bytes()[len..];
+        if after.starts_with(b"://") || (shape & PATH != 0 && after.starts_with(b"?")) {
+            self.request = true;
             len = rest.find([' ', '"', '\'', ')', '\n']).unwrap_or(rest.len());
             shape |= PATH | DIGIT;
+        } else if len <= 4
+            && after.starts_with(b":")
+            && let Some(address) = address_len(rest)
+        {
+            (len, shape) = (address.max(len), PATH | DIGIT);
+        } else if shape & (DOT | PATH | DIGIT) == DOT | DIGIT
+            && let Some(dots) = rest.as_bytes()[..len].windows(3).position(|dots| dots == b"...")
+            && dots > 0
+        {
+            // Dots lead from a label to its value.
+            len = dots;
+            shape = rest[..len].bytes().fold(0, |shape, byte| shape | SHAPES[usize::from(byte)]);
         }
         self.at += len;
         (rest[..len].trim_end_matches('.'), shape)
     }
 
-    fn next_word(&self, from: usize) -> Lower {
-        let rest = self.text[from..].trim_start_matches([' ', ':', '(', '-']);
-        let len = rest.bytes().take_while(u8::is_ascii_alphabetic).count();
-        Lower::of(&rest[..len])
+    /// In lower case, and whether it was capitalised.
+    fn next_word(&self, from: usize) -> (&'a [u8], bool) {
+        let gap = self.lower[from..].iter().take_while(|byte| b" :(-".contains(byte)).count();
+        let rest = &self.lower[from + gap..];
+        let len = rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+        (&rest[..len], self.text[from + gap..].starts_with(|c: char| c.is_ascii_uppercase()))
     }
 
     /// The punctuation between the last word and the one at `start`.
@@ -181,12 +199,14 @@ impl<'a> Words<'a> {
     }
 
     fn class_of(&self, text: &str, shape: u8, start: usize) -> Class {
-        let previous = self.previous.get();
+        let (previous, lower) = (self.previous, &self.lower[start..start + text.len()]);
         let gap = self.gap(start);
         if shape & DIGIT != 0 {
-            return if self.is_code(text, shape) {
+            return if self.is_code(text, shape, gap) {
                 Class::Code
-            } else if shape & LETTER != 0 && words::is_numbered_name(Lower::of(text).get()) {
+            } else if shape & LETTER != 0
+                && (words::is_numbered_name(lower) || (shape & DOT != 0 && is_type_name(text)))
+            {
                 Class::Word
             } else {
                 Class::Variable
@@ -201,16 +221,21 @@ impl<'a> Words<'a> {
             || is_random(text)
             || text == "REDACTED"
             || words::is_day_or_month(text)
-            || (self.previous_class != Class::Word && words::is_unit(Lower::of(text).get()))
-            || (gap == b" "
-                && words::names_data(previous)
-                && words::introduces_data(self.earlier.get())
-                && !words::is_grammar(Lower::of(text).get()));
+            || (self.previous_class != Class::Word && words::is_unit(lower))
+            || (gap == b" " && words::names_data(previous) && self.is_a_name(lower));
         if variable { Class::Variable } else { Class::Word }
     }
 
-    fn is_code(&self, text: &str, shape: u8) -> bool {
-        let previous = self.previous.get();
+    /// After a noun such as `user`: `for user ana` and `user ana is`, but not `user lookup failed`.
+    fn is_a_name(&self, word: &[u8]) -> bool {
+        let subject = self.lower.get(self.at) == Some(&b':')
+            || words::starts_a_predicate(self.next_word(self.at).0);
+        !words::is_grammar(word)
+            && (words::introduces_data(self.earlier) || (subject && !word.ends_with(b"s")))
+    }
+
+    fn is_code(&self, text: &str, shape: u8, gap: &[u8]) -> bool {
+        let previous = self.previous;
         if shape & (PATH | DOT) != 0 || text.len() > 10 {
             return false;
         }
@@ -221,17 +246,18 @@ impl<'a> Words<'a> {
             return false;
         }
         if words::names_a_code(previous) || previous.starts_with(b"http/") {
-            let next = self.next_word(self.at);
-            return previous != b"error" || !is_counted(next.get());
+            return previous != b"error" || !is_counted(self.next_word(self.at).0);
         }
         if !words::is_error_status(text) {
             return false;
         }
-        let next = self.next_word(self.at);
-        let after_path = self.request && previous.is_empty() | previous.contains(&b'/');
-        words::follows_a_status(text, next.get())
+        let (next, capitalised) = self.next_word(self.at);
+        // In `order 404 not found` it is the order's number.
+        let numbers_a_noun = next == b"not" && !capitalised && gap == b" ";
+        let after_path = self.request && (previous.is_empty() || previous.contains(&b'/'));
+        (words::follows_a_status(text, next) && !numbers_a_noun)
             || ((words::may_precede_a_status(previous) || after_path || self.previous_end == 0)
-                && !is_counted(next.get()))
+                && !is_counted(next))
     }
 
     /// Where the quotation that opens here ends, if it holds data. Otherwise it is read as words.
@@ -239,38 +265,39 @@ impl<'a> Words<'a> {
         if !matches!(quote, b'\'' | b'"' | b'`') {
             return None;
         }
-        let bytes = self.text.as_bytes();
-        let in_word = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
-        let prefixed = self.previous.get() == b"b";
-        let opens = self.at == 0 || b" \t\n=:([{,".contains(&bytes[self.at - 1]) || prefixed;
-        let start = self.at + 1;
-        let end = (start..bytes.len()).find(|&at| bytes[at] == quote && !in_word(at + 1))?;
-        let inner = &self.text[start..end];
-        if !opens || inner.starts_with([',', ':', ')']) && inner.len() > 1 {
+        let (bytes, previous, gap) = (self.lower, self.previous, self.gap(self.at));
+        let prefixed = previous == b"b" && gap.is_empty();
+        if self.at > 0 && !b" \t\n=:([{,".contains(&bytes[self.at - 1]) && !prefixed {
             return None;
         }
-        let previous = self.previous.get();
-        let gap = self.gap(self.at);
-        let data = if gap == b"=" || gap.starts_with(b"\":") {
+        let in_word = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
+        let start = self.at + 1;
+        let end = (start..bytes.len()).find(|&at| bytes[at] == quote && !in_word(at + 1))?;
+        let (inner, after) = (&self.text[start..end], &self.text[end + 1..]);
+        if inner.starts_with([',', ':', ')']) && inner.len() > 1 {
+            return None;
+        }
+        let field = gap == b"=" || gap.starts_with(b"\":") || gap.starts_with(b"':");
+        let code = words::keeps_its_value(previous) || words::quotes_code(previous);
+        let data = if field || (previous == b"name" && gap == b": ") {
             !words::keeps_its_value(previous)
-        } else if words::quotes_data(previous) || prefixed {
+        } else if words::quotes_data(previous) || prefixed || words::rejects_a_value(after) {
             true
         } else if inner.contains(' ') {
-            // `invalid literal for int() with base 10: 'two words'`
-            self.previous_class == Class::Variable && gap == b": " && end + 1 == bytes.len()
+            // `base 10: 'two words'` and `unknown plan 'gold plus'`, but not `failed: "no route"`.
+            let last = self.previous_class == Class::Variable && gap == b": " && after.is_empty();
+            let short = inner.split(' ').count() <= 3 && !inner.contains(['/', '(', ':']);
+            last || (short && gap == b" " && !code && !words::may_precede_a_status(previous))
         } else {
-            let after = self.text[end + 1..].starts_with(':');
-            let code = self.previous_end == 0
+            let key = after.starts_with(':') && (gap.contains(&b'{') || gap.contains(&b','));
+            !(code
+                || key
+                || self.previous_end == 0
                 || quote == b'`'
-                || (after && gap.contains(&b'{') | gap.contains(&b','))
                 || looks_like_code(inner)
-                || words::keeps_its_value(previous)
-                || words::quotes_code(previous)
-                || words::quotes_code(self.next_word(end + 1).get());
-            !code
+                || words::quotes_code(self.next_word(end + 1).0))
         };
-        let code = words::names_a_code(previous);
-        (data && !code).then_some(end + 1)
+        (data && !words::names_a_code(previous)).then_some(end + 1)
     }
 }
 
@@ -281,46 +308,4 @@ fn starts_with_digit(text: &str) -> bool {
 /// After a number, this word makes it a quantity.
 fn is_counted(word: &[u8]) -> bool {
     words::is_unit(word) || (word.len() > 3 && word.ends_with(b"s") && word != b"status")
-}
-
-/// `ORA-00942`, `E11000` or `TS2345`; and after a word such as `code`, `42P01` or `0x80004005`.
-fn is_vendor_code(text: &str, announced: bool) -> bool {
-    let number = text.trim_start_matches(|c: char| c.is_ascii_uppercase());
-    let prefix = &text[..text.len() - number.len()];
-    let number = number.strip_prefix('-').unwrap_or(number);
-    let numbered = (3..=5).contains(&number.len()) && number.bytes().all(|b| b.is_ascii_digit());
-    let vendor = matches!(prefix, "E" | "ERR" | "ORA" | "PLS" | "TS" | "CS" | "SQL" | "HTTP");
-    (numbered && vendor)
-        || (announced && (text.starts_with("0x") || !text.contains(char::is_lowercase)))
-}
-
-/// Not `I/O` or `read/write`.
-fn is_path(text: &str) -> bool {
-    text.starts_with(['/', '\\', '~'])
-        || text.contains(['.', '@'])
-        || text.matches(['/', '\\']).count() > 1
-}
-
-fn is_host_or_file(text: &str) -> bool {
-    text.rsplit_once('.').is_some_and(|(name, ending)| {
-        words::ends_a_host_or_file(ending)
-            || (ending.len() == 2 && name.contains('.') && !text.contains(char::is_uppercase))
-    })
-}
-
-/// An id that happens to have no digit: hex, or letters whose case changes too often for words.
-fn is_random(text: &str) -> bool {
-    if text.len() < 6 {
-        return false;
-    }
-    let last = text.rsplit(['-', '_']).next().unwrap_or(text);
-    let hex = last.len() >= 6 && last.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let humps = |pair: &&[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
-    hex || (last.len() >= 12 && last.as_bytes().windows(2).filter(humps).count() * 4 >= last.len())
-}
-
-/// `snake_case`, `camelCase`, `call()` or `a::b`.
-fn looks_like_code(text: &str) -> bool {
-    let hump = |pair: &[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
-    text.contains(['_', '(']) || text.contains("::") || text.as_bytes().windows(2).any(hump)
 }

@@ -4,9 +4,10 @@
 mod fields;
 mod frames;
 mod mask;
+mod shape;
 mod vocabulary;
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
@@ -135,7 +136,12 @@ impl Fingerprint {
                     bytes.extend([0xff, part.kind as u8]);
                     bytes.extend(part.value.as_bytes());
                 }
-                format!("v{}-{}", Self::VERSION, &blake3::hash(&bytes).to_hex()[..16])
+                let hash = blake3::hash(&bytes);
+                let short =
+                    hash.as_bytes()[..8].iter().fold(0, |n, &byte| n << 8 | u64::from(byte));
+                let mut id = String::with_capacity(24);
+                write!(id, "v{}-{short:016x}", Self::VERSION).expect("a string takes any text");
+                id
             }
         };
         Self { id, version: Self::VERSION, parts }
@@ -185,6 +191,13 @@ pub(crate) fn analyse(signal: &Signal, rules: &Rules, admitted: Admitted) -> Ana
             }
             None => {
                 parts.add(PartKind::Message, mask(&signal.reason, codes));
+                // `Request failed:` leaves the error to its next line.
+                if let Some(detail) =
+                    signal.detail.as_ref().filter(|_| signal.reason.ends_with(':'))
+                {
+                    let next = detail.trim_start().lines().next().unwrap_or_default();
+                    parts.add(PartKind::CauseMessage, mask(next, codes));
+                }
                 false
             }
         };

@@ -9,7 +9,7 @@ pub(super) fn names_a_code(word: &[u8]) -> bool {
             | b"status_code" | b"http_status" | b"httpstatus" | b"error_code" | b"errorcode"
             | b"exit" | b"exit_code" | b"exitcode" | b"signal" | b"sqlstate" | b"winerror" | b"rc"
             | b"returncode" | b"http.status_code" | b"response_code" | b"hresult"
-    )
+    ) || word.ends_with(b"_status") || word.ends_with(b".status")
 }
 
 /// What follows may be an HTTP status, or a count.
@@ -19,7 +19,8 @@ pub(super) fn may_precede_a_status(word: &[u8]) -> bool {
         word,
         b"returned" | b"returning" | b"responded" | b"response" | b"replied" | b"answered" | b"got"
             | b"received" | b"with" | b"failed" | b"upstream" | b"gave" | b"rejected" | b"said"
-            | b"a" | b"unexpected" | b"httperror" | b"was"
+            | b"a" | b"unexpected" | b"httperror" | b"was" | b"returns" | b"responds" | b"sent"
+            | b"gateway" | b"api" | b"provider" | b"backend"
     )
 }
 
@@ -80,7 +81,7 @@ pub(super) fn is_numbered_name(word: &[u8]) -> bool {
         word.split_at(word.len() - digits),
         (b"int" | b"uint" | b"float" | b"i" | b"u" | b"f" | b"utf" | b"utf-", b"8" | b"16" | b"32" | b"64")
             | (b"ipv", b"4" | b"6") | (b"sha", b"1" | b"256" | b"512") | (b"md", b"5")
-            | (b"base", b"64") | (b"oauth" | b"ec", b"2") | (b"x", b"509")
+            | (b"base", b"64") | (b"oauth" | b"ec", b"2") | (b"x", b"509") | (b"s", b"3")
     )
 }
 
@@ -120,7 +121,29 @@ pub(super) fn is_grammar(word: &[u8]) -> bool {
         word,
         b"a" | b"the" | b"is" | b"was" | b"has" | b"not" | b"in" | b"on" | b"at" | b"to" | b"of"
             | b"for" | b"from" | b"with" | b"and" | b"or" | b"id" | b"name" | b"input" | b"data"
-    ) || word.ends_with(b"tion") || (word.len() > 5 && (word.ends_with(b"ed") || word.ends_with(b"ing")))
+            | b"account" | b"email" | b"password" | b"profile" | b"token" | b"role" | b"record"
+            | b"key" | b"limit" | b"quota" | b"balance" | b"config" | b"policy" | b"lookup" | b"login"
+            | b"list" | b"group" | b"type" | b"plan" | b"state" | b"agent" | b"info" | b"request"
+            | b"service" | b"table" | b"cache" | b"error" | b"count" | b"number" | b"header"
+            | b"does" | b"did" | b"can" | b"could" | b"cannot" | b"may" | b"must" | b"already"
+            | b"unknown" | b"invalid" | b"unreachable" | b"down" | b"timeout" | b"settings"
+    ) || word.ends_with(b"ion") || (word.len() > 5 && (word.ends_with(b"ed") || word.ends_with(b"ing")))
+}
+
+/// What comes before it is the subject of the sentence.
+#[rustfmt::skip]
+pub(super) fn starts_a_predicate(word: &[u8]) -> bool {
+    matches!(
+        word,
+        b"is" | b"was" | b"has" | b"not" | b"does" | b"cannot" | b"already" | b"exceeded" | b"lacks"
+    )
+}
+
+/// What is said of a quoted value that the program was given.
+pub(super) fn rejects_a_value(text: &str) -> bool {
+    [" is not a valid", " is not in ", " is not one of", " does not match"]
+        .iter()
+        .any(|verdict| text.starts_with(verdict))
 }
 
 /// The quoted text after it is a value that the program was given.

@@ -46,7 +46,11 @@ pub(super) fn from_text(line: &str) -> Option<Envelope<'_>> {
         && matches!(rest.as_bytes(), [_, b'0'..=b'9', b' ', _, _, b':', _, _, b':', _, _, b' ', ..])
     {
         let (stream, payload) = syslog_tag(&rest[12..], false)?;
-        return Some(wrap(stream, None, payload, false));
+        return Some(wrap(stream, Some(&line[..15]), payload, false));
+    }
+    // `kubectl logs --prefix`
+    if first.starts_with("[pod/") && first.ends_with(']') {
+        return Some(wrap(first, None, rest, false));
     }
     let payload = rest.trim_start_matches(' ').strip_prefix('|')?;
     let (service, replica) = first.rsplit_once(['-', '_', '.'])?;

@@ -12,8 +12,9 @@ const ERRORS: &[&str] = &[
 ];
 #[rustfmt::skip]
 const STACKS: &[&str] = &[
-    "stack", "stacktrace", "stack_trace", "stackTrace", "StackTrace", "traceback", "backtrace",
-    "error.stack_trace", "error.stack", "exception.stacktrace", "errorVerbose", "full_message",
+    "errorVerbose", "stack", "stacktrace", "stack_trace", "stackTrace", "StackTrace", "traceback",
+    "backtrace", "error.stack_trace", "error.stack", "exception.stacktrace", "extendedStackTrace",
+    "trace", "full_message",
 ];
 const KINDS: &[&str] =
     &["error.type", "error.kind", "exception.type", "error_type", "errorType", "exc_type"];
@@ -48,13 +49,27 @@ impl ErrorFields {
         });
         fields.retain(|key, value| !(value.is_null() && ERRORS.contains(&key.as_str())));
         error.trace = error.trace.map(|trace| plain(trace.trim_end()).into_owned());
-        if let (Some(kind), Some(message), Some(trace)) =
-            (&error.kind, &error.message, &mut error.trace)
-            && !trace.contains(message.lines().next().unwrap_or_default())
+        error.complete_the_trace();
+        error
+    }
+
+    /// Some loggers keep only the frames in a trace, and the exception's own line in other fields.
+    fn complete_the_trace(&mut self) {
+        let (Some(kind), Some(message), Some(trace)) = (&self.kind, &self.message, &mut self.trace)
+        else {
+            return;
+        };
+        let is_indented = |line: &str| line.starts_with([' ', '\t']);
+        if trace.trim_start().starts_with("File \"") {
+            let frames = trace.trim_end();
+            if frames.lines().next_back().is_some_and(is_indented) {
+                *trace = format!("Traceback (most recent call last):\n{frames}\n{kind}: {message}");
+            }
+        } else if trace.trim_start().starts_with("at ")
+            || !trace.contains(message.lines().next().unwrap_or_default())
         {
             trace.insert_str(0, &format!("{kind}: {message}\n"));
         }
-        error
     }
 
     fn absorb(&mut self, value: &mut Value) {
@@ -85,11 +100,18 @@ impl ErrorFields {
     }
 
     fn of_object(error: &mut Map<String, Value>) -> Self {
+        // Monolog lists the callers, and gives the place of the `throw` apart.
+        if let (Some(place), Some(Value::Array(callers))) =
+            (error.get("file").cloned(), error.get_mut("trace"))
+        {
+            callers.insert(0, place);
+        }
         let mut found = Self {
             kind: first_text(error, OWN_KINDS),
             message: first_text(error, OWN_MESSAGES),
             trace: take_stack(error),
         };
+        found.complete_the_trace();
         let cause = error.iter_mut().find(|(key, _)| matches!(key.as_str(), "cause" | "previous"));
         if let Some((_, Value::Object(cause))) = cause {
             let cause = Self::of_object(cause);
@@ -125,11 +147,16 @@ fn take_stack(fields: &mut Map<String, Value>) -> Option<String> {
         Value::String(text) => Some(text),
         frames => {
             let lines = frames.as_array()?.iter().map(|frame| match frame {
+                Value::String(place) if !place.contains(' ') => format!("    at {place}"),
                 Value::String(line) => line.trim_end().to_owned(),
                 frame => {
-                    let function = text(frame, &["func", "function", "method"]);
-                    let file = text(frame, &["source", "file", "filename"]);
-                    format!("    at {function} ({file}:{})", text(frame, &["line", "lineno"]))
+                    let function = text(frame, &["func", "function", "method", "methodName"]);
+                    let file = text(frame, &["source", "file", "filename", "fileName"]);
+                    let line = text(frame, &["line", "lineno", "lineNumber"]);
+                    match text(frame, &["class", "className"]).as_str() {
+                        "" => format!("    at {function} ({file}:{line})"),
+                        class => format!("    at {class}.{function}({file}:{line})"),
+                    }
                 }
             });
             Some(lines.collect::<Vec<_>>().join("\n"))

@@ -1,8 +1,10 @@
 //! Checks a line of JSON without building it, since most lines are not failures.
 
 use std::borrow::Cow;
+use std::fmt;
 
-use serde::Deserialize;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::envelope::{self, Envelope};
@@ -19,6 +21,7 @@ pub(super) enum Glance<'a> {
 #[derive(Deserialize)]
 struct Fields<'a> {
     #[serde(borrow, alias = "levelname", alias = "log.level", alias = "lvl")]
+    #[serde(alias = "LogLevel", alias = "@level", alias = "error_severity")]
     level: Option<&'a RawValue>,
     #[serde(borrow)]
     severity: Option<&'a RawValue>,
@@ -26,6 +29,7 @@ struct Fields<'a> {
     message: Option<&'a RawValue>,
     #[serde(borrow)]
     kind: Option<&'a RawValue>,
+    #[serde(default, deserialize_with = "text_or_section")]
     log: Option<String>,
     stream: Option<&'a str>,
     #[serde(borrow)]
@@ -57,4 +61,25 @@ pub(super) fn glance(line: &str) -> Glance<'_> {
 
 fn unquoted(value: &RawValue) -> &str {
     value.get().trim_matches('"')
+}
+
+/// Docker's `log` is a line, and Elastic's is a section.
+fn text_or_section<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    struct Log;
+    impl<'de> Visitor<'de> for Log {
+        type Value = Option<String>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("text or an object")
+        }
+
+        fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+            Ok(Some(text.to_owned()))
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, section: A) -> Result<Self::Value, A::Error> {
+            IgnoredAny.visit_map(section).map(|_| None)
+        }
+    }
+    input.deserialize_any(Log)
 }

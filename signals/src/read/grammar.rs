@@ -5,6 +5,17 @@ use crate::trace::{ruby, thrown};
 /// Lines of free text that may follow a record's header.
 const LONGEST_MESSAGE: u8 = 100;
 
+/// Lines of free text that may turn out to be the rest of an exception's message.
+const LONGEST_DOUBT: u8 = 8;
+
+/// Whose exception a doubtful line follows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum After {
+    Python,
+    Ruby,
+    Other,
+}
+
 /// What the open record expects next.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum State {
@@ -19,6 +30,10 @@ pub(super) enum State {
     Excerpt(u8),
     /// The message of a Rust panic, whatever it looks like.
     PanicMessage,
+    /// The frames below an exception that no logger printed.
+    Thrown,
+    /// The last lines are a message's if the trace goes on below them, and else they are not ours.
+    Doubt(After, u8),
     PythonFrames,
     PythonRaised,
     PythonChained,
@@ -34,6 +49,10 @@ impl State {
     /// Whether a trace has begun.
     pub fn is_trace(self) -> bool {
         !matches!(self, Self::Line | Self::Logged | Self::Message(_) | Self::Excerpt(_))
+    }
+
+    pub fn is_doubt(self) -> bool {
+        matches!(self, Self::Doubt(..))
     }
 }
 
@@ -70,9 +89,8 @@ pub(super) fn first(line: &str) -> State {
         State::PythonFrames
     } else if is_script_position(line) {
         State::Excerpt(2)
-    } else if line.ends_with("PRIVATE KEY-----") {
-        // The redactor has to see a key whole.
-        State::MESSAGE
+    } else if thrown::at_start(line).is_some() {
+        State::Thrown
     } else {
         State::Line
     }
@@ -90,19 +108,31 @@ pub(super) fn next(state: State, line: &str, sure: bool) -> Option<State> {
         Excerpt(_) if content.starts_with('^') => Some(State::MESSAGE),
         Excerpt(2) => Some(Excerpt(1)),
         Excerpt(_) => None,
-        PythonFrames if indented || line.starts_with("> File ") => Some(PythonFrames),
-        PythonFrames if is_chain(line) => Some(PythonChained),
-        PythonFrames => (!is_traceback(line) && is_raised(line)).then_some(PythonRaised),
-        PythonRaised if is_chain(line) => Some(PythonChained),
         PythonChained if is_traceback(line) => Some(PythonFrames),
-        PythonChained => is_raised(line).then_some(PythonRaised),
         _ if is_traceback(line) => matches!(state, Logged | Message(_)).then_some(PythonFrames),
-        PythonRaised => (!sure && (indented || is_database_note(line))).then_some(state),
+        PythonFrames if line.starts_with("    +--") => Some(PythonRaised),
+        PythonFrames if indented || line.starts_with("> File ") || line.starts_with(['│', '╰']) => {
+            Some(PythonFrames)
+        }
+        PythonFrames | PythonRaised | Doubt(After::Python, _) if is_chain(line) => {
+            Some(PythonChained)
+        }
+        PythonFrames | PythonChained => is_raised(line).then_some(PythonRaised),
+        Ruby | Doubt(After::Ruby, _) | Thrown | Line | Logged | Message(_)
+            if ruby::is_frame(content) =>
+        {
+            Some(Ruby)
+        }
+        Thrown | Doubt(After::Other, _) if is_frame(content, indented) => Some(Frames),
+        PythonRaised if !sure && is_database_note(line) => Some(state),
+        Ruby if line.starts_with("Did you mean?") => Some(state),
+        PythonRaised | Ruby | Thrown | Doubt(..) if sure => None,
+        PythonRaised => after_exception(After::Python, LONGEST_DOUBT, line),
+        Ruby => after_exception(After::Ruby, LONGEST_DOUBT, line),
+        Thrown if line == "Caused by:" => Some(Frames),
+        Thrown => after_exception(After::Other, LONGEST_DOUBT, line),
+        Doubt(after, left) => after_exception(after, left, line),
         Goroutines => ((indented && !sure) || is_goroutine_line(line)).then_some(state),
-        Ruby => (content.starts_with("from ")
-            || (indented && !sure)
-            || line.starts_with("Did you mean?"))
-        .then_some(state),
         _ if is_frame(content, indented) => Some(Frames),
         _ if line.starts_with("goroutine ") && line.ends_with("]:") => Some(Goroutines),
         Frames | Message(_) if is_last_line(line) => Some(Closed),
@@ -115,15 +145,55 @@ pub(super) fn next(state: State, line: &str, sure: bool) -> Option<State> {
         Line | Logged | Message(_) if is_between_frames(content) && content.len() > 2 => {
             Some(State::MESSAGE)
         }
-        _ if sure => None,
+        Message(_) if sure && is_postgres_note(line) => Some(state),
+        _ if sure || is_script_position(line) => None,
+        // asyncio describes the task between its message and the traceback.
+        Logged if line.split_once(": <").is_some_and(|(name, _)| !name.contains(' ')) => {
+            Some(state)
+        }
         Message(left) if left > 0 && !indented => Some(Message(left - 1)),
         _ => indented.then_some(state),
     }
 }
 
+/// Free text below an exception may be its message, or the program's next output.
+fn after_exception(after: After, left: u8, line: &str) -> Option<State> {
+    let content = line.trim_ascii_start();
+    if content.len() < line.len() {
+        return (!is_frame(content, true)).then_some(match after {
+            After::Python => State::PythonRaised,
+            After::Ruby => State::Ruby,
+            After::Other => State::Thrown,
+        });
+    }
+    let another = thrown::within(line).is_some() || is_script_position(line);
+    (left > 0 && !another).then(|| State::Doubt(after, left - 1))
+}
+
 pub(super) fn is_traceback(line: &str) -> bool {
-    line.ends_with("Traceback (most recent call last):")
-        && (line.starts_with("Traceback") || line.starts_with("  + Exception Group"))
+    let boxed = line.starts_with('╭') && line.contains(" Traceback (most recent call last) ");
+    boxed
+        || (line.ends_with("Traceback (most recent call last):")
+            && (line.starts_with("Traceback") || line.starts_with("  + Exception Group")))
+}
+
+pub(super) fn opens_a_key(line: &str) -> bool {
+    line.ends_with("-----") && line.contains("-----BEGIN ") && line.contains(" PRIVATE KEY")
+}
+
+/// A line of a PEM block, after its first.
+pub(super) fn is_key_line(line: &str) -> bool {
+    let line = line.trim_ascii_start();
+    line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+        || ["Proc-Type: ", "DEK-Info: ", "-----END "].iter().any(|start| line.starts_with(start))
+}
+
+/// PostgreSQL repeats its prefix before each note on an error.
+fn is_postgres_note(line: &str) -> bool {
+    line.split_once(":  ").is_some_and(|(prefix, _)| {
+        let word = prefix.rsplit(' ').next().unwrap_or(prefix);
+        matches!(word, "DETAIL" | "HINT" | "CONTEXT" | "QUERY" | "STATEMENT" | "LOCATION")
+    })
 }
 
 fn is_chain(line: &str) -> bool {
@@ -153,9 +223,10 @@ fn is_frame(content: &str, indented: bool) -> bool {
 }
 
 fn is_between_frames(content: &str) -> bool {
-    let numbered = content
-        .split_once(": ")
-        .is_some_and(|(n, rest)| n.parse::<u16>().is_ok() && rest.contains("::"));
+    let numbered = content.starts_with(|c: char| c.is_ascii_digit())
+        && (content.split_once(':')).is_some_and(|(number, rest)| {
+            number.parse::<u16>().is_ok() && rest.starts_with(' ') && rest.contains("::")
+        });
     numbered
         || matches!(content, "}" | "]" | "\"}" | "\"} []" | "Stack trace:" | "[stacktrace]")
         || [

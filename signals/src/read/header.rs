@@ -7,6 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::level::Level;
+use super::token::{
+    DIGIT, DOT, LOWER, Token, is_calendar_word, is_clock, is_date, is_numeric_stamp, is_zone,
+};
 
 const LONGEST_HEADER: usize = 240;
 
@@ -29,39 +32,50 @@ impl Header {
 
     pub fn parse(line: &str) -> Self {
         let bytes = line.as_bytes();
-        if let Some(header) = glog(bytes) {
+        if let Some(header) = glog(bytes).or_else(|| tornado(bytes)) {
             return header;
         }
         let mut header = Self::default();
-        let (mut at, mut prose, mut capitals, mut in_stamp) = (0, 0, 0, true);
+        let (mut at, mut prose, mut capitals) = (0, 0, 0);
+        let (mut in_stamp, mut named_first) = (true, false);
         while at < bytes.len().min(LONGEST_HEADER) {
             if matches!(bytes[at], b' ' | b'\t' | b'|') {
                 at += 1;
                 continue;
             }
-            let end = token_end(bytes, at);
-            let token = &bytes[at..end];
+            let Token { end, shape, letters } = Token::at(bytes, at);
+            let (token, rest) = (&bytes[at..end], &bytes[end..]);
             let stamped = header.stamp_end.is_some();
-            if let Some((level, level_end)) = level_in(bytes, at..end, prose, stamped) {
-                header.level = Some(level);
-                header.end = level_end;
-                return header;
+            let level = match token {
+                [letter] | [letter, b'!'] if stamped && prose + capitals == 0 => {
+                    Level::from_letter(*letter).map(|level| (level, end))
+                }
+                _ if letters >= 3 => level_in(bytes, at..end, prose, stamped),
+                _ => None,
+            };
+            if let Some((level, end)) = level {
+                return Self { level: Some(level), end, ..header };
             }
-            let numeric = token.iter().any(u8::is_ascii_digit);
-            if in_stamp && (is_clock(token) || is_date(token) || (stamped && is_zone(token))) {
+            let numeric = shape & DIGIT != 0;
+            let dated =
+                || is_clock(token) || is_date(token) || is_numeric_stamp(token, rest, stamped);
+            if in_stamp && ((numeric && dated()) || (stamped && is_zone(token))) {
                 header.stamp_end = Some(end);
                 header.end = end;
-            } else if numeric || token[0] == b'[' || !token.iter().any(u8::is_ascii_alphabetic) {
+            } else if numeric || token[0] == b'[' || letters == 0 {
                 in_stamp &= !stamped;
             } else if !stamped && is_calendar_word(token) {
+                // The stamp goes on.
+            } else if !stamped && !named_first && starts_with_stamp(rest) {
+                named_first = true;
+                header.name = at..end;
             } else {
                 in_stamp = false;
                 header.name = at..end;
-                let rest = &bytes[end..];
-                let set_off = rest.starts_with(b" - ") || rest.starts_with(b" |");
-                if token.iter().all(u8::is_ascii_uppercase) && stamped {
+                let set_off = [&b" - "[..], b" |", b"|"].iter().any(|mark| rest.starts_with(mark));
+                if stamped && shape & LOWER == 0 && token[end - at - 1] != b':' {
                     capitals += 1;
-                } else if !set_off && !token.contains(&b'.') && !rest.starts_with(b"|") {
+                } else if !set_off && shape & DOT == 0 {
                     prose += 1;
                 }
                 if prose > u8::from(stamped) || capitals > 4 {
@@ -70,7 +84,8 @@ impl Header {
             }
             at = end;
         }
-        header
+        // Without a level, `Started 10:00:00` is a sentence.
+        if named_first { Self::default() } else { header }
     }
 
     /// The date and time, as they are written.
@@ -91,7 +106,9 @@ impl Header {
     /// The logger's name, and the message.
     pub fn split<'a>(&self, line: &'a str) -> (Option<&'a str>, &'a str) {
         let mut rest = &line[self.end..];
-        if self.level.is_none() {
+        if !self.is_present() {
+            return (None, line);
+        } else if self.level.is_none() {
             return (None, rest.strip_prefix([' ', '\t']).unwrap_or(rest));
         }
         // `ERROR:name:message`, as Python prints by default.
@@ -99,6 +116,20 @@ impl Header {
             && !name.contains(' ')
         {
             return (Some(name), message);
+        }
+        // `ERROR -- name: message`, as Ruby prints.
+        if let Some((name, message)) = rest.strip_prefix(" -- ").and_then(|r| r.split_once(':'))
+            && !name.contains(' ')
+        {
+            let name = Some(name).filter(|name| !name.is_empty());
+            return (name, message.strip_prefix(' ').unwrap_or(message));
+        }
+        // `ERROR (name/123 on host): message`, as pino-pretty prints.
+        if let Some((who, message)) = rest.strip_prefix(" (").and_then(|r| r.split_once(')'))
+            && let Some(message) = message.strip_prefix(':')
+            && who.contains(|c: char| c.is_ascii_digit())
+        {
+            return (None, message.trim_start());
         }
         let mut logger = Some(&line[self.name.clone()]).filter(|name| is_qualified(name));
         // `[2026-01-02T03:04:05Z ERROR name] message`, as env_logger prints.
@@ -113,19 +144,22 @@ impl Header {
         let mut named = false;
         loop {
             let next = rest.trim_start_matches([' ', '\t', '|']);
-            let (token, after) = next.split_at(token_end(next.as_bytes(), 0));
+            let (token, after) = next.split_at(Token::at(next.as_bytes(), 0).end);
             let bare = token.trim_end_matches(':');
             let set_off = bare != token
                 || [" - ", " : ", "  ", " | ", "\t", "|"].iter().any(|s| after.starts_with(s));
             if token.is_empty() || after.trim().is_empty() {
                 break;
-            } else if matches!(token, "-" | "--" | "---" | ":") {
+            } else if matches!(token, "-" | "--" | "---" | ":" | ">") {
                 if named {
                     rest = after;
                     break;
                 }
             } else if is_context(token, after) {
                 // It is neither the logger nor the message.
+            } else if let Some(after_spans) = after_spans(token, next) {
+                rest = after_spans;
+                continue;
             } else if !named && self.stamp_end.is_some() && is_logger(bare, set_off, after) {
                 logger = Some(bare);
                 named = true;
@@ -149,6 +183,22 @@ fn is_context(token: &str, after: &str) -> bool {
         || is_clock(token.as_bytes())
         || is_date(token.as_bytes())
         || (token.parse::<u32>().is_ok() && after.starts_with(" ---"))
+        || token.starts_with("ThreadId(")
+        || is_nginx_worker(token)
+}
+
+/// `12#12:`, and the connection's `*7`.
+fn is_nginx_worker(token: &str) -> bool {
+    let number =
+        token.strip_prefix('*').or_else(|| Some(token.strip_suffix(':')?.split_once('#')?.1));
+    number.is_some_and(|number| number.parse::<u64>().is_ok())
+}
+
+/// What follows `request{id=7}:query{n=1}:`, the spans that Rust's tracing prints.
+fn after_spans<'a>(token: &str, text: &'a str) -> Option<&'a str> {
+    let (name, fields) = token.split_once('{')?;
+    let named = name.starts_with(char::is_lowercase) && fields.contains('=');
+    named.then(|| Some(&text[text.find("}: ")? + 2..]))?
 }
 
 fn is_qualified(name: &str) -> bool {
@@ -158,32 +208,8 @@ fn is_qualified(name: &str) -> bool {
 fn is_logger(name: &str, set_off: bool, after: &str) -> bool {
     let thrown = name.ends_with("Exception") || name.ends_with("Error");
     let source = after.starts_with('\t') || after.starts_with(" > ");
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && !thrown
-        && (source || (is_qualified(name) && (set_off || after.starts_with(" ["))))
-}
-
-/// A token ends at white space, except inside square brackets.
-fn token_end(bytes: &[u8], start: usize) -> usize {
-    let bracketed = bytes.get(start) == Some(&b'[');
-    let mut depth = 0usize;
-    let mut first_space = None;
-    for (at, &byte) in bytes.iter().enumerate().skip(start).take(LONGEST_HEADER) {
-        match byte {
-            b'[' if bracketed => depth += 1,
-            b']' if depth > 0 => {
-                depth -= 1;
-                if depth == 0 && bytes.get(at + 1) != Some(&b':') {
-                    return at + 1;
-                }
-            }
-            b' ' | b'\t' | b'|' if depth == 0 => return at,
-            b' ' => first_space = first_space.or(Some(at)),
-            _ => {}
-        }
-    }
-    let next_space = || memchr::memchr(b' ', &bytes[start..]).map(|at| start + at);
-    first_space.or_else(next_space).unwrap_or(bytes.len())
+    let named = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    !thrown && (source || (named && is_qualified(name) && (set_off || after.starts_with(" ["))))
 }
 
 /// The level in a token, and where it ends.
@@ -230,13 +256,7 @@ fn level_in(line: &[u8], token: Range<usize>, prose: u8, stamped: bool) -> Optio
 
 /// `E0102 15:04:05.000000 12 file.go:3] message`, from glog and Kubernetes.
 fn glog(line: &[u8]) -> Option<Header> {
-    let level = match line.first()? {
-        b'I' => Level::Info,
-        b'W' => Level::Warning,
-        b'E' => Level::Error,
-        b'F' => Level::Fatal,
-        _ => return None,
-    };
+    let level = Level::from_letter(*line.first()?)?;
     let dated = line.get(1..5)?.iter().all(u8::is_ascii_digit) && is_clock(line.get(5..18)?);
     let end = memchr::memchr(b']', line).filter(|_| dated)?;
     Some(Header {
@@ -247,42 +267,23 @@ fn glog(line: &[u8]) -> Option<Header> {
     })
 }
 
-/// It holds `4:05:06`, and is not an IPv6 or a hardware address.
-fn is_clock(token: &[u8]) -> bool {
-    let Some(colon) = token.iter().position(|&byte| byte == b':') else {
-        return false;
+/// `[E 260102 15:04:05 module:3] message`, from Tornado and Jupyter.
+fn tornado(line: &[u8]) -> Option<Header> {
+    let [b'[', letter, b' ', b'0'..=b'9', ..] = line else {
+        return None;
     };
-    let digit = |at: usize| token.get(at).is_some_and(u8::is_ascii_digit);
-    let minutes = colon > 0 && digit(colon - 1) && digit(colon + 1) && digit(colon + 2);
-    let rest = token.get(colon + 3..).unwrap_or_default();
-    let seconds = rest.starts_with(b":") && digit(colon + 4) && digit(colon + 5);
-    minutes
-        && !token[..colon].contains(&b'=')
-        && (matches!(rest, b"AM" | b"PM")
-            || (seconds
-                && (token.get(colon + 6) != Some(&b':')
-                    || token.len() < colon + 11
-                    || token[0] == b'[')))
+    let end = memchr::memchr(b']', line).filter(|&end| is_clock(&line[..end]))?;
+    Some(Header {
+        level: Some(Level::from_letter(*letter)?),
+        stamp_end: Some(end + 1),
+        end: end + 1,
+        name: memchr::memrchr(b' ', &line[..end])? + 1..end,
+    })
 }
 
-/// `2026-01-02`, `2026/01/02`, `02-Jan-2026` or `260102`.
-fn is_date(token: &[u8]) -> bool {
-    match token {
-        [a, _, _, _, b'-' | b'/' | b'.', _, _, b'-' | b'/' | b'.', _, z]
-        | [a, _, b'-' | b'/', _, _, b'-' | b'/', .., z]
-        | [a, _, b'-' | b'/', _, _, _, b'-' | b'/', _, _, _, z] => {
-            a.is_ascii_digit() && z.is_ascii_digit() && token.len() <= 11
-        }
-        _ => matches!(token.len(), 6 | 10 | 13) && token.iter().all(u8::is_ascii_digit),
+fn starts_with_stamp(rest: &[u8]) -> bool {
+    matches!(rest, [b' ', b'[' | b'0'..=b'9', ..]) && {
+        let token = &rest[1..Token::at(rest, 1).end];
+        is_clock(token) || is_date(token)
     }
-}
-
-fn is_zone(token: &[u8]) -> bool {
-    matches!(token, b"AM" | b"PM" | b"UTC" | b"GMT" | [b'+' | b'-', b'0' | b'1', _, _, ..])
-}
-
-fn is_calendar_word(token: &[u8]) -> bool {
-    const NAMES: &[u8] = b"MonTueWedThuFriSatSunJanFebMarAprMayJunJulAugSepOctNovDec";
-    let word = token.strip_suffix(b",").unwrap_or(token);
-    NAMES.chunks(3).any(|name| name == word)
 }

@@ -44,6 +44,18 @@ impl Level {
         })
     }
 
+    /// As glog, Android, Tornado and MongoDB print it.
+    pub fn from_letter(letter: u8) -> Option<Self> {
+        Some(match letter {
+            b'V' | b'D' => Self::Debug,
+            b'I' => Self::Info,
+            b'W' => Self::Warning,
+            b'E' => Self::Error,
+            b'F' | b'C' => Self::Fatal,
+            _ => return None,
+        })
+    }
+
     /// The level that a field gives. Each logger has its own scale of numbers, known by the key.
     pub fn from_field(key: &str, text: &str) -> Option<Self> {
         if !is_key(key) {
@@ -78,6 +90,9 @@ impl Level {
 
     pub fn from_json(key: &str, value: &Value) -> Option<Self> {
         match value {
+            Value::String(text) if key == "s" && text.len() == 1 => {
+                Self::from_letter(text.as_bytes()[0])
+            }
             Value::String(text) => Self::from_field(key, text),
             Value::Number(number) if is_key(key) => Self::from_field(key, &number.to_string()),
             Value::Object(log) if key == "log" => Self::from_json("level", log.get("level")?),

@@ -14,6 +14,7 @@ mod record;
 mod router;
 mod stream;
 mod structured;
+mod token;
 
 use std::borrow::Cow;
 use std::io::{self, Read};
@@ -28,6 +29,15 @@ use level::Level;
 use output::Output;
 pub use problem::{Problem, ProblemKind};
 use router::Router;
+
+/// Read as text, these would seem to hold no failure.
+const OTHER_FORMATS: &[(&[u8], &str, &str)] = &[
+    (b"\x28\xb5\x2f\xfd", "zstd", "zstdcat"),
+    (b"\xfd7zXZ", "xz", "xzcat"),
+    (b"BZh91AY&", "bzip2", "bzcat"),
+    (b"PK\x03\x04", "a zip archive", "funzip"),
+    (b"LPKSHHRH", "a systemd journal", "journalctl --all --output json --file"),
+];
 
 /// How to read.
 #[derive(Clone, Debug, Default)]
@@ -174,6 +184,9 @@ impl Reader {
             // The redactor would not know half a secret.
             text = text.rsplit_once(' ').map_or(text, |(whole, _)| whole);
         }
+        if start.lines == 0 && (matches!(text, "[" | "{") || text.starts_with("[{\"")) {
+            self.router.output.problem(1, ProblemKind::JsonDocument);
+        }
         self.router.push(&Line::new(text, start));
     }
 }
@@ -186,10 +199,14 @@ pub fn read(
     mut sink: impl FnMut(Event),
 ) -> io::Result<Totals> {
     let mut magic = Vec::new();
-    input.by_ref().take(2).read_to_end(&mut magic)?;
+    input.by_ref().take(8).read_to_end(&mut magic)?;
+    if let Some((_, format, tool)) = OTHER_FORMATS.iter().find(|(m, ..)| magic.starts_with(m)) {
+        let why = format!("this is {format}, not text or gzip: pipe it through `{tool}`");
+        return Err(io::Error::new(io::ErrorKind::InvalidData, why));
+    }
     let whole = magic.as_slice().chain(input);
     let unpacked: Box<dyn Read> = match magic[..] {
-        [0x1f, 0x8b] => Box::new(MultiGzDecoder::new(whole)),
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)),
         _ => Box::new(whole),
     };
     let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(unpacked);

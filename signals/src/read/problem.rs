@@ -19,6 +19,8 @@ pub enum ProblemKind {
     BadJson { column: usize },
     #[error("skipped: not a JSON object, unlike the lines around it")]
     NotJson,
+    #[error("skipped: JSON is read as one object a line; `jq -c` (or `jq -c '.[]'`) converts this")]
+    JsonDocument,
     #[error("skipped: {0}")]
     BadSignal(SignalError),
     #[error("skipped: JSON nested more than {MAX_DEPTH} levels deep")]

@@ -1,11 +1,11 @@
 //! A record of plain text: a first line and the lines that belong to it.
 
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::grammar::{self, State};
 use super::header::Header;
 use super::level::Level;
-use super::{Line, Position};
+use super::{Line, Position, structured};
 use crate::limits::{self, MAX_RECORD};
 use crate::trace::{self, Trace, thrown};
 use crate::{Redactor, Signal};
@@ -26,6 +26,9 @@ pub(super) struct Record {
     blank_lines: usize,
     /// The byte and the line at which a Python traceback starts below a message.
     traceback: Option<(usize, u64)>,
+    /// The byte at which the lines start that may not be this record's.
+    doubt: Option<usize>,
+    in_key: bool,
 }
 
 impl Record {
@@ -41,6 +44,21 @@ impl Record {
         !self.header.is_present()
     }
 
+    /// Whether a logger gave it a time and a level of failure.
+    pub fn is_logged_failure(&self) -> bool {
+        self.header.stamp_end.is_some() && self.header.level.is_some_and(Level::is_failure)
+    }
+
+    pub fn is_in_key(&self) -> bool {
+        self.in_key && self.is_open()
+    }
+
+    pub fn drop_doubtful_lines(&mut self) {
+        if let Some(doubt) = self.doubt.take() {
+            self.text.truncate(doubt);
+        }
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
     }
@@ -48,12 +66,13 @@ impl Record {
     pub fn open(&mut self, line: &Line, header: Header, crash: Option<State>) {
         self.text.push_str(line.text);
         self.time.clear();
-        self.time.push_str(line.time.unwrap_or_default());
+        self.time.extend(line.time);
         self.start = line.start;
         self.first_len = line.text.len();
         self.level = header.level.or(line.level);
         self.crashed = crash.is_some();
         (self.cut, self.blank_lines, self.traceback) = (false, 0, None);
+        (self.doubt, self.in_key) = (None, grammar::opens_a_key(line.text));
         self.state = crash.unwrap_or_else(|| match header.level {
             Some(Level::Info) => State::Line,
             Some(level)
@@ -62,7 +81,7 @@ impl Record {
                 State::PythonFrames
             }
             Some(level) if header.stamp_end.is_some() && level >= Level::Warning => State::MESSAGE,
-            Some(_) if line.text.ends_with("PRIVATE KEY-----") => State::MESSAGE,
+
             Some(_) => State::Logged,
             None => grammar::first(header.split(line.text).1),
         });
@@ -95,6 +114,9 @@ impl Record {
     }
 
     pub fn append(&mut self, text: &str, state: State, number: u64, redactor: &Redactor) {
+        self.doubt = state.is_doubt().then(|| self.doubt.unwrap_or(self.text.len()));
+        self.in_key = grammar::opens_a_key(text)
+            || (self.in_key && grammar::is_key_line(text) && !text.contains("-----END "));
         for _ in 0..=std::mem::take(&mut self.blank_lines).min(2) {
             self.text.push('\n');
         }
@@ -109,8 +131,7 @@ impl Record {
             let mut rest = redactor.redact(&self.text[self.first_len..]).into_owned();
             limits::cut_middle(&mut rest, MAX_RECORD);
             self.text.replace_range(self.first_len.., &rest);
-            self.cut = true;
-            self.traceback = None;
+            (self.cut, self.traceback, self.doubt) = (true, None, None);
         }
     }
 
@@ -140,20 +161,22 @@ impl Record {
     }
 
     pub fn digest(&self) -> u64 {
-        let mut digest = Xxh3Default::new();
-        digest.update(self.time.as_bytes());
-        digest.update(self.text.as_bytes());
-        digest.digest()
+        if self.time.is_empty() {
+            return xxh3_64(self.text.as_bytes());
+        }
+        xxh3_64_with_seed(self.text.as_bytes(), xxh3_64(self.time.as_bytes()))
     }
 
     pub fn signal(&self, redactor: &Redactor) -> Signal {
         let first = &self.text[..self.first_len];
         let (logger, message) = self.header.split(first);
+        let logger = logger.filter(|logger| !logger.is_empty());
         let message = if message.trim().is_empty() { first } else { message };
         // A header can end in the name that gives a secret away, as in `ERROR db.password: x`.
         let whole = redactor.redact(&self.text);
         let header = &first[..first.len() - message.len()];
-        let (logger, body) = match whole.strip_prefix(header) {
+        let kept = whole.bytes().take(header.len()).eq(header.bytes());
+        let (logger, body) = match kept.then(|| &whole[header.len()..]) {
             Some(body) => (logger, body),
             None => (None, &*whole),
         };
@@ -177,9 +200,14 @@ impl Record {
                 None => rest.to_owned(),
             });
         }
+        if let Some(logged) = structured::in_message(&signal, redactor) {
+            signal = logged;
+        }
         let outer = Some(self.time.as_str()).filter(|time| !time.is_empty());
         let inner = || self.header.is_present().then(|| self.header.time(first))?;
-        signal.time = outer.or_else(inner).map(Into::into);
+        // syslog's time has no year, so the program's own is better.
+        let dated = outer.filter(|time| time.starts_with(|c: char| c.is_ascii_digit()));
+        signal.time = dated.or_else(inner).or(outer).map(Into::into);
         let level = self.level.or(self.crashed.then_some(Level::Fatal));
         signal.severity = level.map(|level| level.name().to_owned());
         if let Some(logger) = logger {

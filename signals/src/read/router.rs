@@ -76,7 +76,7 @@ impl Router {
     }
 
     fn close(&mut self, stream: &str) {
-        if let Some(open) = self.streams.iter_mut().rfind(|open| open.name == stream) {
+        if let Some(open) = self.streams.iter_mut().rfind(|open| open.is_named(stream)) {
             open.close(&mut self.output);
         }
     }
@@ -105,7 +105,7 @@ impl Router {
             (structured::shape(&fields), fields)
         });
         // A message may quote a response's body, and an indented line belongs to the one above.
-        let quoted = |open: &Stream| open.name == stream && open.is_in_message();
+        let quoted = |open: &Stream| open.is_named(stream) && open.is_in_message();
         let logged = matches!(record, Ok((Shape::Log(Some(_)) | Shape::Signal, _)));
         if !logged && self.streams.iter().any(quoted) {
             return self.text(line, stream);
@@ -156,14 +156,17 @@ impl Router {
         if is_json(&payload) {
             return self.route(&line, name, depth + 1);
         }
-        for text in payload.split('\n') {
-            line.text = text;
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', payload.as_bytes()).chain([payload.len()]) {
+            line.text = payload[start..end].trim_ascii_end();
+            start = end + 1;
             self.route(&line, name, depth + 1);
         }
     }
 
     fn stream(&mut self, name: &str) -> usize {
-        match self.streams.iter().rposition(|stream| stream.name == name) {
+        match self.streams.iter().rposition(|stream| stream.is_named(name)) {
+            Some(at) if at + 1 == self.streams.len() => {}
             Some(at) => self.streams[at..].rotate_left(1),
             None => {
                 if self.streams.len() == STREAMS {

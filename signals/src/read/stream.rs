@@ -2,6 +2,7 @@
 
 use super::grammar::{self, State};
 use super::header::Header;
+use super::level::Level;
 use super::output::Output;
 use super::record::Record;
 use super::{Line, Position};
@@ -18,6 +19,11 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    /// The usual name is empty, and `memcmp` takes 100 ns over a dangling pointer on some CPUs.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name.bytes().eq(name.bytes())
+    }
+
     /// Where the earliest record that may still grow starts.
     pub fn held_from(&self) -> Option<Position> {
         let effect = self.effect.as_ref().map(|record| record.start);
@@ -42,14 +48,13 @@ impl Stream {
             true => Header::default(),
             false => Header::parse(text),
         };
-        // `Error: …` and `panic: …` are an exception's own words.
-        let unstamped = header.stamp_end.is_none() && header.level.is_some();
-        if unstamped
-            && (indented && self.record.is_open() && header.end > 8
-                || text.starts_with("panic: ")
-                || thrown::at_start(text).is_some())
-        {
+        if header.stamp_end.is_none() && header.level.is_some() && self.is_prose(text, &header) {
             header = Header::default();
+        }
+        // The redactor has to see a private key whole.
+        if self.record.is_in_key() && grammar::is_key_line(header.split(text).1) {
+            let (text, state) = (header.split(text).1, self.record.state);
+            return self.record.append(text, state, line.start.lines + 1, &output.options.redactor);
         }
         let crash = match header.level {
             None => grammar::crash(header.split(text).1),
@@ -67,6 +72,20 @@ impl Stream {
             }
         }
         self.record.open(line, header, crash);
+    }
+
+    /// Whether a level without a time is only a word of a message.
+    fn is_prose(&self, text: &str, header: &Header) -> bool {
+        let (before, after) = text.split_at(header.end);
+        let indent = text.len() - text.trim_ascii_start().len();
+        let capitals = before.ends_with(|c: char| c.is_ascii_uppercase());
+        let aligned = (indent < 4 && header.end <= 8) || (capitals && after.starts_with("  "));
+        // A program's `error: …`, which a logged message quotes.
+        let quoted = !capitals && after.starts_with(':') && self.record.is_logged_failure();
+        (indent > 0 && self.record.is_open() && !aligned)
+            || (quoted && self.is_in_message() && header.level.is_some_and(Level::is_failure))
+            || text.starts_with("panic: ")
+            || thrown::at_start(text).is_some()
     }
 
     fn extend(&mut self, line: &Line, header: &Header, output: &Output) -> bool {
@@ -87,6 +106,9 @@ impl Stream {
         let Some(next) = grammar::next(state, text, header.is_present()) else {
             return false;
         };
+        if next.is_doubt() && output.options.all {
+            return false;
+        }
         (self.record).append(text, next, line.start.lines + 1, &output.options.redactor);
         true
     }
@@ -95,6 +117,7 @@ impl Stream {
         if !self.record.is_open() {
             return;
         }
+        self.record.drop_doubtful_lines();
         self.settle_effect(output);
         let crash = self.record.take_crash();
         output.text(&self.record);

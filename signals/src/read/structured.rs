@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::error_fields::ErrorFields;
 use super::level::{self, Level};
 use super::plain;
-use crate::Signal;
+use crate::{Redactor, Signal};
 
 type Fields = Map<String, Value>;
 
@@ -17,7 +17,7 @@ const MESSAGES: &[&str] = &[
 #[rustfmt::skip]
 const TIMES: &[&str] = &[
     "time", "timestamp", "@timestamp", "ts", "t", "@t", "Timestamp", "asctime", "datetime",
-    "timeMillis", "timeUnixNano", "date",
+    "timeMillis", "timeUnixNano", "date", "instant",
 ];
 
 /// What a JSON object is.
@@ -69,7 +69,9 @@ pub(super) fn shape(fields: &Fields) -> Shape {
             _ => level = Level::from_json(key, value).or(level),
         }
     }
-    let python = || !fields.contains_key("msg") && fields.get("level").is_some_and(|l| *l == 40);
+    // 40 is a warning to pino and bunyan, and an error to Python.
+    let node = || ["msg", "hostname", "pid"].iter().any(|key| fields.contains_key(*key));
+    let python = || fields.get("level").is_some_and(|level| *level == 40) && !node();
     match (level, severity) {
         (Some(Level::Warning), _) if python() => Shape::Log(Some(Level::Error)),
         (Some(level), _) if level.is_failure() && reason && !message && !theirs => Shape::Signal,
@@ -106,7 +108,10 @@ pub(super) fn signal(mut fields: Fields, level: Option<Level>) -> Signal {
         (message, Some(error)) if !message.contains(error) => format!("{message}: {error}"),
         (message, _) => message.into_owned(),
     });
-    signal.time = time.map(|time| time.get("timestamp").cloned().unwrap_or(time));
+    signal.time = time.map(|time| {
+        let inner = ["timestamp", "$date", "epochSecond"].iter().find_map(|key| time.get(key));
+        inner.cloned().unwrap_or(time)
+    });
     signal.severity = level.map(|level| level.name().to_owned());
     signal.detail = error.trace;
     signal.error_kind = error.kind;
@@ -114,6 +119,22 @@ pub(super) fn signal(mut fields: Fields, level: Option<Level>) -> Signal {
         keep(&mut signal, key, value);
     }
     signal
+}
+
+/// Some loggers print text, and then the fields as JSON. This finds a trace among those.
+pub(super) fn in_message(text: &Signal, redactor: &Redactor) -> Option<Signal> {
+    if !text.reason.ends_with('}') || !text.reason.contains("\\n") {
+        return None;
+    }
+    let (message, json) = text.reason.split_at(text.reason.find("{\"")?);
+    let mut json: Value = serde_json::from_str(json).ok()?;
+    redactor.redact_json(&mut json);
+    let mut fields = std::mem::take(json.as_object_mut()?);
+    fields.insert("msg".into(), message.into());
+    let mut signal = signal(fields, None);
+    let trace = signal.detail.as_mut()?;
+    trace.extend(text.detail.iter().flat_map(|more| ["\n", more]));
+    Some(signal)
 }
 
 pub(super) fn take_first(

@@ -15,6 +15,9 @@ pub(super) enum Key {
     Token,
 }
 
+/// A longer value is neither prose nor code. Hiding it also keeps the search linear.
+const LONGEST_WORD: usize = 512;
+
 /// Values that refer to a secret, or name its type or its absence.
 static NOT_A_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     compile(&[
@@ -50,6 +53,9 @@ pub(super) fn value(text: &[u8], name: Range<usize>, key: Key) -> Option<Range<u
     }
     let range = bare(text, start);
     let value = &text[range.clone()];
+    if value.len() > LONGEST_WORD {
+        return Some(range);
+    }
     if value.is_empty() || NOT_A_VALUE.is_match(value) {
         return None;
     }
@@ -96,7 +102,7 @@ pub(super) fn header_value(text: &[u8], name: Range<usize>) -> Option<Range<usiz
 }
 
 /// The inside of a string literal at `start`, whose quotes may themselves be escaped.
-fn quoted(text: &[u8], start: usize) -> Option<Range<usize>> {
+pub(super) fn quoted(text: &[u8], start: usize) -> Option<Range<usize>> {
     let wrapper = [&b"Some("[..], b"SecretStr(", b"[", b"b", b"u"]
         .iter()
         .find(|wrapper| text[start..].starts_with(wrapper))

@@ -78,6 +78,13 @@ impl Redactor {
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
             Value::Object(fields) => {
+                // `{"name": "DB_PASSWORD", "value": "…"}`
+                if (fields.get("name").and_then(Value::as_str))
+                    .is_some_and(patterns::names_a_secret)
+                    && let Some(value) = fields.get_mut("value")
+                {
+                    hide(value);
+                }
                 *fields = std::mem::take(fields)
                     .into_iter()
                     .map(|(mut key, mut value)| {

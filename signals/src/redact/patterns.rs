@@ -14,7 +14,7 @@ use super::{REDACTED, Span};
 /// Endings of names whose value is a secret whatever it looks like.
 const PASSWORD: &str = r"(?:(?i:pass(?:word|wd|phrase|code)(?:[_-]?(?:hash|confirm(?:ation)?)|[12])?|[_.-](?:pass|pwd?)|secret(?:[_-]?(?:key(?:[_-]?base)?|value|string))?|(?:api|access|private|signing|encryption|master|account|license|auth|app|subscription)[_-]?key)|\b[Pp]wd)";
 /// Endings of names that are also common in prose and code.
-const TOKEN: &str = r"(?:(?i:token|credentials?|sess(?:ion)?id|session[_-]?key|x-(?:amz|goog)-signature|jwt|[_-]auth)|\b(?:auth|pass))";
+const TOKEN: &str = r"(?:(?i:token|credentials?|sess(?:ion)?id|session[_-]?key|x-(?:amz|goog)-signature|jwt|[_-]auth|(?:api|secret|access) key(?: provided)?)|\b(?:auth|pass))";
 const HEADER: &str = r"(?i:authorization|cookie)";
 const ASSIGN: &str = r#"(?:\\*["'])?\]?[ \t]*(?:=>|:=|[:=]|%3[Dd])[ \t]*"#;
 
@@ -44,6 +44,11 @@ enum Kind {
     Flag,
     Header,
     Url,
+    Dsn,
+    /// The match ends where a quoted value may start.
+    Quoted,
+    /// `MAPS_KEY=…`, unless the value is a UUID or reads as words.
+    ServiceKey,
     /// The secret is what follows the match's last such byte.
     After(u8),
     PrivateKey,
@@ -70,6 +75,13 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         (Kind::After(b':'), r#" (?:-u|--user)[ =]["']?[\w.@-]*[A-Za-z][\w.@-]*:[^\s"':]+"#.into()),
         (Kind::After(b'\''), r"(?:PASSWORD|(?i:identified by)) '[^'\n]+".into()),
         (Kind::After(b'/'), r"(?:hooks\.slack\.com/services/\w+/\w+|discord(?:app)?\.com/api/webhooks/[0-9]+)/[\w-]+".into()),
+        // Go's `user:password@tcp(host)/db`.
+        (Kind::Dsn, r"[\w-]:[^\s:@]+@(?:tcp|unix)\(".into()),
+        (Kind::Flag, r"\b(?:mysql|mysqldump|mariadb)(?: +-[\w=.-]+(?: [\w.]+)?){0,6} +-p|\bsshpass +-p *".into()),
+        // A pair in a list, and an entry of a container's environment.
+        (Kind::Quoted, format!(r#"\(b?["'][\w-]*(?:{PASSWORD}|{HEADER}|(?i:token))["'], ?"#)),
+        (Kind::Quoted, format!(r#""[Nn]ame": ?"[\w-]*(?:{PASSWORD}|{TOKEN}|{HEADER})", ?"[Vv]alue": ?"#)),
+        (Kind::ServiceKey, r"[A-Z]_KEY=[\w+/=-]{20,}".into()),
         (Kind::PrivateKey, r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----".into()),
     ]
     .into_iter()
@@ -122,6 +134,13 @@ fn secret_of(kind: Kind, text: &[u8], found: Match) -> Option<Range<usize>> {
         Kind::Url => {
             let user = memchr::memchr(b':', &matched[3..]).map_or(0, |colon| colon + 1);
             Some(found.start() + 3 + user..found.end() - 1)
+        }
+        Kind::Dsn => Some(found.start() + 2..found.start() + memchr::memrchr(b'@', matched)?),
+        Kind::Quoted => assignment::quoted(text, found.end()).filter(|value| value.len() >= 6),
+        Kind::ServiceKey => {
+            let value = &matched[6..];
+            let mut pieces = value.split(|byte| b"-_/".contains(byte));
+            pieces.any(|piece| piece.len() >= 16).then(|| found.start() + 6..found.end())
         }
         Kind::After(mark) => {
             let mark = memchr::memrchr(mark, matched)?;

@@ -5,7 +5,7 @@ use super::{
 };
 
 const CAUSES: &[&str] = &["Caused by: ", "caused by: ", "[cause]: ", "cause: ", "---> "];
-const PROPERTIES: &[&str] = &["code: ", "status: ", "statusCode: "];
+const PROPERTIES: &[&str] = &["code", "status", "statusCode"];
 #[rustfmt::skip]
 const LIBRARY_PACKAGES: &[&str] = &[
     "java.", "javax.", "jakarta.", "jdk.", "sun.", "com.sun.", "kotlin.", "kotlinx.", "scala.",
@@ -37,7 +37,7 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
             chain.last_mut()?.frames.push(frame);
         } else if let Some(cause) = CAUSES.iter().find_map(|mark| content.strip_prefix(mark)) {
             chain.push(thrown::known(cause));
-        } else if seen_frame && starts_with_any(content, PROPERTIES) {
+        } else if (seen_frame || indent > 0) && is_property(content) {
             properties.push(content);
         } else if !seen_frame && chain.len() == 1 && !content.is_empty() {
             preamble.push(content);
@@ -59,6 +59,11 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
     }
     chain.reverse();
     Some(Trace { chain, properties })
+}
+
+/// `status: 503` or `"status": 503`.
+fn is_property(line: &str) -> bool {
+    line.split_once(':').is_some_and(|(name, _)| PROPERTIES.contains(&name.trim_matches('"')))
 }
 
 fn outermost<'a>(preamble: &[&'a str], crashed: bool) -> Option<Thrown<'a>> {
@@ -111,6 +116,6 @@ fn script<'a>(function: &'a str, place: &'a str) -> Frame<'a> {
         function,
         library: file == place
             || starts_with_any(file, &["node:", "internal/", "ext:", "bun:"])
-            || file.contains("node_modules"),
+            || contains_any(file, &["node_modules", "/vendor/"]),
     }
 }

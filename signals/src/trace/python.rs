@@ -1,6 +1,6 @@
 //! Python tracebacks, which print the root cause first and the innermost frame last.
 
-use super::{Frame, Trace, contains_any, marked, thrown};
+use super::{Frame, Trace, contains_any, marked, thrown, without_position};
 
 const START: &str = "Traceback (most recent call last):";
 const LIBRARY: &[&str] = &[
@@ -14,7 +14,7 @@ const LIBRARY: &[&str] = &[
 ];
 
 pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
-    if !text.contains(START) && !text.contains("  File \"") {
+    if !text.contains(START.trim_end_matches(':')) && !text.contains("  File \"") {
         return None;
     }
     let mut chain = Vec::new();
@@ -29,6 +29,12 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
             if members > 1 {
                 break;
             }
+            continue;
+        }
+        // Rich draws a box around the frames.
+        if line.starts_with(['╭', '│', '╰']) {
+            frames.extend(boxed_frame(line));
+            frame_indent = 1;
             continue;
         }
         let line = line.trim_start().strip_prefix("| ").unwrap_or(line);
@@ -59,6 +65,18 @@ fn frame(line: &str) -> Option<Frame<'_>> {
     Some(Frame {
         file,
         function: rest.split_once(", in ").map_or("", |(_, name)| name.trim()),
+        library: contains_any(file, LIBRARY),
+    })
+}
+
+/// `│ /app/shop.py:12 in total │`. A long path is wrapped, and only its last line has the function.
+fn boxed_frame(line: &str) -> Option<Frame<'_>> {
+    let (place, function) =
+        line.strip_prefix("│ ")?.trim_end_matches(['│', ' ']).split_once(" in ")?;
+    let file = without_position(place);
+    (file != place && !file.contains(' ')).then(|| Frame {
+        file,
+        function,
         library: contains_any(file, LIBRARY),
     })
 }

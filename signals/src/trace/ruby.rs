@@ -10,9 +10,13 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
     }
     let mut chain: Vec<Thrown> = Vec::new();
     let mut logged = None;
-    for line in text.lines().map(str::trim) {
+    for line in text.lines().map(untagged) {
         let Some((frame, said)) = frame(line) else {
             logged = described(line).or(logged);
+            // The type follows a message's last line, which may only underline the source.
+            if let Some(thrown) = logged.as_mut().filter(|thrown| thrown.message.starts_with('^')) {
+                thrown.message = text.lines().next().map_or("", untagged);
+            }
             continue;
         };
         if let Some(said) = said {
@@ -30,6 +34,22 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
 /// Whether this is the first line of an uncaught exception, or of its cause.
 pub(crate) fn is_head(line: &str) -> bool {
     frame(line).is_some_and(|(frame, said)| said.is_some() && !frame.file.contains(' '))
+}
+
+/// Whether this is a line of a backtrace, after its first.
+pub(crate) fn is_frame(line: &str) -> bool {
+    line.ends_with('\'')
+        && frame(untagged(line))
+            .is_some_and(|(frame, said)| said.is_none() && !frame.file.contains(' '))
+}
+
+/// Without the `[request id]` that Rails puts before every line.
+fn untagged(line: &str) -> &str {
+    let mut line = line.trim();
+    while let Some((_, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
+        line = rest.trim_start();
+    }
+    line
 }
 
 /// Ruby prints a cause just as it prints the next crash. But a cause has another type, and passed

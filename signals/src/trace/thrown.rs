@@ -26,7 +26,7 @@ pub(crate) fn at_start(line: &str) -> Option<Thrown<'_>> {
 }
 
 /// The first exception that `line` names, after whatever the logger put before it.
-pub(super) fn within(line: &str) -> Option<Thrown<'_>> {
+pub(crate) fn within(line: &str) -> Option<Thrown<'_>> {
     let starts = line.match_indices([' ', '[', '(']).map(|(at, _)| at + 1);
     std::iter::once(0).chain(starts).find_map(|start| at_start(&line[start..]))
 }
