@@ -1,44 +1,104 @@
 //! `mendloop memory`.
 
-use mendloop_state::{Lesson, Scan, Table};
+use mendloop_state::Lesson;
+use mendloop_steps::memory::{self, Found};
+use serde_json::json;
 
 use crate::app::App;
-use crate::failure::{Exit, Result};
+use crate::failure::{Exit, Failure, Result};
 use crate::ui::{self, Ui};
 
-/// List what past repairs taught
+/// Search, show or forget what past runs taught
 #[derive(clap::Args)]
-#[command(after_help = "Example: mendloop memory rename")]
+#[command(after_help = "Example: mendloop memory tool not found")]
 pub(crate) struct Args {
-    /// Words that a lesson must have
+    /// Words to search for [default: list the newest]
     query: Vec<String>,
+    /// Show one run's whole lesson
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["query", "forget"])]
+    show: Option<String>,
+    /// Delete one run's lesson, so that no later run goes by it
+    #[arg(long, value_name = "RUN", conflicts_with = "query")]
+    forget: Option<String>,
+    /// List at most this many
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    limit: u32,
 }
 
 impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
-        let mut lessons: Vec<Lesson> =
-            App::here(ui).await?.store().list(Scan::prefix(Table::Lessons, "")).await?;
-        lessons.retain(|lesson| {
-            let text = serde_json::json!(lesson).to_string().to_lowercase();
-            self.query.iter().all(|word| text.contains(&word.to_lowercase()))
-        });
-        lessons.sort_by_key(|lesson| std::cmp::Reverse(lesson.at));
-        let row = |lesson: &Lesson| {
-            let pattern = lesson.pattern.clone().unwrap_or_default();
-            [
-                lesson.run.to_string(),
-                lesson.outcome.clone(),
-                ui::age(lesson.at),
-                lesson.failure.clone(),
-                pattern,
-            ]
-        };
-        ui.result(&lessons, || match lessons.is_empty() {
-            true => "There is no such lesson.".into(),
-            false => {
-                ui::table(["RUN", "OUTCOME", "AGE", "FAILURE", "PATTERN"], lessons.iter().map(row))
-            }
-        })?;
+        let app = App::here(ui).await?;
+        memory::notice_reverts(app.store(), &app.project).await?;
+        if let Some(run) = &self.show {
+            let lesson = find(&app, run).await?;
+            ui.result(&lesson, || whole(&lesson))?;
+        } else if let Some(run) = &self.forget {
+            let Lesson { run, failure, .. } = find(&app, run).await?;
+            memory::forget(app.store(), &run).await?;
+            let said = || format!("Forgot the lesson of run {run}: {}", ui::brief(&failure));
+            ui.result(&json!({"forgotten": run}), said)?;
+        } else {
+            let query = self.query.join(" ");
+            let found = memory::search(app.store(), &query, self.limit as usize).await?;
+            ui.result(&found, || match (found.is_empty(), query.is_empty()) {
+                (true, true) => "There are no lessons yet.".into(),
+                (true, false) => "No lesson has any of these words.".into(),
+                _ => ui::table(
+                    ["RUN", "OUTCOME", "AGE", "FAILURE", "PATTERN"],
+                    found.iter().map(row),
+                ),
+            })?;
+        }
         Ok(Exit::Done)
     }
+}
+
+async fn find(app: &App, prefix: &str) -> Result<Lesson> {
+    let mut lessons = memory::lesson(app.store(), prefix).await?;
+    match lessons.len() {
+        1 if !prefix.is_empty() => Ok(lessons.remove(0)),
+        0 | 1 => Err(Failure::input(
+            format!("there is no lesson of a run `{prefix}`"),
+            "`mendloop memory` lists them",
+        )),
+        _ => {
+            let ids: Vec<&str> = lessons.iter().map(|lesson| lesson.run.as_str()).collect();
+            let hint = format!("give more of the id: {}", ids.join(", "));
+            Err(Failure::input(format!("several runs start with `{prefix}`"), hint))
+        }
+    }
+}
+
+fn row(Found { lesson, .. }: &Found) -> [String; 5] {
+    let (run, pattern) = (lesson.run.to_string(), lesson.pattern.clone().unwrap_or_default());
+    [run, lesson.outcome.clone(), ui::age(lesson.at), lesson.failure.clone(), pattern]
+}
+
+fn whole(lesson: &Lesson) -> String {
+    let turns = lesson.history.iter().map(|turn| {
+        let reason = turn.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        format!("{}  {}{reason}", turn.at, turn.outcome)
+    });
+    let patch = lesson.patch.as_ref().map(|patch| format!("{} bytes", patch.size));
+    let fields = [
+        ("Run", Some(format!("{} of {}", lesson.run, lesson.workflow))),
+        ("Failure", Some(lesson.failure.clone())),
+        ("Detail", lesson.detail.clone()),
+        ("Pattern", lesson.pattern.clone()),
+        ("Cause", lesson.cause.clone()),
+        ("Fix", lesson.fix.clone()),
+        ("Findings", Some(lesson.findings.join("\n"))),
+        ("Files", Some(lesson.files.join(", "))),
+        ("Commit", lesson.commit.clone()),
+        ("Patch", patch),
+        ("Proof", lesson.proof.clone()),
+        ("Approver", lesson.approver.clone()),
+        ("Cost", lesson.cost.map(|cost| format!("${cost:.2}"))),
+        ("History", Some(turns.collect::<Vec<_>>().join("\n"))),
+    ];
+    let line = |(name, text): (&str, Option<String>)| {
+        let text = text.filter(|text| !text.is_empty())?;
+        Some(format!("{name:10}{}\n", text.replace('\n', "\n          ")))
+    };
+    fields.into_iter().filter_map(line).collect()
 }

@@ -21,6 +21,7 @@ mod schedule;
 mod send;
 mod serve;
 mod show;
+mod stats;
 mod stop;
 mod token;
 mod verify;
@@ -61,6 +62,7 @@ pub(crate) enum Command {
     Show(show::Args),
     Logs(logs::Args),
     Memory(memory::Args),
+    Stats(stats::Args),
     Check(check::Args),
     Graph(graph::Args),
     Token(token::Args),
@@ -92,6 +94,7 @@ impl Command {
             Self::Show(args) => args.run(ui).await,
             Self::Logs(args) => args.run(ui).await,
             Self::Memory(args) => args.run(ui).await,
+            Self::Stats(args) => args.run(ui).await,
             Self::Check(args) => args.run(ui),
             Self::Graph(args) => args.run(ui),
             Self::Token(args) => args.run(ui).await,

@@ -10,6 +10,7 @@ pub mod forge;
 mod git;
 mod incident;
 mod kind;
+pub mod memory;
 mod process;
 mod project;
 mod proof;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Artifact, RunId, Timestamp};
+use crate::RunId;
 
 /// One failure, across all of its occurrences and repairs. Its key is its fingerprint.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -29,24 +29,4 @@ impl Incident {
             self.runs.push(run.clone());
         }
     }
-}
-
-/// What one repair taught, whatever its outcome. Its key is its run's id.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Lesson {
-    pub run: RunId,
-    pub at: Timestamp,
-    pub fingerprint: String,
-    pub failure: String,
-    /// `pr-open` until the real outcome is known.
-    pub outcome: String,
-    pub reason: Option<String>,
-    pub pattern: Option<String>,
-    pub cause: Option<String>,
-    pub fix: Option<String>,
-    pub files: Vec<String>,
-    pub commit: Option<String>,
-    pub patch: Option<Artifact>,
-    pub proof: Option<String>,
-    pub approver: Option<String>,
 }

@@ -11,6 +11,7 @@ mod memory;
 mod outcome;
 mod proposal;
 mod pull_request;
+mod recall;
 mod run;
 mod set;
 mod sleep;
@@ -47,6 +48,7 @@ pub fn kinds(project: &Arc<Project>) -> Kinds {
         .add(verify::Verify(project()))
         .add(pull_request::PullRequest(project()))
         .add(outcome::Outcome(project()))
+        .add(recall::Recall(project()))
         .add(memory::Memory(project()))
         .on_recovery(move |run| {
             let project = Arc::clone(&swept);

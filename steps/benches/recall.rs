@@ -1,0 +1,88 @@
+//! Recall's quality and latency: `cargo bench -p mendloop-steps --bench recall [-- LESSONS]`.
+//!
+//! The labelled lessons are the oldest. The rest are made of words drawn with Zipf's law from a
+//! vocabulary in which every tenth word is one of the set's, so queries meet long posting lists.
+
+mod labelled;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use labelled::{Set, lesson};
+use mendloop_state::{Lesson, LocalStore, Scan, Store, Table};
+use mendloop_steps::memory;
+
+const VOCABULARY: usize = 20_000;
+
+fn vocabulary(set: &Set, random: &mut fastrand::Rng) -> Vec<String> {
+    let text = set.lesson.iter().flat_map(|it| it.texts()).collect::<Vec<_>>().join(" ");
+    let mut real: Vec<&str> = text.split(|c: char| !c.is_alphabetic()).collect();
+    real.sort_unstable();
+    real.dedup();
+    random.shuffle(&mut real);
+    let word = |rank: usize| match real.get(rank / 10).filter(|_| rank.is_multiple_of(10)) {
+        Some(word) => (*word).to_owned(),
+        None => (0..7).map(|_| random.lowercase()).collect(),
+    };
+    (0..VOCABULARY).map(word).collect()
+}
+
+/// Prints each part's quality, and gives each query's time, shortest first.
+async fn measure(store: &Arc<dyn Store>, set: &Set) -> Vec<Duration> {
+    let mut times = Vec::new();
+    for (part, held_out) in [("tuning", false), ("held out", true)] {
+        let [mut first, mut three, mut related, mut silent, mut unrelated] = [0; 5];
+        for (query, wanted) in set.queries(held_out) {
+            let began = Instant::now();
+            let found = memory::similar(store, query).await.unwrap();
+            times.push(began.elapsed());
+            let rank = found.iter().position(|it| it.lesson.pattern.as_deref() == wanted);
+            first += usize::from(rank == Some(0));
+            three += usize::from(rank.is_some_and(|rank| rank < 3));
+            related += usize::from(wanted.is_some());
+            silent += usize::from(wanted.is_none() && found.is_empty());
+            unrelated += usize::from(wanted.is_none());
+        }
+        println!(
+            "  {part}: first {first}/{related}, top three {three}/{related}, unrelated with no answer {silent}/{unrelated}"
+        );
+    }
+    times.sort_unstable();
+    times
+}
+
+#[tokio::main]
+async fn main() {
+    let wanted = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(100_000);
+    let (set, mut random) = (Set::read(), fastrand::Rng::with_seed(1));
+    let (folder, words) = (tempfile::tempdir().unwrap(), vocabulary(&set, &mut random));
+    let store: Arc<dyn Store> = Arc::new(LocalStore::open(folder.path()).await.unwrap());
+    let mut text = |length: usize| {
+        let word = |_| words[(VOCABULARY as f64).powf(random.f64()) as usize - 1].as_str();
+        (0..length).map(word).collect::<Vec<_>>().join(" ")
+    };
+
+    let mut stored = 0;
+    for size in [set.lesson.len(), wanted / 100, wanted] {
+        while stored < size {
+            let make = |number: usize| match set.lesson.get(number) {
+                Some(pattern) => lesson(number, pattern.texts()),
+                None => lesson(number, [6, 3, 9, 4].map(&mut text)),
+            };
+            let batch: Vec<Lesson> = (stored..size.min(stored + 500)).map(make).collect();
+            memory::keep(&store, &batch).await.unwrap();
+            stored += batch.len();
+        }
+        println!("{stored} lessons");
+        let times = measure(&store, &set).await;
+        let began = Instant::now();
+        store.list::<Lesson>(Scan::prefix(Table::Lessons, "")).await.unwrap();
+        let (all, median) = (began.elapsed(), times[times.len() / 2]);
+        println!(
+            "  recall: median {median:.1?}, p99 {:.1?}, slowest {:.1?}; reading every lesson: {all:.1?} ({:.1} times the median)",
+            times[times.len() * 99 / 100],
+            times[times.len() - 1],
+            all.as_secs_f64() / median.as_secs_f64(),
+        );
+    }
+}

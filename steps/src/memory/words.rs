@@ -1,0 +1,229 @@
+//! Text to weighted terms: stems, the meanings in `vocabulary.txt`, and pairs of neighbours.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use rust_stemmers::{Algorithm, Stemmer};
+
+/// A path, a quoted word or a snake_case name differs between recurrences of one pattern.
+const NAME: f32 = 0.35;
+const VAGUE: f32 = 0.55;
+const TERM_OF_ART: f32 = 1.6;
+/// For spelling a meaning in the same way.
+const SPELLING: f32 = 0.3;
+const PAIR: f32 = 0.5;
+
+const LONGEST_PHRASE: usize = 4;
+const MAX_WORDS: usize = 200;
+const MAX_WORD_CHARS: usize = 30;
+const GIST_LINES: usize = 6;
+const GIST_LINE_CHARS: usize = 300;
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
+static IS_NAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"[a-z0-9]_[a-z]|[a-zA-Z0-9]/[a-zA-Z0-9]|^['"`].*['"`]$"#));
+static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i-u)error|exception|fail|fatal|panic|denied|refused|cannot|unknown|not found|no such|assert|^E ",
+    )
+});
+static FRAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^(at |File "|Traceback |note: run with |[0-9]+: +\S+$)"#));
+
+#[derive(Default)]
+struct Vocabulary {
+    /// A phrase's stems to those of its meaning, which are none for a word to skip.
+    meanings: HashMap<String, Vec<String>>,
+    weights: HashMap<String, f32>,
+}
+
+static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
+    let stems = |phrase: &str| phrase.split_whitespace().map(stem).collect::<Vec<_>>();
+    let mut vocabulary = Vocabulary::default();
+    let lines = include_str!("vocabulary.txt").lines().filter(|line| !line.starts_with('#'));
+    for (meaning, spellings) in lines.filter_map(|line| line.split_once(':')) {
+        for spelling in spellings.split(',').map(|spelling| stems(spelling).join(" ")) {
+            match meaning {
+                "-" => drop(vocabulary.weights.insert(spelling, VAGUE)),
+                "+" => drop(vocabulary.weights.insert(spelling, TERM_OF_ART)),
+                _ => drop(vocabulary.meanings.insert(spelling, stems(meaning))),
+            }
+        }
+    }
+    vocabulary
+});
+
+fn stem(word: &str) -> String {
+    Stemmer::create(Algorithm::English).stem(&word.to_lowercase()).into_owned()
+}
+
+/// One unit of meaning.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Term {
+    Word(String),
+    /// Neighbouring words, in alphabetical order.
+    Pair(String, String),
+    /// How a word of the vocabulary was written.
+    Spelling(String),
+}
+
+impl Term {
+    pub(super) fn word(&self) -> Option<&str> {
+        match self {
+            Self::Word(word) => Some(word),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_term_of_art(&self) -> bool {
+        self.word()
+            .and_then(|word| VOCABULARY.weights.get(word))
+            .is_some_and(|weight| *weight > 1.0)
+    }
+}
+
+/// Terms, each with how much it says about its text.
+pub(super) type Terms = BTreeMap<Term, f32>;
+
+/// Splits at punctuation, and where camelCase or a number starts a new word.
+fn split(chunk: &str) -> Vec<String> {
+    let letters: Vec<char> = chunk.chars().take(20 * MAX_WORD_CHARS).collect();
+    let mut words = vec![String::new()];
+    for (position, letter) in letters.iter().enumerate() {
+        let before = position.checked_sub(1).map_or(' ', |before| letters[before]);
+        let lower_follows = letters.get(position + 1).is_some_and(|next| next.is_lowercase());
+        // Scripts without spaces are compared a character at a time, and by pairs of them.
+        let stands_alone = |letter: char| ('\u{3040}'..='\u{9fff}').contains(&letter);
+        if !before.is_alphanumeric()
+            || (letter.is_uppercase() && (!before.is_uppercase() || lower_follows))
+            || stands_alone(*letter)
+            || stands_alone(before)
+        {
+            words.push(String::new());
+        }
+        if let Some(word) = words.last_mut().filter(|_| letter.is_alphanumeric()) {
+            word.push(*letter);
+        }
+    }
+    words.retain(|word| !word.is_empty() && word.chars().count() <= MAX_WORD_CHARS);
+    words
+}
+
+pub(super) fn terms(text: &str) -> Terms {
+    let words = text.split_whitespace().flat_map(|chunk| {
+        let is_name = IS_NAME.is_match(chunk.trim_matches(|c| ".,:;()[]{}".contains(c)));
+        split(chunk).into_iter().map(move |word| (stem(&word), if is_name { NAME } else { 1.0 }))
+    });
+    let (stems, weights): (Vec<String>, Vec<f32>) = words.take(MAX_WORDS).unzip();
+
+    let mut terms = Terms::new();
+    let mut add = |term: Term, weight: f32| {
+        let known = terms.entry(term).or_default();
+        *known = known.max(weight);
+    };
+    let (mut position, mut previous) = (0, None::<(&String, f32)>);
+    while position < stems.len() {
+        let (own, weight) = (&stems[position..=position], weights[position]);
+        let phrase = (1..=LONGEST_PHRASE).rev().find_map(|length| {
+            let spelling = stems.get(position..position + length)?.join(" ");
+            Some((length, VOCABULARY.meanings.get_key_value(&spelling)?))
+        });
+        let (length, meaning): (usize, &[String]) = match phrase {
+            Some((length, (spelling, meaning))) => {
+                if !meaning.is_empty() {
+                    add(Term::Spelling(spelling.clone()), weight * SPELLING);
+                }
+                (length, meaning)
+            }
+            None if own[0].len() == 1 || own[0].contains(|c: char| c.is_ascii_digit()) => (1, &[]),
+            None => (1, own),
+        };
+        for word in meaning {
+            add(Term::Word(word.clone()), weight * VOCABULARY.weights.get(word).unwrap_or(&1.0));
+            if let Some((other, lesser)) = previous.filter(|(other, _)| *other != word) {
+                let pair = Term::Pair(other.min(word).clone(), other.max(word).clone());
+                add(pair, PAIR * weight.min(lesser));
+            }
+            previous = Some((word, weight));
+        }
+        position += length;
+    }
+    terms
+}
+
+/// How much a word tells texts apart, from 0 to 1, when `having` of `all` texts have it.
+///
+/// `unseen` more texts are taken to lack it, so that among a few texts every word counts. A word
+/// in under one text in thirty counts fully, so a threshold means the same at any size.
+pub(super) fn rarity(having: usize, all: usize, unseen: usize) -> f32 {
+    (((all + unseen) as f32 / having.max(1) as f32).ln() / 30f32.ln()).clamp(0.01, 1.0)
+}
+
+/// The few lines of an output or a trace that say what went wrong.
+pub(crate) fn gist(text: &str) -> String {
+    let lines: Vec<&str> = (text.lines().map(str::trim))
+        .filter(|line| line.contains(char::is_alphabetic) && !FRAME.is_match(line))
+        .collect();
+    let mut kept: Vec<&str> = Vec::new();
+    for (position, line) in lines.iter().enumerate() {
+        // A complaint that ends in a colon goes on in the next line.
+        let complains = |line: &str| COMPLAINT.is_match(line);
+        let goes_on = position.checked_sub(1).map(|before| lines[before]);
+        if complains(line) || goes_on.is_some_and(|line| line.ends_with(':') && complains(line)) {
+            kept.push(line);
+        }
+    }
+    if kept.is_empty() || lines.len() <= GIST_LINES / 2 {
+        kept = lines[lines.len().saturating_sub(GIST_LINES)..].to_vec();
+    }
+    kept.dedup();
+    if kept.len() > GIST_LINES {
+        kept.drain(GIST_LINES / 2..kept.len() - GIST_LINES / 2);
+    }
+    let short = |line: &&str| line.chars().take(GIST_LINE_CHARS).collect::<String>();
+    kept.iter().map(short).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether two gists are one symptom: the same words, whatever their numbers and folders.
+pub(super) fn same_symptom(one: &str, other: &str) -> bool {
+    let words = |text: &str| -> Vec<String> {
+        let names = text.split_whitespace().filter_map(|chunk| chunk.rsplit('/').next());
+        names.flat_map(split).filter(|word| !word.contains(char::is_numeric)).collect()
+    };
+    words(one) == words(other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(text: &str) -> Vec<String> {
+        terms(text).keys().filter_map(Term::word).map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn spellings_of_one_meaning_give_the_same_words() {
+        assert_eq!(words("ToolNotFoundError"), words("no such tools"));
+        assert_eq!(words("HTTP 429 at 10:31:07"), words("http: throttled"));
+        assert_eq!(words("文件不存在").len(), 5);
+    }
+
+    #[test]
+    fn a_gist_is_the_complaints_without_frames_or_progress() {
+        let output = "collecting\nrunning a\nrunning b\nTraceback (most recent call last):\n  File \"a/error.py\", line 1\n    go()\nKeyError: 'x'\nthread 'a' panicked at a.rs:1:\nno rows\ndone";
+        assert_eq!(gist(output), "KeyError: 'x'\nthread 'a' panicked at a.rs:1:\nno rows");
+    }
+
+    #[test]
+    fn a_symptom_ignores_numbers_and_folders_but_not_names() {
+        assert!(same_symptom(
+            "/a/t.py: test_add failed in 3s",
+            "/b/c/t.py: test_add failed in 41s"
+        ));
+        assert!(!same_symptom("test_add failed", "test_sub failed"));
+    }
+}
