@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mendloop_engine::{Drive, Driven, Engine, RunView};
-use mendloop_state::{LocalStore, RunId, RunStatus, RunSummary, Store, Table};
+use mendloop_state::{RunId, RunStatus, RunSummary, Store, Table};
 use mendloop_steps::Project;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -28,6 +28,7 @@ pub(crate) struct App {
     pub(crate) engine: Engine,
     pub(crate) api: ApiSettings,
     pub(crate) notify: NotifySettings,
+    pub(crate) retention: crate::retention::RetentionSettings,
     /// Fires on Ctrl-C or SIGTERM, once [`Self::catch_signals`] has been called.
     pub(crate) shutdown: CancellationToken,
 }
@@ -37,24 +38,18 @@ impl App {
         Self::open(ui, Config::here()?).await
     }
 
-    pub(crate) async fn open(ui: &Ui, Config { project, api, notify }: Config) -> Result<Self> {
-        let data = project.data();
-        let ignore = data.join(".gitignore");
-        if !ignore.metadata().is_ok_and(|file| file.len() > 0) {
-            std::fs::create_dir_all(&data)
-                .and_then(|()| std::fs::write(&ignore, "*\n"))
-                .map_err(Failure::at(&data))?;
-        }
-        let (store, progress) = (LocalStore::open(&data.join("store")).await?, ui.clone());
+    pub(crate) async fn open(ui: &Ui, config: Config) -> Result<Self> {
+        let Config { project, api, notify, store, retention } = config;
+        let (data, progress, shutdown) = (project.data(), ui.clone(), CancellationToken::new());
         let engine = Engine::new(
-            Arc::new(store),
+            store.open(&project, &shutdown).await?,
             mendloop_steps::kinds(&project),
             data.join("spool"),
             Box::new(move |run, sentence| progress.say_of(run, sentence)),
         );
-        let (catalog, shutdown) = (Catalog::new(&project), CancellationToken::new());
+        let catalog = Catalog::new(&project);
         let engine = engine.with_library(Arc::new(catalog.clone()));
-        Ok(Self { ui: ui.clone(), catalog, project, engine, api, notify, shutdown })
+        Ok(Self { ui: ui.clone(), catalog, project, engine, api, notify, retention, shutdown })
     }
 
     pub(crate) fn store(&self) -> &Arc<dyn Store> {

@@ -12,6 +12,8 @@ use serde::Deserialize;
 use crate::api::{ApiSettings, tokens::OWNER_VARIABLE};
 use crate::failure::{Failure, Result};
 use crate::notify::NotifySettings;
+use crate::retention::RetentionSettings;
+use crate::store::StoreSettings;
 
 pub(crate) const FILE: &str = "mendloop.toml";
 
@@ -29,6 +31,8 @@ struct File {
     redact: Redact,
     api: ApiSettings,
     notify: NotifySettings,
+    store: StoreSettings,
+    retention: RetentionSettings,
 }
 
 /// `[redact]`.
@@ -44,12 +48,16 @@ pub(crate) struct Config {
     pub(crate) project: Arc<Project>,
     pub(crate) api: ApiSettings,
     pub(crate) notify: NotifySettings,
+    pub(crate) store: StoreSettings,
+    pub(crate) retention: RetentionSettings,
 }
 
 impl Config {
     /// The project that the current folder is in.
     pub(crate) fn here() -> Result<Self> {
-        Self::of(Project::find_root(&current_folder()?))
+        let mut config = Self::of(Project::find_root(&current_folder()?))?;
+        config.store.heed_environment();
+        Ok(config)
     }
 
     pub(crate) fn of(root: &Path) -> Result<Self> {
@@ -66,7 +74,8 @@ impl Config {
             approval: file.approval,
             budget: file.budget,
         };
-        if let Some((key, cause, hint)) = settings.mistake() {
+        let mistake = settings.mistake().or(file.store.mistake()).or(file.retention.mistake());
+        if let Some((key, cause, hint)) = mistake {
             return Err(Problem::in_file(&name, cause, hint).at_key(&text, &key).into());
         }
         let names = file.redact.env.iter().map(String::as_str).chain(TOKENS);
@@ -76,6 +85,8 @@ impl Config {
             project: Arc::new(Project::new(root.to_owned(), settings, secrets)),
             api: file.api,
             notify: file.notify,
+            store: file.store,
+            retention: file.retention,
         })
     }
 }

@@ -9,8 +9,10 @@ mod failure;
 mod history;
 mod inbox;
 mod notify;
+mod retention;
 mod serve;
 mod steering;
+mod store;
 mod ui;
 
 use std::process::ExitCode;

@@ -4,8 +4,11 @@ mod check;
 mod decide;
 mod demo;
 mod doctor;
+mod export;
 mod fix;
+mod gc;
 mod graph;
+mod import;
 mod inbox;
 mod init;
 mod logs;
@@ -65,6 +68,9 @@ pub(crate) enum Command {
     Stats(stats::Args),
     Check(check::Args),
     Graph(graph::Args),
+    Export(export::Args),
+    Import(import::Args),
+    Gc(gc::Args),
     Token(token::Args),
 }
 
@@ -97,6 +103,9 @@ impl Command {
             Self::Stats(args) => args.run(ui).await,
             Self::Check(args) => args.run(ui),
             Self::Graph(args) => args.run(ui),
+            Self::Export(args) => args.run(ui).await,
+            Self::Import(args) => args.run(ui).await,
+            Self::Gc(args) => args.run(ui).await,
             Self::Token(args) => args.run(ui).await,
         }
     }

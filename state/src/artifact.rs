@@ -48,6 +48,8 @@ impl Shelf {
         hasher.update_reader(&file).map_err(StoreError::at(source))?;
         let hash = hasher.finalize().to_string();
         self.place(&hash, |path| {
+            // A link has the time of its source, which may have been silent for days.
+            file.set_modified(SystemTime::now())?;
             file.sync_all()?;
             // A link spares a second copy of a large log, but cannot cross file systems.
             fs::hard_link(source, path).or_else(|_| {
@@ -68,6 +70,9 @@ impl Shelf {
     }
 
     pub(crate) fn discard(&self, hash: &str, before: Timestamp) -> Result<(), StoreError> {
+        // Nobody may put it again between the look at its time and its removal.
+        let folder = File::open(&self.0).map_err(StoreError::at(&self.0))?;
+        folder.lock().map_err(StoreError::at(&self.0))?;
         match self.find(hash) {
             Ok(path) if path.metadata().is_ok_and(|about| is_older(&about, before)) => {
                 fs::remove_file(&path).map_err(StoreError::at(&path))
@@ -82,12 +87,14 @@ impl Shelf {
         create: impl FnOnce(&Path) -> io::Result<()>,
     ) -> Result<(), StoreError> {
         let path = self.0.join(hash);
+        let folder = File::open(&self.0).map_err(StoreError::at(&self.0))?;
+        folder.lock_shared().map_err(StoreError::at(&self.0))?;
         // Its time says when it was last wanted, which keeps a collector off it.
         File::open(&path)
             .map_or_else(|_| create(&path), |file| file.set_modified(SystemTime::now()))
             .map_err(StoreError::at(&path))?;
         // Also when it exists: whoever put it there may have died before this sync.
-        File::open(&self.0).and_then(|folder| folder.sync_all()).map_err(StoreError::at(&self.0))
+        folder.sync_all().map_err(StoreError::at(&self.0))
     }
 
     fn write(&self, path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {

@@ -99,6 +99,11 @@ impl Default for Commit {
 }
 
 impl Commit {
+    /// The ids of commits that were made before `time` sort below this one.
+    pub(crate) fn first_id_at(time: Timestamp) -> Uuid {
+        uuid::Builder::from_unix_timestamp_millis(time.millis(), &[0; 10]).into_uuid()
+    }
+
     /// Adds a precondition.
     pub fn require(&mut self, precondition: Precondition) {
         self.preconditions.push(precondition);

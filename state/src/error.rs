@@ -30,6 +30,9 @@ pub enum StoreError {
     /// The process that holds the store does not answer.
     #[error("{0}")]
     Unreachable(String),
+    /// The database turned the request down. A retry helps once its set-up is corrected.
+    #[error("{0}")]
+    Refused(String),
 }
 
 impl StoreError {

@@ -76,6 +76,14 @@ pub trait Store: Send + Sync + 'static {
 
     /// Deletes an artifact, unless it was put again at or after `before`.
     async fn discard(&self, artifact: &Artifact, before: Timestamp) -> Result<(), StoreError>;
+
+    /// Fills an existing file with every entry, row, counter and timer as they stand at one moment,
+    /// for [`crate::export`]. Commits may wait meanwhile.
+    async fn snapshot(&self, file: &Path) -> Result<(), StoreError>;
+
+    /// Frees what the store has kept for its own purposes since before `before`. A commit from
+    /// before then must not be sent again.
+    async fn tidy(&self, before: Timestamp) -> Result<(), StoreError>;
 }
 
 /// A set of rows. Its position in this list is stored.
@@ -127,6 +135,12 @@ impl Table {
         Self::Mail,
         Self::Notes,
     ];
+
+    /// The table that has this stored position.
+    pub(crate) fn at(position: usize) -> Result<Self, StoreError> {
+        let unknown = || StoreError::Damaged(format!("table {position} is from a later release"));
+        Self::ALL.into_iter().find(|table| *table as usize == position).ok_or_else(unknown)
+    }
 }
 
 /// The answer to [`Store::news`].

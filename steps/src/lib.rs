@@ -15,6 +15,7 @@ mod process;
 mod project;
 mod proof;
 mod settings;
+mod sweep;
 mod target;
 mod web;
 
@@ -26,4 +27,5 @@ pub use proof::{Proof, Repeated, Trial, Verification};
 pub use settings::{
     Allowance, ApprovalSettings, BudgetSettings, Mistake, RepoSettings, Require, Settings,
 };
+pub use sweep::{Kept, Swept, sweep};
 pub use target::Target;

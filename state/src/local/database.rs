@@ -10,9 +10,9 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 
 use super::layout::{ClaimRecord, ID_BYTES, Tree, key};
-use super::presence;
 use super::protocol::{Reply, Request};
 use super::writer::{Job, QUEUE, Queued, Writer};
+use super::{presence, upkeep};
 use crate::board::Board;
 use crate::error::blocking;
 use crate::{Row, RunId, Scan, StoreError, Timestamp, codec};
@@ -62,7 +62,7 @@ impl Database {
         }
         let tree = Tree::new(db, home)?;
         presence::sweep(home)?;
-        forget_old_commits(&tree).map_err(StoreError::at(home))?;
+        upkeep::forget_commits(&tree, Timestamp::now() - REMEMBER_COMMITS)?;
 
         let (queue, jobs) = mpsc::channel(QUEUE);
         let board = Arc::new(Board::default());
@@ -81,6 +81,10 @@ impl Database {
     pub(super) async fn answer(&self, request: Request) -> Result<Reply, StoreError> {
         match request {
             Request::Hello => Ok(Reply::Done),
+            Request::Snapshot(file) => self.submit(Job::Snapshot(file)).await,
+            Request::Tidy(before) => {
+                self.read(move |tree| upkeep::tidy(tree, before).map(|()| Reply::Done)).await
+            }
             Request::Commit(commit, holder) => self.submit(Job::Commit(commit, holder)).await,
             Request::News(after) => Ok(Reply::News(self.board.news(after, WATCH).await)),
             Request::Counters(prefix) => self.read(move |tree| counters(tree, &prefix)).await,
@@ -146,13 +150,6 @@ fn create(home: &Path) -> std::io::Result<()> {
     staged.as_file().sync_all()?;
     staged.persist(home.join("format"))?;
     File::open(home)?.sync_all()
-}
-
-fn forget_old_commits(tree: &Tree) -> sled::Result<()> {
-    let before = Timestamp::now().since(Timestamp::default() + REMEMBER_COMMITS);
-    let first_kept = uuid::Builder::from_unix_timestamp_millis(before.as_millis() as u64, &[0; 10]);
-    let old = key::APPLIED.to_vec()..key::applied(first_kept.into_uuid());
-    tree.db.range(old).keys().try_for_each(|key| tree.db.remove(key?).map(drop))
 }
 
 fn journal(tree: &Tree, run: &RunId, from: u64) -> Result<Reply, StoreError> {

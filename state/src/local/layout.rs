@@ -12,7 +12,7 @@ use crate::{RunId, StoreError, Table, Timestamp, codec};
 /// sled moves large pages to files that it never syncs, so larger values go to files of our own.
 const INLINE_BYTES: usize = 4096;
 const INLINE: u8 = 0;
-const SPILLED: u8 = 1;
+pub(super) const SPILLED: u8 = 1;
 
 /// A journal entry's value starts with the id of the commit that wrote it.
 pub(super) const ID_BYTES: usize = size_of::<Uuid>();
@@ -65,7 +65,7 @@ pub(super) struct ClaimRecord {
 pub(super) struct Tree {
     pub(super) db: sled::Db,
     pub(super) home: PathBuf,
-    overflow: Shelf,
+    pub(super) overflow: Shelf,
 }
 
 impl Tree {

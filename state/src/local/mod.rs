@@ -9,6 +9,7 @@ mod link;
 mod presence;
 mod protocol;
 mod socket;
+mod upkeep;
 mod writer;
 
 use std::fs::DirBuilder;
@@ -133,5 +134,14 @@ impl Store for LocalStore {
     async fn discard(&self, artifact: &Artifact, before: Timestamp) -> Result<(), StoreError> {
         let (shelf, hash) = (self.artifacts.clone(), artifact.hash.clone());
         blocking(move || shelf.discard(&hash, before)).await
+    }
+
+    async fn snapshot(&self, file: &Path) -> Result<(), StoreError> {
+        let file = std::path::absolute(file).map_err(StoreError::at(file))?;
+        self.link.call(Request::Snapshot(file)).await.map(drop)
+    }
+
+    async fn tidy(&self, before: Timestamp) -> Result<(), StoreError> {
+        self.link.call(Request::Tidy(before)).await.map(drop)
     }
 }

@@ -24,6 +24,8 @@ pub(super) enum Request {
     /// The id tells this request, sent again, from a second one by the same holder.
     Claim(RunId, Holder, Uuid),
     Holder(RunId),
+    Snapshot(std::path::PathBuf),
+    Tidy(Timestamp),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -24,6 +24,7 @@ pub(super) const QUEUE: usize = 1024;
 pub(super) enum Job {
     Commit(Commit, Holder),
     Claim(RunId, Holder, Uuid),
+    Snapshot(std::path::PathBuf),
 }
 
 pub(super) type Queued = (Job, oneshot::Sender<Result<Reply, StoreError>>);
@@ -87,6 +88,9 @@ impl Group<'_> {
         self.current.clear();
         let reply = match job {
             Job::Commit(commit, holder) => self.commit(commit, holder).map(|()| Reply::Done)?,
+            Job::Snapshot(file) => {
+                super::upkeep::snapshot(self.tree, file).map(|()| Reply::Done)?
+            }
             Job::Claim(run, holder, request) => Reply::Claimed(self.claim(run, holder, *request)?),
         };
         self.accepted.extend(self.current.drain());

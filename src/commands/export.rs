@@ -1,0 +1,63 @@
+//! `mendloop export`.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use mendloop_state::{Tally, TransferError, export};
+use tokio::fs::File;
+
+use crate::app::App;
+use crate::failure::{Exit, Failure, Result};
+use crate::ui::Ui;
+
+/// Write the whole store as JSON lines, as it stands at one moment
+#[derive(clap::Args)]
+#[command(after_help = "Example: mendloop export backup.jsonl")]
+pub(crate) struct Args {
+    /// Where to [default: stdout]
+    file: Option<PathBuf>,
+}
+
+impl Args {
+    pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
+        let app = App::here(ui).await?;
+        match self.file.filter(|file| file != Path::new("-")) {
+            Some(file) => {
+                let tally = to_file(&app, &file).await?;
+                ui.result(&tally, || format!("Exported to {} ({tally}).", file.display()))?;
+            }
+            None => match export(app.store(), &app.project.data(), tokio::io::stdout()).await {
+                Err(TransferError::Unsent(cause)) if cause.kind() == ErrorKind::BrokenPipe => {}
+                exported => ui.say(format!("Exported ({}).", exported?)),
+            },
+        }
+        Ok(Exit::Done)
+    }
+}
+
+/// The file takes its name only when it is whole and on disk, so a failure spares the last backup.
+async fn to_file(app: &App, file: &Path) -> Result<Tally> {
+    let refuse = |cause: String| {
+        let hint = "name a file in a folder that you can write to, or none for stdout";
+        Failure::input(format!("cannot export to {}: {cause}", file.display()), hint)
+    };
+    if file.metadata().is_ok_and(|about| !about.is_file()) {
+        return Err(refuse("it is not a regular file".into()));
+    }
+    let real = file.canonicalize().or_else(|_| std::path::absolute(file));
+    let real = real.map_err(|cause| refuse(cause.to_string()))?;
+    let folder = real.parent().unwrap_or(&real);
+    let staged = tempfile::NamedTempFile::new_in(folder);
+    let (written, staged) = staged.map_err(|cause| refuse(cause.kind().to_string()))?.into_parts();
+    let mut written = File::from_std(written);
+    let tally = export(app.store(), &app.project.data(), &mut written).await?;
+    written.sync_all().await.map_err(Failure::at(file))?;
+    staged.persist(&real).map_err(Failure::at(file))?;
+    File::open(folder)
+        .await
+        .map_err(Failure::at(folder))?
+        .sync_all()
+        .await
+        .map_err(Failure::at(folder))?;
+    Ok(tally)
+}

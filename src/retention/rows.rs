@@ -1,0 +1,61 @@
+//! Reads tables and journals a page at a time, and finds ids in them without knowing their types.
+
+use std::sync::Arc;
+
+use mendloop_state::{Entry, Row, RunId, Scan, Store, StoreError, Table};
+
+const PAGE: usize = 500;
+
+pub(super) async fn each_row(
+    store: &Arc<dyn Store>,
+    table: Table,
+    mut visit: impl FnMut(&str, &Row) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
+    let mut scan = Scan { limit: PAGE, ..Scan::prefix(table, "") };
+    loop {
+        let mut page = store.scan(scan.clone()).await?;
+        page.iter().try_for_each(|(key, row)| visit(key, row))?;
+        if page.len() < PAGE {
+            return Ok(());
+        }
+        scan.after = page.pop().map(|(key, _)| key);
+    }
+}
+
+/// Gives the journal's length.
+pub(super) async fn each_entry(
+    store: &Arc<dyn Store>,
+    run: &RunId,
+    mut visit: impl FnMut(&Entry),
+) -> Result<u64, StoreError> {
+    let mut len = 0;
+    loop {
+        let page = store.journal(run, len).await?;
+        if page.is_empty() {
+            return Ok(len);
+        }
+        page.iter().for_each(&mut visit);
+        len += page.len() as u64;
+    }
+}
+
+/// An entry as text to look for ids in.
+pub(super) fn text(entry: &Entry) -> Vec<u8> {
+    serde_json::json!(entry).to_string().into_bytes()
+}
+
+/// Every stretch of `digits` hex digits. The bytes around an id may happen to be digits too.
+pub(super) fn ids(bytes: &[u8], digits: usize) -> impl Iterator<Item = &str> {
+    let stretches = bytes.split(|byte| !matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    stretches.flat_map(move |hex| hex.windows(digits)).filter_map(|id| str::from_utf8(id).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_found_even_when_its_neighbours_look_like_digits() {
+        assert_eq!(ids(b"\x04abcd7 ab\xffbeef", 4).collect::<Vec<_>>(), ["abcd", "bcd7", "beef"]);
+    }
+}

@@ -1,0 +1,180 @@
+//! Gets a request to the database, and sends it again until the database is there to answer.
+//!
+//! Every request is safe to send twice. Each is one statement, so a process that freezes holds no
+//! lock that others wait for.
+
+use std::error::Error as _;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use deadpool_postgres::{Client, Hook, HookError, Manager, Pool, PoolError, Runtime};
+use tokio::time::Instant;
+use tokio_postgres::types::{FromSql, ToSql};
+use tokio_postgres::{Error, Row};
+use tokio_util::sync::CancellationToken;
+
+use super::PostgresAddress;
+use crate::StoreError;
+
+/// How long a request goes on trying when nobody wants to wait for an outage to end.
+const BRIEFLY: Duration = Duration::from_secs(5);
+const CONNECT: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// Every query goes by an index, and a plan made while a table was small must not say otherwise.
+/// A commit must be on disk, whatever the server's default.
+const SESSION: &str = "
+    set default_transaction_isolation = 'read committed';
+    set idle_in_transaction_session_timeout = '30s';
+    set plan_cache_mode = force_generic_plan;
+    set enable_seqscan = off;
+    set enable_bitmapscan = off;
+    set jit = off;
+    select set_config('synchronous_commit', 'on', false)
+    where current_setting('synchronous_commit') = 'off'";
+
+pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+#[derive(Clone)]
+pub(super) struct Link {
+    pool: Pool,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    address: PostgresAddress,
+    give_up: CancellationToken,
+    /// Until then a refusal is a mistake in the address, and afterwards it is an outage.
+    has_answered: AtomicBool,
+    waits_for_first_answer: bool,
+    is_down: AtomicBool,
+}
+
+impl Link {
+    pub(super) fn new(
+        address: PostgresAddress,
+        connections: usize,
+        waits_for_first_answer: bool,
+        give_up: CancellationToken,
+    ) -> Result<Self, StoreError> {
+        let (has_answered, is_down) = Default::default();
+        let shared = Shared { address, give_up, has_answered, waits_for_first_answer, is_down };
+        Self::pooled(Arc::new(shared), connections)
+    }
+
+    /// The same database over one connection that nothing else can keep busy.
+    pub(super) fn apart(&self) -> Result<Self, StoreError> {
+        Self::pooled(Arc::clone(&self.shared), 1)
+    }
+
+    fn pooled(shared: Arc<Shared>, connections: usize) -> Result<Self, StoreError> {
+        let PostgresAddress { config, tls } = shared.address.clone();
+        let pool = Pool::builder(Manager::new(config, tls))
+            .max_size(connections)
+            .runtime(Runtime::Tokio1)
+            .create_timeout(Some(CONNECT))
+            .post_create(Hook::async_fn(|client, _| {
+                Box::pin(async { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
+            }))
+            .build()
+            .map_err(|cause| StoreError::Refused(cause.to_string()))?;
+        Ok(Self { pool, shared })
+    }
+
+    pub(super) fn address(&self) -> &PostgresAddress {
+        &self.shared.address
+    }
+
+    pub(super) async fn query(
+        &self,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<Vec<Row>, StoreError> {
+        self.call(|client| async move {
+            client.query(&client.prepare_cached(sql).await?, parameters).await
+        })
+        .await
+    }
+
+    /// The first column of the first row, if there is a row.
+    pub(super) async fn value<T: for<'a> FromSql<'a>>(
+        &self,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<Option<T>, StoreError> {
+        self.query(sql, parameters).await?.first().map(|row| column(row, 0)).transpose()
+    }
+
+    pub(super) async fn call<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        request: impl Fn(Client) -> F,
+    ) -> Result<T, StoreError> {
+        let Shared { address, give_up, has_answered, is_down, .. } = &*self.shared;
+        let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
+        loop {
+            let (cause, may_pass) = match self.pool.get().await {
+                Ok(client) => match request(client).await {
+                    Ok(answer) => {
+                        has_answered.store(true, Ordering::Relaxed);
+                        if is_down.swap(false, Ordering::Relaxed) {
+                            tracing::warn!("the database at {address} answers again");
+                        }
+                        return Ok(answer);
+                    }
+                    Err(error) => (describe(&error), may_pass(&error)),
+                },
+                Err(PoolError::Backend(error)) => {
+                    (describe(&error), may_pass(&error) || has_answered.load(Ordering::Relaxed))
+                }
+                Err(other) => (other.to_string(), true),
+            };
+            if !may_pass {
+                return Err(StoreError::Refused(format!(
+                    "cannot use the database at {address}: {cause}"
+                )));
+            }
+            let waits = self.shared.waits_for_first_answer || has_answered.load(Ordering::Relaxed);
+            if (!waits || give_up.is_cancelled()) && began.elapsed() > BRIEFLY {
+                return Err(StoreError::Unreachable(format!(
+                    "cannot reach the database at {address}: {cause}"
+                )));
+            }
+            if waits && !is_down.swap(true, Ordering::Relaxed) {
+                tracing::warn!("waiting for the database at {address}: {cause}");
+            }
+            // After a failover, the idle connections lead to a server that no longer takes writes.
+            drop(self.pool.retain(|_, _| false));
+            tokio::time::sleep(pause.mul_f32(0.5 + fastrand::f32())).await;
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+}
+
+pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, StoreError> {
+    row.try_get(index).map_err(|cause| StoreError::Damaged(describe(&cause)))
+}
+
+pub(super) fn describe(error: &Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(refusal), _) => refusal.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+/// Whether the same request may succeed later with nothing changed on our side.
+fn may_pass(error: &Error) -> bool {
+    // A lost connection, a rolled-back transaction, a lack of resources, a shutdown, a standby,
+    // a transaction left idle, and a lock that was not had in time.
+    const PASSING: [&str; 7] = ["08", "40", "53", "57", "25006", "25P03", "55P03"];
+    match (error.code(), error.source().and_then(|cause| cause.downcast_ref::<io::Error>())) {
+        (Some(state), _) => PASSING.iter().any(|class| state.code().starts_with(class)),
+        // These two are how a bad certificate and a message that cannot be sent arrive.
+        (None, Some(cause)) => {
+            !matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput)
+        }
+        (None, None) => error.is_closed(),
+    }
+}

@@ -1,0 +1,88 @@
+//! Hears which runs other processes have changed, by `LISTEN`. It only hints: its users also poll.
+
+use std::collections::BTreeSet;
+use std::future::poll_fn;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio_postgres::AsyncMessage;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::PostgresAddress;
+use super::link::describe;
+use crate::RunId;
+use crate::board::Board;
+
+const RECONNECT: Duration = Duration::from_millis(500);
+/// A notification holds 8,000 bytes.
+const RUNS_IN_A_NOTIFICATION: usize = 500;
+
+pub(super) struct Listener {
+    pub(super) board: Arc<Board>,
+    /// Fires each time that listening begins, because news from before then was missed.
+    pub(super) began: Arc<Notify>,
+    address: PostgresAddress,
+    /// Starts this process's own notifications, which it has no need to hear.
+    signature: String,
+    task: OnceLock<AbortOnDropHandle<()>>,
+}
+
+impl Listener {
+    pub(super) fn new(address: PostgresAddress) -> Self {
+        let (board, began, task) = Default::default();
+        Self { board, began, task, address, signature: RunId::random().to_string() }
+    }
+
+    /// The notifications that tell others of these runs.
+    pub(super) fn compose(&self, runs: BTreeSet<RunId>) -> Vec<String> {
+        let runs: Vec<&str> = runs.iter().map(RunId::as_str).collect();
+        let signed = |runs: &[&str]| format!("{} {}", self.signature, runs.join(" "));
+        runs.chunks(RUNS_IN_A_NOTIFICATION).map(signed).collect()
+    }
+
+    /// Starts to listen, unless it has. A command that never waits is spared the connection.
+    pub(super) fn start(&self) {
+        self.task.get_or_init(|| {
+            let (address, signature) = (self.address.clone(), self.signature.clone());
+            let (board, began) = (Arc::clone(&self.board), Arc::clone(&self.began));
+            AbortOnDropHandle::new(tokio::spawn(async move {
+                loop {
+                    if let Err(cause) = listen(&address, &signature, &board, &began).await {
+                        tracing::debug!(cause = describe(&cause), "not listening to the database");
+                    }
+                    tokio::time::sleep(RECONNECT).await;
+                }
+            }))
+        });
+    }
+}
+
+async fn listen(
+    address: &PostgresAddress,
+    signature: &str,
+    board: &Board,
+    began: &Notify,
+) -> Result<(), tokio_postgres::Error> {
+    let (client, mut connection) = address.config.connect(address.tls.clone()).await?;
+    let subscribe = async {
+        client.batch_execute("listen mendloop").await?;
+        began.notify_waiters();
+        std::future::pending().await
+    };
+    let hear = async {
+        while let Some(message) = poll_fn(|context| connection.poll_message(context)).await {
+            if let AsyncMessage::Notification(notification) = message?
+                && let Some((from, runs)) = notification.payload().split_once(' ')
+                && from != signature
+            {
+                runs.split(' ').filter_map(RunId::parse).for_each(|run| board.post(&run));
+            }
+        }
+        Ok(())
+    };
+    tokio::select! {
+        ended = subscribe => ended,
+        ended = hear => ended,
+    }
+}

@@ -1,0 +1,34 @@
+//! What only the local store has to do.
+
+use crate::*;
+
+#[tokio::test]
+async fn a_newer_store_is_refused_untouched() {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("format"), "9\n").unwrap();
+    let refusal = LocalStore::open(folder.path()).await.err().unwrap();
+    assert!(refusal.to_string().contains("upgrade mendloop"), "{refusal}");
+    assert!(!folder.path().join("sled").exists());
+}
+
+#[tokio::test]
+async fn a_path_too_long_for_a_socket_is_still_shared() {
+    let folder = tempfile::Builder::new().prefix(&"long".repeat(40)).tempdir().unwrap();
+    let pair = Pair::at(Home { folder, database: None }).await;
+    let (owner, caller) = (&pair.store, &pair.other);
+    caller.commit(increment()).await.unwrap();
+    assert_eq!(owner.counter("n").await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn large_values_are_in_synced_files_which_go_when_they_are_replaced() {
+    let pair = Pair::local().await;
+    for text in ["old ", "new "] {
+        let set = |row: &mut String| *row = text.repeat(100_000);
+        pair.store.update(Table::Lessons, "k", set).await.unwrap();
+    }
+    let files = |name| std::fs::read_dir(pair.home.folder.path().join(name)).unwrap().count();
+    assert_eq!((files("sled/blobs"), files("values")), (0, 2));
+    pair.store.tidy(a_moment_between().await).await.unwrap();
+    assert_eq!(files("values"), 1);
+}
