@@ -168,3 +168,12 @@ fn files_in_git_lfs_come_from_the_user_s_repository() {
     project.write("job.sh", "a=2 b=3; [ $((a + b)) = \"$(cat sum.bin)\" ]\n");
     repairs(&project, "job.sh", "sh job.sh");
 }
+
+#[test]
+fn a_variable_that_only_colours_the_output_is_no_cause() {
+    let (mut project, _) = Project::broken(0);
+    project.set("FORCE_COLOR", "1");
+    project
+        .write("../run.sh", "sh all.sh >/dev/null || { echo ${FORCE_COLOR:+[31m}failed; exit 1; }");
+    project.mendloop("fix --yes -- 'sh ~/run.sh'").exits(0);
+}

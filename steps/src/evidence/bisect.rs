@@ -136,7 +136,7 @@ impl Investigation<'_> {
         Ok(Ok(match ended.code {
             exit if exit.passed() => Verdict::Good,
             // Even 127 or a timeout, if that is the very failure: a renamed tool, a hang.
-            _ if ended.resembles(failure) => Verdict::Bad,
+            _ if ended.repeats(failure) => Verdict::Bad,
             exit if exit == failure.code => Verdict::Unlike,
             exit if exit.is_inconclusive() => Verdict::Skipped,
             _ => Verdict::Different,

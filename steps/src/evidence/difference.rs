@@ -79,6 +79,8 @@ impl Investigation<'_> {
             !self.checkout.variables.contains_key(name)
                 && !name.starts_with("GIT_")
                 && !name.starts_with("MENDLOOP_")
+                // These change how a failure is printed, and not which failure it is.
+                && !(by_output && (name.contains("COLOR") || name == "COLUMNS"))
         });
         let differences: Vec<Difference> = (changed.into_iter().map(Difference::Uncommitted))
             .chain(small.into_iter().map(Difference::Untracked))

@@ -7,11 +7,23 @@ use std::collections::BTreeSet;
 use super::Sighting;
 
 impl Sighting {
-    /// The same exit code, and most lines of the shorter output are in the longer one.
+    /// Roughly the same failure: where this is false, a repair may be stopped.
     pub(super) fn resembles(&self, other: &Self) -> bool {
+        self.shares(other, 75)
+    }
+
+    /// Closely the same. A runner that prints a test's source makes any two of its failures resemble.
+    pub(super) fn repeats(&self, other: &Self) -> bool {
+        self.shares(other, 90)
+    }
+
+    /// The same exit code, and this share of the shorter output's lines are in the longer one.
+    fn shares(&self, other: &Self, percent: usize) -> bool {
         let (ours, theirs) = (wording(&self.output), wording(&other.output));
         let (shared, fewer) = (ours.intersection(&theirs).count(), ours.len().min(theirs.len()));
-        self.code == other.code && ours.is_empty() == theirs.is_empty() && shared * 4 >= fewer * 3
+        self.code == other.code
+            && ours.is_empty() == theirs.is_empty()
+            && shared * 100 >= fewer * percent
     }
 }
 

@@ -162,10 +162,8 @@ fn next(verdicts: &Verdicts, len: usize) -> Option<usize> {
     // Doubling can leap from broken commits to ones that predate the test, over the good ones between.
     let tried: Vec<usize> = verdicts.keys().copied().collect();
     let gaps = tried.windows(2).filter(|pair| pair[1] - pair[0] > 1);
-    let promise = |pair: &&[usize]| {
-        (pair[1] - pair[0]) * if verdicts[&pair[0]] == verdicts[&pair[1]] { 1000 } else { 8000 }
-            / pair[1]
-    };
+    // Widest for its age, and the newer of two that tie.
+    let promise = |pair: &&[usize]| (pair[1] - pair[0]) * 1000 / pair[1];
     edge.or(doubling)
         .or_else(|| gaps.rev().max_by_key(promise).map(|pair| pair[0].midpoint(pair[1])))
 }
@@ -276,6 +274,18 @@ mod tests {
             assert_eq!(found, Some(culprit));
             assert!(steps <= 2 * (culprit + 2).ilog2() as usize + 3, "{steps} for {culprit}");
         }
+    }
+
+    #[test]
+    fn recent_history_is_searched_before_every_change_in_the_distant_past() {
+        let (found, tries) = search(1400, |age| match age {
+            23..=28 => Good,
+            200..=310 => Unlike,
+            630..1350 => Different,
+            1350.. => Skipped,
+            _ => Bad,
+        });
+        assert!(found == Some(22..23) && tries <= 30, "{found:?} after {tries}");
     }
 
     #[test]
