@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mendloop_engine::Problem;
 use mendloop_steps::agent::AgentSettings;
 use mendloop_steps::forge::ForgeSettings;
+use mendloop_steps::intake::{IntakeSettings, Source};
 use mendloop_steps::{ApprovalSettings, BudgetSettings, Project, RepoSettings, Settings};
 use serde::Deserialize;
 
@@ -29,6 +30,9 @@ struct File {
     budget: BudgetSettings,
     approval: ApprovalSettings,
     redact: Redact,
+    intake: IntakeSettings,
+    signals: mendloop_signals::Rules,
+    source: Vec<Source>,
     api: ApiSettings,
     notify: NotifySettings,
     store: StoreSettings,
@@ -73,6 +77,9 @@ impl Config {
             forge: file.forge,
             approval: file.approval,
             budget: file.budget,
+            intake: file.intake,
+            signals: file.signals,
+            sources: file.source,
         };
         let mistake = settings.mistake().or(file.store.mistake()).or(file.retention.mistake());
         if let Some((key, cause, hint)) = mistake {

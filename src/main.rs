@@ -11,6 +11,7 @@ mod inbox;
 mod notify;
 mod retention;
 mod serve;
+mod source;
 mod steering;
 mod store;
 mod ui;

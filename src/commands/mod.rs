@@ -10,6 +10,8 @@ mod gc;
 mod graph;
 mod import;
 mod inbox;
+mod incidents;
+mod ingest;
 mod init;
 mod logs;
 mod memory;
@@ -20,6 +22,7 @@ mod resume;
 mod retry;
 mod run;
 mod runs;
+mod scan;
 mod schedule;
 mod send;
 mod serve;
@@ -28,6 +31,7 @@ mod stats;
 mod stop;
 mod token;
 mod verify;
+mod why;
 
 use crate::failure::{Exit, Result};
 use crate::ui::Ui;
@@ -64,6 +68,10 @@ pub(crate) enum Command {
     Runs(runs::Args),
     Show(show::Args),
     Logs(logs::Args),
+    Scan(scan::Args),
+    Ingest(ingest::Args),
+    Incidents(incidents::Args),
+    Why(why::Args),
     Memory(memory::Args),
     Stats(stats::Args),
     Check(check::Args),
@@ -99,6 +107,10 @@ impl Command {
             Self::Runs(args) => args.run(ui).await,
             Self::Show(args) => args.run(ui).await,
             Self::Logs(args) => args.run(ui).await,
+            Self::Scan(args) => args.run(ui),
+            Self::Ingest(args) => args.run(ui).await,
+            Self::Incidents(args) => args.run(ui).await,
+            Self::Why(args) => args.run(ui).await,
             Self::Memory(args) => args.run(ui).await,
             Self::Stats(args) => args.run(ui).await,
             Self::Check(args) => args.run(ui),

@@ -2,6 +2,7 @@
 //!
 //! Text from logs and agents passes through here, so control characters never reach the terminal.
 
+pub(crate) mod incident;
 pub(crate) mod run;
 
 use std::io::{self, IsTerminal, Write};

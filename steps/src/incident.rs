@@ -1,8 +1,10 @@
-//! Keeps one failure to one open repair, and counts its recurrences.
+//! Keeps one failure to one open repair, and records how its repairs end.
 
 use std::sync::Arc;
 
-use mendloop_state::{Commit, Incident, RunId, RunSummary, Store, StoreError, Table};
+use mendloop_state::{
+    Commit, Fix, Incident, Row, RunId, RunSummary, Store, StoreError, Table, Timestamp,
+};
 
 /// The unfinished repair that has taken this incident, if there is one.
 pub async fn open_repair(
@@ -18,6 +20,44 @@ pub async fn open_repair(
         .map(|summary| summary.value.id))
 }
 
+/// The incident that counts `fingerprint`, through any merges, with its row if it is stored.
+///
+/// A merge expects both of its rows and joins only two that are unmerged, so there is no cycle.
+pub(crate) async fn follow(
+    store: &Arc<dyn Store>,
+    fingerprint: &str,
+) -> Result<(Incident, Option<Row>), StoreError> {
+    let mut key = fingerprint.to_owned();
+    loop {
+        let Some(stored) = store.read::<Incident>(Table::Incidents, &key).await? else {
+            return Ok((Incident::new(&key), None));
+        };
+        match &stored.value.merged_into {
+            Some(into) => key.clone_from(into),
+            None => return Ok((stored.value, Some(stored.row))),
+        }
+    }
+}
+
+/// Changes an incident, again and again until no other writer gets in between.
+pub(crate) async fn change(
+    store: &Arc<dyn Store>,
+    fingerprint: &str,
+    change: impl Fn(&mut Incident, &mut Commit) -> Result<(), StoreError>,
+) -> Result<Incident, StoreError> {
+    loop {
+        let ((mut incident, read), mut commit) =
+            (follow(store, fingerprint).await?, Commit::default());
+        commit.expect(Table::Incidents, &incident.fingerprint, read.as_ref());
+        change(&mut incident, &mut commit)?;
+        commit.put(Table::Incidents, &incident.fingerprint, &incident)?;
+        match store.commit(commit).await {
+            Err(StoreError::Conflict(_)) => {}
+            result => return result.map(|()| incident),
+        }
+    }
+}
+
 /// Takes the incident for `run`, unless another open repair has it, which is then named.
 pub(crate) async fn take(
     store: &Arc<dyn Store>,
@@ -25,20 +65,42 @@ pub(crate) async fn take(
     run: &RunId,
 ) -> Result<(Incident, Option<RunId>), StoreError> {
     loop {
-        let stored = store.read::<Incident>(Table::Incidents, fingerprint).await?;
-        let mut commit = Commit::default();
-        commit.expect(Table::Incidents, fingerprint, stored.as_ref().map(|stored| &stored.row));
-        let mut incident = stored.map_or_else(|| Incident::new(fingerprint), |stored| stored.value);
+        let ((mut incident, read), mut commit) =
+            (follow(store, fingerprint).await?, Commit::default());
+        commit.expect(Table::Incidents, &incident.fingerprint, read.as_ref());
         if let Some(open) = open_repair(store, &incident).await? {
             return Ok((incident, Some(open).filter(|open| open != run)));
         }
         incident.give_to(run);
-        commit.put(Table::Incidents, fingerprint, &incident)?;
+        commit.put(Table::Incidents, &incident.fingerprint, &incident)?;
         match store.commit(commit).await {
             Err(StoreError::Conflict(_)) => {}
             result => return result.map(|()| (incident, None)),
         }
     }
+}
+
+/// Records that an incident's repair was merged as `commit`. What fails from now on may be a regression.
+#[allow(dead_code)]
+pub(crate) async fn fixed(
+    store: &Arc<dyn Store>,
+    fingerprint: &str,
+    commit: Option<&str>,
+) -> Result<(), StoreError> {
+    let record = |incident: &mut Incident, _: &mut Commit| {
+        let is_known = |fix: &Fix| commit.is_some() && fix.commit.as_deref() == commit;
+        if !incident.fix.as_ref().is_some_and(is_known) {
+            incident.fix = Some(Fix {
+                commit: commit.map(str::to_owned),
+                at: Timestamp::now(),
+                releases: incident.releases.clone(),
+                returned: 0,
+                stale: 0,
+            });
+        }
+        Ok(())
+    };
+    change(store, fingerprint, record).await.map(drop)
 }
 
 /// Records that a recurrence's pull request was merged or closed, so the next one gets its own issue.
@@ -47,7 +109,9 @@ pub(crate) async fn settle(
     fingerprint: &str,
     recurrence: u32,
 ) -> Result<(), StoreError> {
-    let next =
-        |incident: &mut Incident| incident.recurrence = incident.recurrence.max(recurrence + 1);
-    store.update(Table::Incidents, fingerprint, next).await.map(drop)
+    let next = |incident: &mut Incident, _: &mut Commit| {
+        incident.recurrence = incident.recurrence.max(recurrence + 1);
+        Ok(())
+    };
+    change(store, fingerprint, next).await.map(drop)
 }

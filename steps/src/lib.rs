@@ -9,6 +9,7 @@ mod evidence;
 pub mod forge;
 mod git;
 mod incident;
+pub mod intake;
 mod kind;
 pub mod memory;
 mod process;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentSettings;
 use crate::forge::ForgeSettings;
+use crate::intake::{IntakeSettings, Source};
 
 /// The key that is wrong, the cause and a hint.
 pub type Mistake = ([&'static str; 2], String, &'static str);
@@ -20,6 +21,9 @@ pub struct Settings {
     pub forge: ForgeSettings,
     pub approval: ApprovalSettings,
     pub budget: BudgetSettings,
+    pub intake: IntakeSettings,
+    pub signals: mendloop_signals::Rules,
+    pub sources: Vec<Source>,
 }
 
 /// `[repo]`: how to build and check the repository.
@@ -125,6 +129,9 @@ impl Settings {
     pub fn mistake(&self) -> Option<Mistake> {
         let (repo, budget) = (&self.repo, &self.budget);
         if let Some(mistake) = self.agent.mistake().or_else(|| self.forge.mistake()) {
+            return Some(mistake);
+        }
+        if let Some(mistake) = Source::mistake(&self.sources) {
             return Some(mistake);
         }
         let counts = [

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use mendloop_engine::{Conclusion, Context, Step};
-use mendloop_state::RunId;
+use mendloop_state::{Commit, Incident, RunId, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::{Project, Require, Target, incident, process};
+use crate::{Project, Require, Target, incident, intake, process};
 
 pub(super) struct Intake(pub(super) Arc<Project>);
 
@@ -26,7 +26,14 @@ pub(super) struct Settings {
 struct Output {
     target: Target,
     command_line: Option<String>,
+    /// What failed, in a line.
+    failure: String,
     fingerprint: String,
+    /// The incident's figures now, which may have grown since the run was queued.
+    count: u64,
+    first_seen: Option<Timestamp>,
+    last_seen: Option<Timestamp>,
+    muted: bool,
     recurrence: u32,
     /// Names this recurrence on the forge.
     marker: String,
@@ -51,18 +58,32 @@ impl Step for Intake {
                 ..Target::at(&self.0, configured.repo.base.as_deref()).await?
             },
         };
-        let fingerprint = target.fingerprint();
-        let (incident, open_repair) =
+        let fingerprint = context.incident().map_or_else(|| target.fingerprint(), str::to_owned);
+        let (mut incident, open_repair) =
             incident::take(context.store(), &fingerprint, context.run()).await?;
+        let command_line =
+            target.command_line().map(|line| self.0.redactor.redact(&line).into_owned());
+        if let Some(line) = command_line.as_ref().filter(|_| incident.sampled.is_empty()) {
+            let note = |incident: &mut Incident, commit: &mut Commit| {
+                intake::note_command(commit, incident, line)
+            };
+            incident = incident::change(context.store(), &fingerprint, note).await?;
+        }
         Conclusion::done(&Output {
-            command_line: target
-                .command_line()
-                .map(|line| self.0.redactor.redact(&line).into_owned()),
-            marker: format!("mendloop/{}/{fingerprint}/{}", self.0.name(), incident.recurrence),
+            failure: match &command_line {
+                Some(line) if incident.sampled.is_empty() => format!("{line} fails"),
+                _ => incident.title.clone(),
+            },
+            marker: format!("mendloop/{}/{}/{}", self.0.name(), incident.id(), incident.recurrence),
+            muted: incident.mute_at(Timestamp::now()).is_some(),
+            count: incident.count,
+            first_seen: incident.first_seen,
+            last_seen: incident.last_seen,
             recurrence: incident.recurrence,
+            fingerprint: incident.fingerprint,
             require_approval: configured.approval.require,
+            command_line,
             target,
-            fingerprint,
             open_repair,
         })
     }
