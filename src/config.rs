@@ -26,6 +26,7 @@ const TOKENS: [&str; 2] = ["GITHUB_TOKEN", "GITEA_TOKEN"];
 struct File {
     repo: RepoSettings,
     agent: AgentSettings,
+    sandbox: mendloop_steps::SandboxSettings,
     forge: ForgeSettings,
     budget: BudgetSettings,
     approval: ApprovalSettings,
@@ -74,6 +75,7 @@ impl Config {
         let settings = Settings {
             repo: file.repo,
             agent: file.agent,
+            sandbox: file.sandbox,
             forge: file.forge,
             approval: file.approval,
             budget: file.budget,
@@ -85,7 +87,13 @@ impl Config {
         if let Some((key, cause, hint)) = mistake {
             return Err(Problem::in_file(&name, cause, hint).at_key(&text, &key).into());
         }
-        let names = file.redact.env.iter().map(String::as_str).chain(TOKENS);
+        let names = file
+            .redact
+            .env
+            .iter()
+            .map(String::as_str)
+            .chain(TOKENS)
+            .chain(settings.agent.secrets());
         let names = names.chain([OWNER_VARIABLE]).chain(file.notify.webhook_env.as_deref());
         let secrets = names.filter_map(|name| std::env::var(name).ok()).collect();
         Ok(Self {

@@ -86,7 +86,7 @@ impl Command {
     pub(crate) async fn run(self, ui: &Ui) -> Result<Exit> {
         match self {
             Self::Demo(args) => args.run(ui).await,
-            Self::Init(args) => args.run(ui),
+            Self::Init(args) => args.run(ui).await,
             Self::Fix(args) => args.run(ui).await,
             Self::Run(args) => args.run(ui).await,
             Self::Resume(args) => args.run(ui).await,

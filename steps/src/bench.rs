@@ -16,7 +16,8 @@ pub(crate) struct Bench<'a> {
     pub(crate) run: RunId,
     pub(crate) cancel: &'a CancellationToken,
     pub(crate) log: Option<&'a Path>,
-    name: &'a str,
+    /// Of the step's instance, since the items of one step run side by side.
+    name: String,
     say: Box<dyn Fn(&str) + Send + Sync + 'a>,
 }
 
@@ -27,7 +28,7 @@ impl<'a> Bench<'a> {
             run: context.run().clone(),
             cancel: context.cancellation(),
             log: Some(context.log()),
-            name: context.name(),
+            name: format!("{:.8}", context.key()),
             say: Box::new(|message| context.say(message)),
         }
     }
@@ -38,7 +39,14 @@ impl<'a> Bench<'a> {
         cancel: &'a CancellationToken,
         say: &'a (dyn Fn(&str) + Sync),
     ) -> Self {
-        Self { project, run: RunId::random(), cancel, log: None, name: "apart", say: Box::new(say) }
+        Self {
+            project,
+            run: RunId::random(),
+            cancel,
+            log: None,
+            name: "apart".into(),
+            say: Box::new(say),
+        }
     }
 
     pub(crate) fn say(&self, message: impl AsRef<str>) {
@@ -47,7 +55,7 @@ impl<'a> Bench<'a> {
 
     /// A folder for this step alone, which [`Self::tidy`] removes.
     pub(crate) fn scratch(&self) -> Result<PathBuf> {
-        Ok(self.project.run_folder(&self.run)?.join(SCRATCH).join(self.name))
+        Ok(self.project.run_folder(&self.run)?.join(SCRATCH).join(&self.name))
     }
 
     /// Does the work, then removes its scratch folder however it went.

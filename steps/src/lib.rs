@@ -4,6 +4,7 @@
 pub mod agent;
 mod bench;
 mod checkout;
+pub mod doctor;
 mod error;
 mod evidence;
 pub mod forge;
@@ -15,6 +16,7 @@ pub mod memory;
 mod process;
 mod project;
 mod proof;
+mod sandbox;
 mod settings;
 mod sweep;
 mod target;
@@ -25,6 +27,7 @@ pub use incident::open_repair;
 pub use kind::kinds;
 pub use project::Project;
 pub use proof::{Proof, Repeated, Trial, Verification};
+pub use sandbox::SandboxSettings;
 pub use settings::{
     Allowance, ApprovalSettings, BudgetSettings, Mistake, RepoSettings, Require, Settings,
 };

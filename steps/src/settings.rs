@@ -7,6 +7,7 @@ use mendloop_engine::Period;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentSettings;
+use crate::checkout::WITHHELD;
 use crate::forge::ForgeSettings;
 use crate::intake::{IntakeSettings, Source};
 
@@ -18,6 +19,7 @@ pub type Mistake = ([&'static str; 2], String, &'static str);
 pub struct Settings {
     pub repo: RepoSettings,
     pub agent: AgentSettings,
+    pub sandbox: crate::SandboxSettings,
     pub forge: ForgeSettings,
     pub approval: ApprovalSettings,
     pub budget: BudgetSettings,
@@ -133,6 +135,25 @@ impl Settings {
         }
         if let Some(mistake) = Source::mistake(&self.sources) {
             return Some(mistake);
+        }
+        if let Some(name) = repo.env.iter().find(|name| WITHHELD.contains(&name.as_str())) {
+            let cause = format!("{name} would let an agent's code publish or approve its own work");
+            return Some((
+                ["repo", "env"],
+                cause,
+                "give the commands a weaker token under another name",
+            ));
+        }
+        for (key, allowance) in
+            [("run", budget.run), ("day", budget.day), ("incident", budget.incident)]
+        {
+            if allowance.cost.is_some_and(|cost| cost.is_nan() || cost < 0.0) {
+                return Some((
+                    ["budget", key],
+                    "this cost is out of range".into(),
+                    "give dollars, 0 or more",
+                ));
+            }
         }
         let counts = [
             ("open_prs", budget.open_prs),

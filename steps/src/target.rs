@@ -26,7 +26,7 @@ const TOOLCHAIN: [&str; 8] = [
 ];
 
 /// Fixed when a repair starts, and passed from step to step.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Target {
     /// The commit to repair.

@@ -91,6 +91,15 @@ pub fn is_alive(pid: &str) -> bool {
     !state.trim().is_empty() && !state.contains('Z')
 }
 
+/// Whether the sandbox can use a mount namespace on this machine.
+pub fn has_namespaces() -> bool {
+    static HAS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        let tried = Command::new("unshare").args(["-Urm", "true"]).output();
+        tried.is_ok_and(|tried| tried.status.success())
+    });
+    *HAS
+}
+
 /// A process that is killed when the test ends, however it does.
 pub struct Background(pub Child);
 
@@ -215,6 +224,8 @@ impl Project {
                 .env(name, std::env::var_os(name).map_or(real_home.join(default), PathBuf::from));
         }
         command.envs(std::env::var_os("RUSTUP_TOOLCHAIN").map(|name| ("RUSTUP_TOOLCHAIN", name)));
+        // Tests keep their notes in the home folder, which Landlock alone cannot open without the project in it.
+        command.envs((!has_namespaces()).then_some(("MENDLOOP_SANDBOX", "off")));
         command.envs(self.env.iter().cloned());
         command
     }

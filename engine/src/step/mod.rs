@@ -103,6 +103,12 @@ impl StepError {
         Self::concluding(summary.clone(), Conclusion::wait(what, summary, Awaited::Time(until)))
     }
 
+    /// The same as [`Self::park`], but the step also runs again at each `resume` before then.
+    pub fn poll(what: &str, summary: impl Into<String>, until: Timestamp) -> Self {
+        let summary = summary.into();
+        Self::concluding(summary.clone(), Conclusion::wait(what, summary, Awaited::Poll(until)))
+    }
+
     /// Not a failure: the run ends with `outcome`, because of `unmet`. `next` is the way out.
     pub fn stop(outcome: &str, unmet: impl Into<String>, next: impl Into<String>) -> Self {
         let unmet = unmet.into();

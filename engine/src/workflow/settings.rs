@@ -240,7 +240,10 @@ impl<'a> Compiler<'a> {
         if let Some(Err((path, cause))) = settings.literal().map(|settings| kind.check(&settings)) {
             return Err(self.misshapen(&path, &cause));
         }
-        let gate = kind.is_gate().then(|| self.gate(&to_json(&gate.into()))).transpose()?;
+        // A kind with no settings of its own is nothing without its rules.
+        let has_gate =
+            !gate.is_empty() || (kind.is_gate() && kind.schema()["properties"].is_null());
+        let gate = has_gate.then(|| self.gate(&to_json(&gate.into()))).transpose()?;
         Ok((settings, gate))
     }
 

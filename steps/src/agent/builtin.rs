@@ -3,7 +3,7 @@
 use super::Report;
 use crate::Target;
 use crate::error::Result;
-use crate::evidence::{Bisection, revert};
+use crate::evidence::{Bisection, Reverted, revert};
 use crate::git::{Change, Mirror, short};
 use crate::proof::Judge;
 
@@ -24,6 +24,9 @@ pub(crate) async fn triage(
     let Some(culprit) = bisection.and_then(|bisection| bisection.culprit.as_ref()) else {
         return needs_model(finding, "the builtin agent has no commit to revert".into());
     };
+    if bisection.is_some_and(|bisection| bisection.reverted == Some(Reverted::Fails)) {
+        return needs_model(finding, "the command still fails with that commit reverted".into());
+    }
     let (judge, base, commit) =
         (Judge::new(mirror.bench.project, target)?, target.base.clone(), culprit.commit.clone());
     let reverted = mirror.objects(move |objects| match revert(objects, &judge, &base, &commit)? {

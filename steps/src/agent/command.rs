@@ -1,110 +1,107 @@
-//! Drives any program as an agent: the prompt on stdin, and an answer in a file.
+//! Any program as an agent: the prompt on stdin, its answer in one file and its status in another.
 
-use std::fs;
-use std::io::Read;
+use std::io::ErrorKind;
+use std::time::Duration;
 
-use mendloop_engine::{Context, StepError};
-use serde_json::Value;
+use mendloop_state::Timestamp;
+use serde::Deserialize;
 
-use crate::bench::Bench;
-use crate::checkout::{Checkout, inherited};
+use super::Usage;
+use super::conversation::{Home, read_agent_file};
+use super::driver::{Driver, Ending, Heard, Launch, Request};
+use super::schema::ANSWER_BYTES;
 use crate::error::{Blame, Result, if_exists};
-use crate::process::{self, Process};
+use crate::process::Finished;
 
-const ANSWER_BYTES: u64 = 256 << 10;
+const RESULT: &str = "result.json";
+const STATUS: &str = "status.json";
+/// `EX_TEMPFAIL`.
+const TRY_LATER: i32 = 75;
 
-pub(crate) struct Call<'a> {
-    pub(crate) bench: &'a Bench<'a>,
-    pub(crate) context: &'a Context,
-    pub(crate) checkout: &'a Checkout<'a>,
-    pub(crate) role: &'a str,
+pub(super) struct Command;
+
+/// What the program may write to `MENDLOOP_STATUS`, at any time.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    cost: Option<f64>,
+    input_tokens: u64,
+    cached_tokens: u64,
+    output_tokens: u64,
+    error: Option<String>,
+    /// In seconds.
+    retry_after: Option<f64>,
 }
 
-impl<'a> Call<'a> {
-    pub(crate) fn new(
-        bench: &'a Bench<'a>,
-        context: &'a Context,
-        checkout: &'a Checkout<'a>,
-        role: &'a str,
-    ) -> Self {
-        Self { bench, context, checkout, role }
+impl Driver for Command {
+    fn variables(&self) -> &'static [&'static str] {
+        &[]
     }
 
-    /// Has the agent work in the checkout.
-    pub(crate) async fn work(&self, prompt: &str) -> Result<()> {
-        self.finish(self.process(prompt)).await
+    fn home(&self) -> Option<&'static Home> {
+        None
     }
 
-    /// Has the agent answer. The inner error says why the answer does not fit `schema`.
-    pub(crate) async fn ask(
-        &self,
-        prompt: &str,
-        schema: &Value,
-    ) -> Result<std::result::Result<Value, String>> {
-        let validator = jsonschema::validator_for(schema)
-            .map_err(|cause| StepError::fatal(format!("the schema is invalid: {cause}")))?;
-        let (schema_file, result_file) =
-            (self.checkout.slot.join("schema.json"), self.checkout.slot.join("result.json"));
-        fs::write(&schema_file, schema.to_string())
-            .and_then(|()| if_exists(fs::remove_file(&result_file)))
-            .at(&self.checkout.slot)?;
-        let mut process = self.process(prompt);
-        process.command.env("MENDLOOP_SCHEMA", &schema_file).env("MENDLOOP_RESULT", &result_file);
-        self.finish(process).await?;
+    fn has_events(&self) -> bool {
+        false
+    }
 
-        let mut text = String::new();
-        if let Err(cause) = fs::File::open(&result_file)
-            .and_then(|file| file.take(ANSWER_BYTES + 1).read_to_string(&mut text))
-        {
-            return Ok(Err(format!("the file named by MENDLOOP_RESULT cannot be read: {cause}")));
+    fn prepare(&self, request: &Request) -> Result<Launch> {
+        let (mut variables, shared) = (Vec::new(), request.conversation.shared());
+        for (variable, name) in [("MENDLOOP_RESULT", RESULT), ("MENDLOOP_STATUS", STATUS)] {
+            let file = shared.join(name);
+            if_exists(std::fs::remove_file(&file)).at(&file)?;
+            variables.push((variable, file.to_string_lossy().into_owned()));
         }
-        let mut answer: Value = match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
-            _ if text.len() as u64 > ANSWER_BYTES => {
-                return Ok(Err("the answer is over the limit of 256 KiB".into()));
-            }
-            Ok(answer) => answer,
-            Err(cause) => return Ok(Err(format!("the answer is not JSON: {cause}"))),
-        };
-        self.bench.project.redactor.redact_json(&mut answer);
-        let misfits: Vec<String> = validator
-            .iter_errors(&answer)
-            .take(10)
-            .map(|misfit| format!("{misfit} (at \"{}\")", misfit.instance_path()))
-            .collect();
-        Ok(if misfits.is_empty() { Ok(answer) } else { Err(misfits.join("; ")) })
-    }
-
-    fn process(&self, prompt: &str) -> Process {
-        let (project, agent) = (self.bench.project, &self.bench.project.settings.agent);
-        // The agent's own script is the user's copy, which need not be committed and cannot be edited from here.
-        let own_copy = |(position, word): (usize, &String)| match project.root.join(word) {
-            file if file.is_file() && (position == 1 || (position == 0 && word.contains('/'))) => {
-                file.to_string_lossy().into_owned()
-            }
-            _ => word.clone(),
-        };
-        let argv: Vec<String> = agent.command.iter().enumerate().map(own_copy).collect();
-        let mut process = Process {
-            input: project.redactor.redact(prompt).into_owned().into_bytes(),
-            timeout: Some(agent.timeout.0),
-            heading: Some(format!("{}: {}", self.role, process::display(&agent.command))),
-            ..self.checkout.process(&argv, "")
-        };
-        process.command.envs(inherited().filter(|(name, _)| agent.env.contains(name)));
-        process.command.env("MENDLOOP_ROLE", self.role).envs(process::step_variables(self.context));
-        process
-    }
-
-    async fn finish(&self, process: Process) -> Result<()> {
-        let finished = process.run(self.bench).await?;
-        match finished.unstarted {
-            Some(why) => Err(StepError::fatal(format!("{why} (`agent.command` in mendloop.toml)"))),
-            None if finished.exit.passed() => Ok(()),
-            None => Err(StepError::new(format!(
-                "the agent ended with {}{}",
-                finished.exit,
-                finished.last_words()
-            ))),
+        variables.push(("MENDLOOP_STATE", shared.to_string_lossy().into_owned()));
+        if let Some(schema) = request.schema {
+            let file = request.conversation.give("schema.json", &schema.json.to_string())?;
+            variables.push(("MENDLOOP_SCHEMA", file));
         }
+        variables.extend(request.allowance.map(|cost| ("MENDLOOP_BUDGET", format!("{cost:.2}"))));
+        variables.extend(request.settings.agent.model.clone().map(|name| ("MENDLOOP_MODEL", name)));
+        Ok(Launch { variables, ..Launch::default() })
+    }
+
+    fn look(&self, request: &Request, finished: Option<&Finished>, heard: &mut Heard) {
+        let status = status(request);
+        if let Ok(status) = &status {
+            let Status { input_tokens, cached_tokens, output_tokens, .. } = *status;
+            let priced = heard.price.of(input_tokens, cached_tokens, output_tokens);
+            heard.usage = Usage { cost: status.cost.unwrap_or(priced.cost), ..priced };
+        }
+        let Some(finished) = finished else {
+            return;
+        };
+        let result = read_agent_file(&request.conversation.shared().join(RESULT), ANSWER_BYTES);
+        heard.answer = match result {
+            Err(cause) if cause.kind() == ErrorKind::NotFound && request.schema.is_none() => {
+                Ok(finished.stdout.text())
+            }
+            read => read.map_err(|cause| {
+                format!("the file named by MENDLOOP_RESULT cannot be read: {cause}")
+            }),
+        };
+        heard.ending = match status {
+            Ok(Status { error, retry_after, .. })
+                if retry_after.is_some() || finished.exit.0 == Some(TRY_LATER) =>
+            {
+                let pause = retry_after.and_then(|pause| Duration::try_from_secs_f64(pause).ok());
+                let why = error.unwrap_or_else(|| "it asks to be tried later".into());
+                Some(Ending::Limited(why, pause.map(|pause| Timestamp::now() + pause)))
+            }
+            Ok(Status { error: Some(error), .. }) => Some(Ending::of_error(&error, None, None)),
+            Ok(_) => finished.exit.passed().then_some(Ending::Done),
+            Err(cause) => {
+                Some(Ending::Failed(format!("the file named by MENDLOOP_STATUS is wrong: {cause}")))
+            }
+        };
+    }
+}
+
+fn status(request: &Request) -> std::io::Result<Status> {
+    match if_exists(read_agent_file(&request.conversation.shared().join(STATUS), 64 << 10))? {
+        Some(text) => Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?),
+        None => Ok(Status::default()),
     }
 }

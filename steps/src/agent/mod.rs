@@ -1,10 +1,25 @@
 //! Agents, which make the judgments and the edits. Code decides what is accepted of either.
 
+mod budget;
 pub(crate) mod builtin;
-pub(crate) mod command;
+mod call;
+mod claude;
+mod codex;
+mod command;
+mod conversation;
+mod diagnose;
+mod driver;
 mod report;
+mod schema;
 mod settings;
+mod usage;
 
-pub(crate) use command::Call;
+pub use budget::over_budget;
+pub(crate) use call::Call;
+pub(crate) use diagnose::diagnose;
+pub use diagnose::installed;
 pub(crate) use report::Report;
-pub use settings::{AgentKind, AgentSettings};
+pub(crate) use schema::Schema;
+pub(crate) use settings::WRITE;
+pub use settings::{AgentKind, AgentSettings, Price};
+pub use usage::{Account, Usage, spent, usage};

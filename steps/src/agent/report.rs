@@ -1,8 +1,11 @@
 //! A triage report, and the checks of its meaning that a schema cannot make.
 
+use mendloop_signals::Redactor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::settings::SECRET;
 use crate::git::{Git2, Objects};
 use crate::settings::inside;
 
@@ -57,4 +60,20 @@ impl Report {
 
 fn path(file: &str) -> Option<String> {
     inside(file.strip_prefix(NEW).unwrap_or(file).trim())
+}
+
+/// Redacts an answer, but for a scope such as `secret:DEPLOY_KEY`, which only looks like a secret.
+pub(super) fn redact_answer(redactor: &Redactor, answer: &mut Value) {
+    let is_name = |name: &str| {
+        name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+            && redactor.redact(name) == name
+    };
+    let asked = answer["scopes"].as_array().cloned().unwrap_or_default();
+    redactor.redact_json(answer);
+    let scopes = answer.get_mut("scopes").and_then(Value::as_array_mut).into_iter().flatten();
+    for (scope, asked) in scopes.zip(asked) {
+        if asked.as_str().and_then(|scope| scope.strip_prefix(SECRET)).is_some_and(is_name) {
+            *scope = asked;
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! The environment of a command in a checkout: an allow-list, pointed at that checkout.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::moves::Moves;
-use crate::error::{Blame, Result};
+use crate::error::{Blame, Result, if_exists};
 use crate::{Project, Target};
 
 /// What tools need to find themselves, their caches and their registries. Credentials are left out.
@@ -22,13 +22,18 @@ const ALLOWED: &[&str] = &[
 ];
 const ALLOWED_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
 
+/// What could publish or approve. No setting passes these on.
+pub(crate) const WITHHELD: [&str; 5] =
+    ["GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN", "MENDLOOP_TOKEN", "MENDLOOP_STORE"];
+pub(super) const CARGO_BUILDS: &str = "cargo";
+
 pub(super) type Variables = BTreeMap<String, String>;
 
-/// This process's variables, but for those that are not text.
+/// This process's variables, but for those that are withheld or are not text.
 pub(crate) fn inherited() -> impl Iterator<Item = (String, String)> + Send {
     let text = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    text.collect::<Variables>().into_iter()
+    text.filter(|(name, _)| !WITHHELD.contains(&name.as_str())).collect::<Variables>().into_iter()
 }
 
 /// The variables for a checkout at `root`, whose private files go in `slot`.
@@ -65,7 +70,11 @@ pub(super) fn build(
         .chain(variables.remove("PYTHONPATH"))
         .collect::<Vec<_>>()
         .join(":");
+    let path = [text(&own_program(slot)?)]
+        .into_iter()
+        .chain(variables.remove("PATH").or(Some("/usr/bin:/bin".into())));
     let mut set = |name: &str, value: String| variables.insert(name.to_owned(), value);
+    set("PATH", path.collect::<Vec<_>>().join(":"));
     set("PYTHONPATH", python_path);
     set("MENDLOOP_PROJECT", text(&project.root));
     set("MENDLOOP_CHECKOUT", text(root));
@@ -75,10 +84,22 @@ pub(super) fn build(
     set("PIP_REQUIRE_VIRTUALENV", "1".into());
     if shares_cargo_builds(project, target) {
         // Cargo tells builds apart by relative path and time, so checkouts would run each other's.
-        set("CARGO_TARGET_DIR", text(&slot.join("cargo")));
-        set("CARGO_BUILD_BUILD_DIR", text(&slot.join("cargo")));
+        let builds = slot.join(CARGO_BUILDS);
+        std::fs::create_dir_all(&builds).at(&builds)?;
+        set("CARGO_TARGET_DIR", text(&builds));
+        set("CARGO_BUILD_BUILD_DIR", text(&builds));
     }
     Ok(variables)
+}
+
+/// A folder in which `mendloop` is the program that is running, wherever that was started from.
+fn own_program(slot: &Path) -> Result<PathBuf> {
+    let (folder, link) = (slot.join("bin"), slot.join("bin/mendloop"));
+    std::fs::create_dir_all(&folder)
+        .and_then(|()| if_exists(std::fs::remove_file(&link)))
+        .and_then(|_| std::os::unix::fs::symlink(std::env::current_exe()?, &link))
+        .at(&link)?;
+    Ok(folder)
 }
 
 fn shares_cargo_builds(project: &Project, target: &Target) -> bool {

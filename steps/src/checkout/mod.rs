@@ -6,10 +6,12 @@
 mod copy;
 mod environment;
 mod moves;
+mod repository;
 mod supplies;
 mod worktree;
 
 use std::fs;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::Target;
@@ -17,10 +19,15 @@ use crate::bench::{Bench, remove_folder};
 use crate::error::{Blame, Result, blocking, if_exists};
 use crate::git::{Git, Mirror};
 use crate::process::{self, Finished, Process};
-pub(crate) use environment::inherited;
+use crate::sandbox::Cell;
+pub(crate) use environment::{WITHHELD, inherited};
 use moves::Moves;
+use repository::Loan;
 use supplies::Supplies;
 pub(crate) use worktree::Worktree;
+
+/// mendloop's own repository for a throwaway checkout, out of its commands' reach.
+const GIT_DIR: &str = "git";
 
 pub(crate) struct Checkout<'a> {
     bench: &'a Bench<'a>,
@@ -31,6 +38,8 @@ pub(crate) struct Checkout<'a> {
     pub(crate) variables: environment::Variables,
     moves: Moves,
     supplies: Supplies,
+    /// Whether it is a worktree of the clone, and not a throwaway.
+    is_linked: bool,
 }
 
 impl<'a> Checkout<'a> {
@@ -53,10 +62,21 @@ impl<'a> Checkout<'a> {
             );
         }
         for (n, venv) in supplies.outside.iter().enumerate() {
-            moves.add(venv, &slot.join(format!("venv{n}")));
+            moves.add(venv, &venv_copy(&slot, n));
         }
         let variables = environment::build(project, target, &slot, &root, &moves)?;
-        Ok(Self { bench, target, slot, root, variables, moves, supplies })
+        Ok(Self { bench, target, slot, root, variables, moves, supplies, is_linked: true })
+    }
+
+    /// An empty folder, with a checkout's environment and sandbox.
+    pub(crate) async fn empty(bench: &'a Bench<'a>, target: &'a Target) -> Result<Self> {
+        let (slot, moves) = (bench.scratch()?, Moves::default());
+        remove_folder(&slot).await?;
+        let root = slot.join("tree");
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&root).at(&root)?;
+        let variables = environment::build(bench.project, target, &slot, &root, &moves)?;
+        let supplies = Supplies::default();
+        Ok(Self { bench, target, slot, root, variables, moves, supplies, is_linked: false })
     }
 
     /// A new checkout of `commit`, in place of the step's last one.
@@ -70,29 +90,38 @@ impl<'a> Checkout<'a> {
     ) -> Result<Self> {
         let slot = mirror.bench.scratch()?;
         remove_folder(&slot).await?;
-        let checkout = Self::plan(mirror.bench, target, &slot).await?;
+        let checkout = Self { is_linked: false, ..Self::plan(mirror.bench, target, &slot).await? };
         fs::create_dir_all(&checkout.root).at(&checkout.root)?;
         Git::new(mirror.bench, &checkout.root).run(&["init", "--quiet", "--template="]).await?;
-        let git_dir = checkout.root.join(".git");
+        let git_dir = checkout.slot.join(GIT_DIR);
         let tags = mirror
             .git()
             .pipe(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"], Vec::new())
             .await?;
-        fs::write(
-            git_dir.join("objects/info/alternates"),
-            mirror.path.join("objects").as_os_str().as_encoded_bytes(),
-        )
-        .and_then(|()| fs::write(git_dir.join("packed-refs"), tags))
-        .and_then(|()| if_exists(fs::copy(mirror.path.join("shallow"), git_dir.join("shallow"))))
-        .at(&git_dir)?;
+        let objects = mirror.path.join("objects");
+        fs::rename(checkout.root.join(".git"), &git_dir)
+            .and_then(|()| {
+                fs::write(
+                    git_dir.join("objects/info/alternates"),
+                    objects.as_os_str().as_encoded_bytes(),
+                )
+            })
+            .and_then(|()| fs::write(git_dir.join("packed-refs"), tags))
+            .and_then(|()| {
+                if_exists(fs::copy(mirror.path.join("shallow"), git_dir.join("shallow")))
+            })
+            .at(&git_dir)?;
         checkout.switch(commit).await?;
         Ok(checkout)
     }
 
     /// Makes this a clean checkout of `commit`. Only dependencies and build caches stay.
     pub(crate) async fn switch(&self, commit: &str) -> Result<()> {
-        let git = Git::new(self.bench, &self.root).with_git_dir(&self.root.join(".git"));
-        git.run(&["checkout", "--quiet", "--force", "--detach", commit]).await?;
+        let (slot, root, git_dir) = (self.slot.clone(), self.root.clone(), self.slot.join(GIT_DIR));
+        let git = Git::new(self.bench, &root).with_git_dir(&git_dir);
+        repository::remove(&root.join(".git")).at(&root)?;
+        git.run(&["checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit])
+            .await?;
         let kept: Vec<String> = self.lasting().map(|path| exclusion(&path)).collect();
         git.run(
             &["clean", "--quiet", "-ffdx"]
@@ -101,7 +130,19 @@ impl<'a> Checkout<'a> {
                 .collect::<Vec<_>>(),
         )
         .await?;
-        self.furnish(&git).await
+        self.furnish(&git).await?;
+        blocking(move || repository::lend(&git_dir, &slot, &root)).await
+    }
+
+    /// Gives a worktree's commands a repository that they can write to, until the loan ends.
+    pub(crate) fn lend_repository(&self) -> Result<Loan> {
+        if self.is_linked { Loan::begin(&self.slot, &self.root) } else { Ok(Loan::default()) }
+    }
+
+    /// The failure that work here is charged to.
+    pub(crate) fn incident(&self, context: &mendloop_engine::Context) -> Option<String> {
+        let command = || self.target.command.as_ref().map(|_| self.target.fingerprint());
+        context.incident().map(str::to_owned).or_else(command)
     }
 
     /// What a clean-up leaves: the copied dependencies, and Cargo's builds of its own.
@@ -187,10 +228,14 @@ impl<'a> Checkout<'a> {
         .await
     }
 
-    /// A process in `folder` of this checkout, with its environment. `argv` is taken as it is.
+    /// A process in `folder` of this checkout, with its environment and sandbox. `argv` is taken as it is.
     pub(crate) fn process(&self, argv: &[String], folder: &str) -> Process {
         let mut process = Process::new(argv, &self.root.join(folder));
         process.command.env_clear().envs(&self.variables);
+        let copies = (0..self.supplies.outside.len()).map(|n| venv_copy(&self.slot, n));
+        let writable = [self.root.clone(), self.slot.join(environment::CARGO_BUILDS)];
+        let writable = writable.into_iter().chain(copies).collect();
+        process.cell = Some(Cell { writable, temp: self.slot.join("temp") });
         process
     }
 
@@ -208,7 +253,9 @@ impl<'a> Checkout<'a> {
     }
 
     pub(crate) async fn run(&self, argv: &[String], folder: &str, place: &str) -> Result<Finished> {
-        self.command(argv, folder, place).run(self.bench).await
+        let loan = self.lend_repository()?;
+        let finished = self.command(argv, folder, place).run(self.bench).await?;
+        loan.end().map(|()| finished)
     }
 
     /// Runs `repo.setup`, and gives its result if it failed.
@@ -229,6 +276,10 @@ impl<'a> Checkout<'a> {
             )))
         })
     }
+}
+
+fn venv_copy(slot: &Path, n: usize) -> PathBuf {
+    slot.join(format!("venv{n}"))
 }
 
 /// The argument that makes git ignore exactly this path.

@@ -24,7 +24,7 @@ const INSTALLED: [&str; 8] = [
 ];
 
 /// Paths are from the project's root, but for `outside`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Supplies {
     /// Dependencies and `repo.cache`: copied once, and kept when the checkout changes commit.
     pub(super) lasting: Vec<String>,

@@ -19,6 +19,7 @@ use crate::process::{self, Exit, Finished, Process};
 use crate::{Project, Target};
 pub(crate) use bisect::Bisection;
 pub(crate) use revert::revert;
+pub(crate) use search::Reverted;
 
 const REPRODUCTIONS: usize = 3;
 const SHOWN_LINES: usize = 5;

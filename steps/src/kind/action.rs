@@ -23,6 +23,9 @@ pub(super) struct Settings {
     target: Target,
     branch: String,
     prompt: String,
+    /// What the agent gets of `agent.scopes`, besides `repo:write`.
+    #[serde(default)]
+    scopes: Vec<String>,
     /// The commit's message.
     message: String,
     /// A commit whose files the builtin agent takes.
@@ -74,7 +77,12 @@ impl Step for Action {
                         "the builtin agent has no patch to apply; set [agent] in mendloop.toml, then retry",
                     ));
                 }
-                _ => Call::new(&bench, context, &checkout, "action").work(&settings.prompt).await?,
+                _ => {
+                    Call::new(&bench, context, &checkout, "action")
+                        .with_scopes(&settings.scopes)
+                        .work(&settings.prompt)
+                        .await?
+                }
             }
             checkpoint.edited = true;
             context.save(&checkpoint).await?;

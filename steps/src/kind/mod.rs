@@ -1,6 +1,7 @@
 //! The kinds of step, one a file: its settings, its output and its `run`.
 
 mod action;
+mod agent;
 mod approval;
 mod evidence;
 mod gate;
@@ -36,6 +37,7 @@ pub fn kinds(project: &Arc<Project>) -> Kinds {
         .add(gate::Gate)
         .add(approval::Approval)
         .add(sleep::Sleep)
+        .add(agent::Agent(project()))
         .add(wait::Wait)
         .add(http::Http(project()))
         .add(workflow::Workflow)

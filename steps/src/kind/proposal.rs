@@ -8,7 +8,7 @@ use mendloop_state::RunId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Report;
+use crate::agent::{Report, WRITE};
 use crate::error::Result;
 use crate::proof::Judge;
 use crate::{Project, Target, incident};
@@ -21,6 +21,9 @@ pub(super) struct Settings {
     target: Target,
     fingerprint: String,
     report: Report,
+    /// What the action needs of `agent.scopes`, besides `repo:write` and what the report asks for.
+    #[serde(default)]
+    scopes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -31,7 +34,7 @@ struct Output {
     paths: Vec<String>,
     /// Those of them that the proof cannot rest on.
     protected: Vec<String>,
-    /// Scopes that the report asks for, and `agent.scopes` does not grant.
+    /// Scopes that the action needs, and `agent.scopes` does not grant.
     missing_scopes: Vec<String>,
     open_repair: Option<RunId>,
 }
@@ -44,22 +47,20 @@ impl Step for Proposal {
 
     async fn run(
         &self,
-        Settings { target, fingerprint, report }: Settings,
+        Settings { target, fingerprint, mut report, scopes }: Settings,
         context: &Context,
     ) -> Result<Conclusion> {
         let (judge, paths) = (Judge::new(&self.0, &target)?, report.paths());
+        report.scopes.extend(scopes.into_iter().chain([WRITE.into()]));
+        report.scopes.sort();
+        report.scopes.dedup();
         Conclusion::done(&Output {
             protected: paths
                 .iter()
                 .filter(|path| judge.protects(path).is_some())
                 .cloned()
                 .collect(),
-            missing_scopes: report
-                .scopes
-                .iter()
-                .filter(|scope| !self.0.settings.agent.scopes.contains(scope))
-                .cloned()
-                .collect(),
+            missing_scopes: self.0.settings.agent.missing(&report.scopes),
             open_repair: incident::take(context.store(), &fingerprint, context.run()).await?.1,
             paths,
             report,

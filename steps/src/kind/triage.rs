@@ -5,14 +5,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mendloop_engine::{Conclusion, Context, Step, StepError};
+use mendloop_engine::{Conclusion, Context, Step};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agent::AgentKind;
-use crate::agent::command::Call;
-use crate::agent::{Report, builtin};
+use crate::agent::{AgentKind, Call, Report, Schema, builtin};
 use crate::bench::Bench;
 use crate::checkout::Checkout;
 use crate::error::Result;
@@ -27,10 +25,22 @@ pub(super) struct Triage(pub(super) Arc<Project>);
 pub(super) struct Settings {
     target: Target,
     prompt: String,
-    /// The JSON Schema of a report, as text.
-    schema: String,
+    /// The JSON Schema of a report, as a table or as text.
+    schema: Value,
+    /// What the agent needs of `agent.scopes` to study the failure.
+    #[serde(default)]
+    scopes: Vec<String>,
+    /// An earlier repair to propose again, with no call to a model.
+    remembered: Option<Remembered>,
     /// What the builtin agent goes by.
     bisection: Option<Bisection>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Remembered {
+    report: Report,
+    /// Its patch, as a commit on the base in mendloop's clone.
+    commit: String,
 }
 
 #[derive(Serialize)]
@@ -42,6 +52,7 @@ struct Output {
     /// A commit that already carries the report out, so that the action needs no agent.
     prepared: Option<String>,
     agent: AgentKind,
+    remembered: bool,
 }
 
 #[async_trait]
@@ -53,18 +64,37 @@ impl Step for Triage {
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let (bench, agent) = (Bench::of_step(&self.0, context), self.0.settings.agent.kind);
         let mirror = Mirror::holding(&bench, &settings.target.base).await?;
-        let ((report, prepared), mistakes) = match agent {
-            AgentKind::Builtin => (
-                builtin::triage(&mirror, &settings.target, settings.bisection.as_ref()).await?,
-                Vec::new(),
-            ),
-            AgentKind::Command => {
+        let (report, prepared, mistakes) = match (&settings.remembered, agent) {
+            (Some(Remembered { report, commit }), _) => {
+                bench.say("Proposing a remembered repair, with no call to a model.");
+                let (report, mistakes) = check(&mirror, &settings.target, report.clone()).await?;
+                (report, Some(commit.clone()), mistakes)
+            }
+            (None, AgentKind::Builtin) => {
+                let (report, prepared) =
+                    builtin::triage(&mirror, &settings.target, settings.bisection.as_ref()).await?;
+                (report, prepared, Vec::new())
+            }
+            (None, _) => {
                 let (report, mistakes) = bench.tidy(consult(&mirror, &settings, context)).await?;
-                ((report, None), mistakes)
+                (report, None, mistakes)
             }
         };
-        Conclusion::done(&Output { report, mistakes, prepared, agent })
+        let remembered = settings.remembered.is_some();
+        Conclusion::done(&Output { report, mistakes, prepared, agent, remembered })
     }
+}
+
+/// A report with the ways in which it does not fit the base.
+async fn check(
+    mirror: &Mirror<'_>,
+    target: &Target,
+    report: Report,
+) -> Result<(Report, Vec<String>)> {
+    let base = target.base.clone();
+    mirror
+        .objects(move |objects| report.mistakes(objects, &base).map(|found| (report, found)))
+        .await
 }
 
 /// Asks for a report. One with mistakes goes back once, with the reasons.
@@ -73,25 +103,18 @@ async fn consult<'a>(
     settings: &'a Settings,
     context: &Context,
 ) -> Result<(Report, Vec<String>)> {
-    let schema: Value = serde_json::from_str(&settings.schema)
-        .map_err(|cause| StepError::fatal(format!("the schema is not JSON: {cause}")))?;
+    Call::require(mirror.bench, &settings.scopes)?;
+    let schema = Schema::new(&settings.schema)?;
     let checkout = Checkout::fresh(mirror, &settings.target, &settings.target.base).await?;
     checkout.must_set_up("the base").await?;
-    let call = Call { bench: mirror.bench, context, checkout: &checkout, role: "triage" };
+    let call = Call::new(mirror.bench, context, &checkout, "triage").with_scopes(&settings.scopes);
     let ask = async |prompt: &str| {
         let answer = call.ask(prompt, &schema).await?;
         match answer.and_then(|answer| {
             serde_json::from_value::<Report>(answer).map_err(|cause| cause.to_string())
         }) {
             Err(misfit) => Ok((Report::default(), vec![misfit])),
-            Ok(report) => {
-                let base = settings.target.base.clone();
-                mirror
-                    .objects(move |objects| {
-                        report.mistakes(objects, &base).map(|mistakes| (report, mistakes))
-                    })
-                    .await
-            }
+            Ok(report) => check(mirror, &settings.target, report).await,
         }
     };
     mirror.bench.say("Asking the agent for a report.");
@@ -100,10 +123,5 @@ async fn consult<'a>(
         return Ok((report, mistakes));
     }
     mirror.bench.say("The report is invalid. Asking once more.");
-    ask(&format!(
-        "{}\nYour last report was refused. Correct this:\n- {}\n",
-        settings.prompt,
-        mistakes.join("\n- ")
-    ))
-    .await
+    ask(&Call::correction(&settings.prompt, &mistakes)).await
 }

@@ -12,18 +12,21 @@ use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use mendloop_engine::StepError;
 use mendloop_state::RunId;
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SigHandler, Signal, killpg, signal};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
+use tokio_util::sync::CancellationToken;
 
 use crate::bench::Bench;
 use crate::error::{Result, blocking};
+use crate::sandbox::{self, Cell};
 pub(crate) use capture::Capture;
 use output::Output;
 
@@ -80,6 +83,9 @@ impl Finished {
     }
 }
 
+/// Hears each chunk of stdout (0) and stderr (1), and gives what to log in its place.
+pub(crate) type Listener = Arc<dyn Fn(usize, &[u8]) -> Vec<u8> + Send + Sync>;
+
 pub(crate) struct Process {
     pub(crate) command: Command,
     pub(crate) input: Vec<u8>,
@@ -88,6 +94,11 @@ pub(crate) struct Process {
     pub(crate) heading: Option<String>,
     /// Its stdout is for mendloop to read, so it is kept whole and is not logged.
     pub(crate) is_data: bool,
+    /// Set if it runs in the sandbox.
+    pub(crate) cell: Option<Cell>,
+    pub(crate) listener: Option<Listener>,
+    /// Ends it as a timeout would.
+    pub(crate) stop: CancellationToken,
 }
 
 /// Kills a process group when dropped, whatever became of the future that ran it.
@@ -106,7 +117,16 @@ impl Process {
     pub(crate) fn new(argv: &[impl AsRef<OsStr>], folder: &Path) -> Self {
         let mut command = Command::new(argv.first().map_or(OsStr::new(""), AsRef::as_ref));
         command.args(argv.iter().skip(1)).current_dir(folder);
-        Self { command, input: Vec::new(), timeout: None, heading: None, is_data: false }
+        Self {
+            command,
+            input: Vec::new(),
+            timeout: None,
+            heading: None,
+            is_data: false,
+            cell: None,
+            listener: None,
+            stop: CancellationToken::new(),
+        }
     }
 
     /// Runs it to its end. A cancel is an error; any exit code, and a timeout, are results.
@@ -116,6 +136,10 @@ impl Process {
             true => Output::new(DATA_BYTES, None, None),
             false => Output::new(STDOUT_BYTES, Some(&bench.project.redactor), bench.log),
         };
+        output.listener = self.listener.clone();
+        if let Some(cell) = &self.cell {
+            sandbox::confine(bench.project, cell, &mut self.command)?;
+        }
         let unlogged =
             |cause: io::Error| StepError::fatal(format!("cannot keep a command's output: {cause}"));
         if let Some(heading) = &self.heading {
@@ -126,6 +150,9 @@ impl Process {
         let (exit, unstarted) = match self.spawn(&tag) {
             Ok(child) => (self.supervise(child, tag, &mut output, bench).await?, None),
             Err(cause) => {
+                if let Some(refusal) = sandbox::refusal(&cause) {
+                    return Err(refusal);
+                }
                 let why = self.why_unstarted(&cause);
                 output.push(1, format!("{why}\n").as_bytes()).await.map_err(unlogged)?;
                 (Exit(Some(if cause.kind() == ErrorKind::NotFound { 127 } else { 126 })), Some(why))
@@ -146,11 +173,24 @@ impl Process {
             .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        // A session has no terminal, so a password prompt fails at once and does not hang.
-        // SAFETY: setsid is async-signal-safe, and the closure touches no memory.
-        unsafe { self.command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+        if self.cell.is_some() {
+            // A session has no terminal to read from, or to type into.
+            // SAFETY: setsid is async-signal-safe, and the closure touches no memory.
+            unsafe { self.command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+        } else {
+            // With no `pre_exec`, this is a posix_spawn, whose cost does not grow with our memory.
+            refuse_prompts();
+            self.command.process_group(0);
+        }
         tracing::debug!(program = ?self.command.as_std().get_program(), tag, "starting a process");
-        self.command.spawn()
+        match self.command.spawn() {
+            // Only the fork's way of starting it hands a script with no #! line to the shell.
+            Err(cause) if cause.raw_os_error() == Some(nix::libc::ENOEXEC) => {
+                // SAFETY: the closure does nothing.
+                unsafe { self.command.pre_exec(|| Ok(())) }.spawn()
+            }
+            spawned => spawned,
+        }
     }
 
     fn why_unstarted(&self, cause: &io::Error) -> String {
@@ -211,10 +251,11 @@ impl Process {
                 status = child.wait() => Some(status.map_err(broken)?),
                 () = tokio::time::sleep(self.timeout.unwrap_or_default()), if self.timeout.is_some() => None,
                 () = bench.cancel.cancelled() => None,
+                () = self.stop.cancelled() => None,
             };
             if status.is_none() || !await_pipes().await {
-                let session = group.0;
-                blocking(move || tree::end(&tag, Some(session))).await?;
+                let leader = group.0;
+                blocking(move || tree::end(&tag, Some(leader))).await?;
                 await_pipes().await;
             }
             Ok(status)
@@ -232,6 +273,20 @@ impl Process {
             status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal))),
         ))
     }
+}
+
+/// A process outside the terminal's foreground group is stopped when it asks for a password, and
+/// would hang. One that inherits these signals ignored gets an error at once.
+fn refuse_prompts() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for stop in [Signal::SIGTTIN, Signal::SIGTTOU] {
+            // SAFETY: no handler is installed, so no code of ours runs in a signal.
+            if let Err(cause) = unsafe { signal(stop, SigHandler::SigIgn) } {
+                tracing::warn!(%cause, "a command that prompts at the terminal may hang");
+            }
+        }
+    });
 }
 
 /// Ends every process that any step of a run left behind.

@@ -8,6 +8,7 @@ use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdout};
 
+use super::Listener;
 use super::capture::Capture;
 
 const STDERR_BYTES: usize = 128 << 10;
@@ -21,6 +22,7 @@ pub(super) struct Output {
     /// Both together, redacted.
     pub(super) excerpt: Capture,
     pub(super) hasher: blake3::Hasher,
+    pub(super) listener: Option<Listener>,
     redacting: Option<[RedactingStream; 2]>,
     log: Option<PathBuf>,
     file: Option<File>,
@@ -38,6 +40,7 @@ impl Output {
             streams: [Capture::new(stdout_limit), Capture::new(STDERR_BYTES)],
             excerpt: Capture::new(EXCERPT_BYTES),
             hasher: blake3::Hasher::new(),
+            listener: None,
             redacting: redactor.map(|redactor| [redactor.stream(), redactor.stream()]),
             log: log.map(Path::to_owned),
             file: None,
@@ -68,6 +71,8 @@ impl Output {
 
     pub(super) async fn push(&mut self, stream: usize, chunk: &[u8]) -> io::Result<()> {
         self.streams[stream].push(chunk);
+        let retold = self.listener.as_ref().map(|listener| listener(stream, chunk));
+        let chunk = retold.as_deref().unwrap_or(chunk);
         let mut clean = Vec::new();
         if let Some(redacting) = &mut self.redacting {
             redacting[stream].push(chunk, &mut clean);

@@ -1,6 +1,6 @@
 //! Finds and ends everything that a step started.
 //!
-//! A process belongs to a step if it is in the step's session, carries its tag in the environment,
+//! A process belongs to a step if it is in the step's group or session, has its tag in the environment,
 //! or descends from one that does. So neither `setsid` nor `env -i` alone gets a process away.
 
 use std::collections::HashSet;
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use mendloop_engine::StepError;
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid, getsid};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::error::Result;
@@ -23,11 +23,11 @@ const GIVE_UP: Duration = Duration::from_secs(6);
 /// A process id with its start time, which tells it from a later process with that id.
 type Member = (sysinfo::Pid, u64);
 
-/// Ends the processes of `session` and those whose tag starts with `tag`, and waits until they are gone.
-pub(super) fn end(tag: &str, session: Option<Pid>) -> Result<()> {
+/// Ends the processes that `leader` leads and those whose tag starts with `tag`, and waits until they are gone.
+pub(super) fn end(tag: &str, leader: Option<Pid>) -> Result<()> {
     let (began, mut asked) = (Instant::now(), HashSet::new());
     loop {
-        let members = find(tag, session, &asked);
+        let members = find(tag, leader, &asked);
         let Some((survivor, _)) = members.iter().next() else {
             return Ok(());
         };
@@ -48,7 +48,7 @@ pub(super) fn end(tag: &str, session: Option<Pid>) -> Result<()> {
     }
 }
 
-fn find(tag: &str, session: Option<Pid>, known: &HashSet<Member>) -> HashSet<Member> {
+fn find(tag: &str, leader: Option<Pid>, known: &HashSet<Member>) -> HashSet<Member> {
     let mut system = System::new();
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
@@ -60,8 +60,9 @@ fn find(tag: &str, session: Option<Pid>, known: &HashSet<Member>) -> HashSet<Mem
             .iter()
             .find_map(|pair| pair.to_str()?.strip_prefix(TAG)?.strip_prefix('='));
         known.contains(&member(process))
-            || session.is_some_and(|session| {
-                process.session_id().is_some_and(|id| id.as_u32() as i32 == session.as_raw())
+            || leader.is_some_and(|leader| {
+                let id = Some(Pid::from_raw(process.pid().as_u32() as i32));
+                [getpgid(id), getsid(id)].contains(&Ok(leader))
             })
             || tags.is_some_and(|tags| tags.split(' ').any(|other| other.starts_with(tag)))
     };
