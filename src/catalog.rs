@@ -113,7 +113,12 @@ impl Catalog {
             Definition::new(&path.display().to_string(), Problem::read(path)?, |name| {
                 read(folder, name)
             })?;
-        Workflow::compile(definition.with_origin(origin), &self.kinds)
+        let workflow = Workflow::compile(definition.with_origin(origin), &self.kinds)?;
+        workflow
+            .warnings()
+            .iter()
+            .for_each(|warning| tracing::warn!("{warning}\n  {}", warning.hint));
+        Ok(workflow)
     }
 
     fn compile(&self, place: &Place) -> std::result::Result<Workflow, Problem> {

@@ -157,10 +157,14 @@ impl Commit {
     }
 
     /// Makes a run due now. The row reaches a driver that is just about to set the timer itself.
-    pub fn wake(&mut self, run: &RunId) -> Result<(), StoreError> {
-        let now = Timestamp::now();
+    pub fn wake(&mut self, run: &RunId, now: Timestamp) -> Result<(), StoreError> {
         self.write(Write::Timer { run: run.clone(), due: Some(now) });
         self.put(Table::Mail, run.as_str(), &now)
+    }
+
+    /// What must hold, and what changes: for a store to apply.
+    pub fn parts(&self) -> (&[Precondition], &[Write]) {
+        (&self.preconditions, &self.writes)
     }
 
     /// Whether it would change nothing.

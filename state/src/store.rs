@@ -12,6 +12,16 @@ use crate::{Artifact, Commit, Entry, RunId, StoreError, Timestamp, codec};
 /// A durable home for journals, rows, timers, claims and artifacts.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
+    /// The time by which runs are driven. A simulation has its own.
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    /// An id for a new run. A simulation draws them from its seed.
+    fn fresh_id(&self) -> RunId {
+        RunId::random()
+    }
+
     /// Applies a commit atomically, and returns once it is on disk.
     async fn commit(&self, commit: Commit) -> Result<(), StoreError>;
 

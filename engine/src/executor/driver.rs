@@ -3,7 +3,7 @@
 //! The claim is released in a commit that requires the journal to be unchanged. So a request that
 //! arrives just then is either seen by this driver, or finds the claim free.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,6 +36,8 @@ pub(super) struct Driver<'a> {
     how: &'a Drive,
     /// News that is not yet in the journal.
     reports: Vec<Report>,
+    /// Starts that looked outside before the run was last woken.
+    stale: BTreeSet<Started>,
     tasks: JoinSet<Finished>,
     cancels: BTreeMap<Started, CancellationToken>,
     saves: mpsc::Sender<Saving>,
@@ -54,6 +56,7 @@ impl<'a> Driver<'a> {
             is_admitted: false,
             how,
             reports: Vec::new(),
+            stale: BTreeSet::new(),
             tasks: JoinSet::new(),
             cancels: BTreeMap::new(),
             saves,
@@ -124,7 +127,8 @@ impl<'a> Driver<'a> {
                 self.take_slot(&journal.run).await?;
             }
             let now = journal.now();
-            let (events, commands) = journal.run.transition(now, &self.reports, &until);
+            let (events, commands) =
+                journal.run.transition(now, &self.reports, &self.stale, &until);
             let stays = !matches!(until, Until::Now)
                 && journal
                     .run
@@ -136,7 +140,7 @@ impl<'a> Driver<'a> {
             if leaves || !events.is_empty() || creation.is_some() {
                 let mut commit = creation.take().unwrap_or_else(|| self.fenced());
                 if leaves {
-                    leave(&mut commit, &journal.run);
+                    self.leave(&mut commit, &journal.run, now)?;
                 }
                 if !journal.commit(commit, now, events).await? {
                     journal = Journal::load(engine, &id).await?;
@@ -167,6 +171,25 @@ impl<'a> Driver<'a> {
         commit
     }
 
+    /// Releases the claim. Others may have moved the run's timer meanwhile, so it is always set.
+    fn leave(&self, commit: &mut Commit, run: &Run, now: Timestamp) -> Result<(), StoreError> {
+        let id = run.id();
+        match run.can_be_woken() {
+            true => commit.expect(Table::Mail, id.as_str(), None),
+            false => commit.delete(Table::Mail, id.as_str()),
+        }
+        commit.write(Write::Timer { run: id.clone(), due: run.alarm() });
+        commit.write(Write::Release { run: id.clone() });
+        // A driver that stops early passes on a wake-up that it has not acted on.
+        let is_unseen = !run.is_queued()
+            && run.alarm().is_some()
+            && run.lookers().any(|started| self.stale.contains(&started));
+        if is_unseen {
+            commit.wake(id, now)?;
+        }
+        Ok(())
+    }
+
     /// Says once that a new run exists.
     fn announce(&mut self, run: &Run) {
         if !std::mem::replace(&mut self.is_stored, true) {
@@ -188,7 +211,7 @@ impl<'a> Driver<'a> {
 
     /// Has the run look again at whatever it polls for, its slot included.
     async fn look(&mut self, run: &Run) -> Result<(), StoreError> {
-        self.reports.push(Report::Look);
+        self.stale = run.lookers().collect();
         if run.is_queued() {
             self.take_slot(run).await?;
         }
@@ -248,7 +271,7 @@ impl<'a> Driver<'a> {
     ) -> Result<(), EngineError> {
         // A timer that was already due is waiting for a free slot, which a finishing task will signal.
         let due = journal.run.next_due().filter(|due| *due > decided);
-        let pause = due.map(|due| due.since(Timestamp::now()) + Duration::from_millis(1));
+        let pause = due.map(|due| due.since(self.engine.store().now()) + Duration::from_millis(1));
         let (store, id, len) = (self.engine.store(), &self.claim.run, journal.len);
         let watch = async {
             tokio::time::sleep(WATCH_AFTER).await;
@@ -304,21 +327,13 @@ impl<'a> Driver<'a> {
         self.cancels.values().for_each(CancellationToken::cancel);
         while self.tasks.join_next().await.is_some() {}
         let (mut commit, run) = (self.fenced(), &self.claim.run);
-        commit.write(Write::Timer { run: run.clone(), due: Some(Timestamp::now() + AFTER_ERROR) });
+        commit.write(Write::Timer {
+            run: run.clone(),
+            due: Some(self.engine.store().now() + AFTER_ERROR),
+        });
         commit.write(Write::Release { run: run.clone() });
         if let Err(cause) = self.engine.store().commit(commit).await {
             tracing::debug!(run = %self.claim.run, %cause, "the claim ends with this process instead");
         }
     }
-}
-
-/// Releases the claim. Others may have moved the run's timer meanwhile, so it is always set.
-fn leave(commit: &mut Commit, run: &Run) {
-    let id = run.id();
-    match run.can_be_woken() {
-        true => commit.expect(Table::Mail, id.as_str(), None),
-        false => commit.delete(Table::Mail, id.as_str()),
-    }
-    commit.write(Write::Timer { run: id.clone(), due: run.alarm() });
-    commit.write(Write::Release { run: id.clone() });
 }

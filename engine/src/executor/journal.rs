@@ -42,7 +42,7 @@ impl Journal {
         workflow: &Arc<Workflow>,
         created: Created,
     ) -> Self {
-        let run = Run::new(id, Arc::clone(workflow), &created, Timestamp::now());
+        let run = Run::new(id, Arc::clone(workflow), &created, engine.store().now());
         Self { unborn: Some(Event::Created(Box::new(created))), ..Self::of(engine, run) }
     }
 
@@ -108,7 +108,7 @@ impl Journal {
 
     /// The time for the next entry. A run's first entry has the time of its creation.
     pub(super) fn now(&self) -> Timestamp {
-        if self.unborn.is_some() { self.indexed.0.created } else { Timestamp::now() }
+        if self.unborn.is_some() { self.indexed.0.created } else { self.engine.store().now() }
     }
 
     /// Adds events that are already applied to `commit`, with the index changes that follow from them.
@@ -135,8 +135,18 @@ impl Journal {
         if is_new {
             commit.put(Table::History, &by_age(&summary), &id)?;
         }
-        if alarm != self.indexed.1 {
+        // A driver that is leaving has set the timer itself.
+        let is_timed = commit
+            .parts()
+            .1
+            .iter()
+            .any(|write| matches!(write, Write::Timer { run, .. } if *run == id));
+        if alarm != self.indexed.1 && !is_timed {
             commit.write(Write::Timer { run: id.clone(), due: alarm });
+        }
+        // While it was paused, it did not look at what it waits for.
+        if self.indexed.0.status == RunStatus::Paused && summary.status == RunStatus::Waiting {
+            commit.wake(&id, at)?;
         }
         match (self.indexed.0.status.is_finished(), summary.status.is_finished()) {
             (false, true) => self.stage_end(commit, &summary)?,
@@ -152,7 +162,7 @@ impl Journal {
     fn stage_end(&mut self, commit: &mut Commit, summary: &RunSummary) -> Result<(), StoreError> {
         commit.delete(Table::Live, &by_age(summary));
         if let Some(parent) = self.run.parent() {
-            commit.wake(&parent)?;
+            commit.wake(&parent, self.engine.store().now())?;
             self.stirred.push(parent);
         } else if summary.status == RunStatus::Failed {
             commit.put(

@@ -15,9 +15,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use mendloop_state::{
-    Artifact, Commit, RunId, RunSummary, Scan, Store, StoreError, Table, Timestamp,
-};
+use mendloop_state::{Artifact, Commit, RunId, RunSummary, Scan, Store, StoreError, Table};
 
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -222,7 +220,7 @@ impl Engine {
     ) -> Result<Run, EngineError> {
         loop {
             let mut journal = Journal::load(self, run).await?;
-            let now = Timestamp::now();
+            let now = self.store().now();
             let Some(event) = journal.run.consider(request, now)? else {
                 return Ok(journal.run);
             };

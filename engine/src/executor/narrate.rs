@@ -6,8 +6,9 @@ use crate::Run;
 
 pub(super) fn narrate(run: &Run, event: &Event, now: Timestamp) -> Option<String> {
     let name = |step: &u32| run.name(*step as usize);
-    let first_line =
-        |text: &str| text.lines().next().unwrap_or_default().trim_end_matches('.').to_owned();
+    let first_line = |text: &str| {
+        text.lines().next().unwrap_or_default().trim_end_matches(['.', ':']).to_owned()
+    };
     Some(match event {
         Event::Step(step, event) => match event {
             StepEvent::Started => format!("Starting {}.", name(step)),
@@ -17,7 +18,10 @@ pub(super) fn narrate(run: &Run, event: &Event, now: Timestamp) -> Option<String
                 items.0.as_array().map_or(0, Vec::len)
             ),
             StepEvent::Interrupted => format!("{} was interrupted.", name(step)),
-            StepEvent::Waiting { wait, .. } => format!("{} waits ({}).", name(step), wait.what),
+            StepEvent::Waiting { wait, .. } => match wait.what == name(step) {
+                true => format!("Waiting ({}).", wait.what),
+                false => format!("{} waits ({}).", name(step), wait.what),
+            },
             StepEvent::Retrying { error, at } => {
                 let pause = humantime::format_duration(at.since(now));
                 format!("{} failed: {}. Trying again in {pause}.", name(step), first_line(error))

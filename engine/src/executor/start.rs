@@ -61,7 +61,10 @@ impl Engine {
     ) -> Result<Driven, EngineError> {
         loop {
             let driven = match self.draft(workflow, &start).await? {
-                Drafted::Known(run) => return self.drive(&run, how).await,
+                Drafted::Known(run) => {
+                    self.say(&run, &format!("This key already has run {run}, which keeps the inputs that it started with."));
+                    return self.drive(&run, how).await;
+                }
                 Drafted::New(journal, commit) => self.drive_new(*journal, commit, how).await,
             };
             if !matches!(
@@ -84,7 +87,7 @@ impl Engine {
         inputs: Map<String, Value>,
         trigger: Value,
     ) -> Result<RunId, EngineError> {
-        let mut journal = self.conceive(RunId::random(), workflow, inputs, trigger).await?;
+        let mut journal = self.conceive(self.store().fresh_id(), workflow, inputs, trigger).await?;
         journal.stage(commit, journal.now(), Vec::new())?;
         Ok(journal.run.id().clone())
     }
@@ -113,7 +116,7 @@ impl Engine {
     }
 
     async fn draft(&self, workflow: &Arc<Workflow>, start: &Start) -> Result<Drafted, EngineError> {
-        let (id, mut commit) = (RunId::random(), Commit::default());
+        let (id, mut commit) = (self.store().fresh_id(), Commit::default());
         if let Some(key) = start.key.as_ref().map(|key| key_row(workflow, key)) {
             if let Some(stored) = self.store().read(Table::Keys, &key).await? {
                 return Ok(Drafted::Known(stored.value));

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mendloop_state::{Claimed, RunId, Timestamp};
+use mendloop_state::{Claimed, RunId};
 use tokio::task::JoinSet;
 
 use crate::{Drive, Engine, EngineError};
@@ -38,7 +38,7 @@ impl Engine {
         let (mut drives, mut errors, mut cursor) = (JoinSet::new(), 0, None);
         while !how.drain.is_cancelled() && !how.shutdown.is_cancelled() {
             let free = work.slots.saturating_sub(drives.len());
-            let claims = match store.claim_due(Timestamp::now(), free).await {
+            let claims = match store.claim_due(store.now(), free).await {
                 Ok(claims) => claims,
                 Err(cause) => {
                     tracing::warn!(%cause, "cannot look for work");
@@ -68,6 +68,7 @@ impl Engine {
                 store.news(cursor).await
             };
             tokio::select! {
+                biased;
             Some(ended) = drives.join_next() => errors += usize::from(!ended.unwrap_or(false)),
             Ok(news) = news, if drives.len() < work.slots => cursor = Some(news.cursor),
             () = tokio::time::sleep(POLL) => {}

@@ -259,10 +259,7 @@ impl Run {
     }
 
     pub(crate) fn running(&self) -> impl Iterator<Item = Started> {
-        self.index
-            .running
-            .iter()
-            .map(|step| Started { step: *step, start: self.steps[*step].starts })
+        self.index.running.iter().map(|step| self.latest(*step))
     }
 
     /// When the next sleep or backoff ends.

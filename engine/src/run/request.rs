@@ -46,10 +46,7 @@ impl Run {
             Request::Resume => Ok((self.paused && self.ended.is_none()).then_some(Event::Resumed)),
             _ if self.ended.is_some() => Err(EngineError::refused(
                 format!("run {} has already ended ({})", self.id, self.status()),
-                format!(
-                    "see `mendloop show {0}`, or start it again with `mendloop retry {0}`",
-                    self.id
-                ),
+                format!("see `mendloop show {}`", self.id),
             )),
             Request::Pause => Ok((!self.paused && self.cancels == 0).then_some(Event::Paused)),
             Request::Cancel => Ok(Some(Event::CancelRequested)),
@@ -90,6 +87,12 @@ impl Run {
     }
 
     fn retry(&self, from: Option<&str>, note: Option<String>) -> Result<Event, EngineError> {
+        if from.is_none() && self.workflow.good_outcomes.is_some() && self.view().good {
+            return Err(EngineError::refused(
+                format!("run {} has ended well", self.id),
+                "to run a step again all the same, name it with --from STEP",
+            ));
+        }
         // A step that did not pass always goes again, so `from` cannot jump over a gate.
         // Of a `for_each`, only the items that did not pass do.
         let spoils = |step: usize| self.phase(step).spoils();

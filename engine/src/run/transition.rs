@@ -28,8 +28,7 @@ pub(crate) enum Report {
     Logged(Started, Artifact),
     Returned(Started, Box<Result<Conclusion, StepError>>),
     Interrupted(Started),
-    /// Steps that poll should look now, without waiting for their time.
-    Look,
+
     /// Why the run has no slot under its workflow's concurrency limit, or `None` if it has one.
     Queued(Option<String>),
 }
@@ -76,14 +75,15 @@ pub(super) struct Turn<'a> {
 }
 
 impl Run {
+    /// `stale` are starts that looked outside before the run was last woken. They poll again at once.
     pub(crate) fn transition(
         &mut self,
         now: Timestamp,
         reports: &[Report],
+        stale: &BTreeSet<Started>,
         until: &Until,
     ) -> (Vec<Event>, Vec<Command>) {
         let mut turn = Turn { run: self, now, events: Vec::new(), commands: Vec::new() };
-        let mut look_until = now;
         for report in reports {
             match report {
                 Report::Logged(Started { step, start }, log) => {
@@ -109,7 +109,6 @@ impl Run {
                             .map(|summary| Box::new(Wait { what: "slot".into(), summary, on })),
                     ));
                 }
-                Report::Look => look_until = Timestamp::from_millis(u64::MAX),
                 // The step was cancelled or voided meanwhile.
                 Report::Saved(..)
                 | Report::Spawned(..)
@@ -118,9 +117,18 @@ impl Run {
             }
         }
         if turn.run.ended.is_none() {
-            turn.advance(until, look_until);
+            turn.advance(until, stale);
         }
         (turn.events, turn.commands)
+    }
+
+    /// The starts whose view of the outside could be out of date.
+    pub(crate) fn lookers(&self) -> impl Iterator<Item = Started> {
+        self.index.polls.iter().map(|(_, step)| self.latest(*step)).chain(self.running())
+    }
+
+    pub(super) fn latest(&self, step: usize) -> Started {
+        Started { step, start: self.steps[step].starts }
     }
 
     pub(crate) fn is_running(&self, started: Started) -> bool {
@@ -144,8 +152,8 @@ impl Turn<'_> {
         self.emit(Event::Step(step as u32, event));
     }
 
-    fn advance(&mut self, until: &Until, look_until: Timestamp) {
-        while let Some(step) = self.next_to_start(until, look_until) {
+    fn advance(&mut self, until: &Until, stale: &BTreeSet<Started>) {
+        while let Some(step) = self.next_to_start(until, stale) {
             self.begin(step);
         }
         let run = &*self.run;
@@ -165,14 +173,16 @@ impl Turn<'_> {
             && self.run.stop().is_none()
     }
 
-    fn next_to_start(&mut self, until: &Until, look_until: Timestamp) -> Option<usize> {
+    fn next_to_start(&mut self, until: &Until, stale: &BTreeSet<Started>) -> Option<usize> {
         self.halt();
         let (run, index) = (&*self.run, &self.run.index);
         if run.paused || run.is_queued() || index.running.len() >= run.workflow.parallel {
             return None;
         }
         let timers = index.timers.iter().take_while(|(at, _)| *at <= self.now);
-        let polls = index.polls.iter().take_while(|(at, _)| *at <= look_until);
+        let polls = index.polls.iter().take_while(|(at, _)| *at <= self.now || !stale.is_empty());
+        let polls =
+            polls.filter(|(at, step)| *at <= self.now || stale.contains(&run.latest(*step)));
         let mut due = timers.chain(polls).map(|(_, step)| *step).chain(index.ready.iter().copied());
         match until {
             Until::Now => None,

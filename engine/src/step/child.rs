@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mendloop_state::{Awaited, RunId, RunStatus, Stop, Timestamp};
+use mendloop_state::{Awaited, RunStatus, Stop, Timestamp};
 use serde_json::{Map, Value, json};
 
 use crate::run::Report;
@@ -30,7 +30,7 @@ impl Context {
                 "child runs nest deeper than the limit of {MAX_DEPTH}"
             )));
         }
-        let id = self.launch.child.clone().unwrap_or_else(RunId::random);
+        let id = self.launch.child.clone().unwrap_or_else(|| self.store().fresh_id());
         if self.launch.child.is_none() {
             self.record(Report::Spawned(self.launch.started, id.clone())).await?;
         }
@@ -43,11 +43,11 @@ impl Context {
         }
         let how =
             Drive { patience: self.patience, shutdown: self.cancel.clone(), ..Drive::default() };
-        conclude(&self.engine.drive_alone(&id, &how).await?.0.run)
+        conclude(&self.engine.drive_alone(&id, &how).await?.0.run, self.store().now())
     }
 }
 
-fn conclude(child: &Run) -> Result<Conclusion, StepError> {
+fn conclude(child: &Run, now: Timestamp) -> Result<Conclusion, StepError> {
     let view = child.view();
     let (summary, id) = (&view.summary, child.id());
     let steps: Map<String, Value> =
@@ -69,7 +69,7 @@ fn conclude(child: &Run) -> Result<Conclusion, StepError> {
         }
         _ => {
             let summary = format!("Its child has not ended: see `mendloop show {id}`.");
-            Ok(Conclusion::wait("child", summary, Awaited::Poll(Timestamp::now() + POLL)))
+            Ok(Conclusion::wait("child", summary, Awaited::Poll(now + POLL)))
         }
     }
 }

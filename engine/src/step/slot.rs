@@ -65,8 +65,11 @@ impl Context {
         let Some(summary) = take(self.store(), self.run(), name, limit, hold).await? else {
             return Ok(());
         };
-        let wait =
-            Conclusion::wait("slot", summary.clone(), Awaited::Poll(Timestamp::now() + SLOT_POLL));
+        let wait = Conclusion::wait(
+            "slot",
+            summary.clone(),
+            Awaited::Poll(self.store().now() + SLOT_POLL),
+        );
         Err(StepError::concluding(summary, wait))
     }
 
@@ -90,7 +93,7 @@ pub(crate) async fn take(
 ) -> Result<Option<String>, StoreError> {
     let (key, own) = (holders_key(name), ticket_key(run, name));
     let ticket = store.read(Table::Slots, &own).await?.map(|stored| stored.value);
-    let ticket = ticket.unwrap_or(Ticket { name: name.to_owned(), hold, since: Timestamp::now() });
+    let ticket = ticket.unwrap_or(Ticket { name: name.to_owned(), hold, since: store.now() });
     loop {
         let stored = store.read::<Vec<(RunId, Hold)>>(Table::Slots, &key).await?;
         let mut holders = Vec::new();
@@ -140,7 +143,7 @@ async fn wake_next(
 ) -> Result<(), StoreError> {
     let queue = Scan { limit: 2, ..Scan::prefix(Table::Slots, &queue_prefix(name)) };
     let next = store.list::<RunId>(queue).await?.into_iter().find(|next| next != run);
-    next.map_or(Ok(()), |next| commit.wake(&next))
+    next.map_or(Ok(()), |next| commit.wake(&next, store.now()))
 }
 
 /// Gives back whatever a run that has come to rest can no longer hold.

@@ -41,6 +41,7 @@ impl Workflow {
             ));
         }
 
+        let mut warnings = Vec::new();
         let widest = file
             .steps
             .values()
@@ -52,6 +53,9 @@ impl Workflow {
         for (index, (name, step)) in file.steps.iter().enumerate() {
             let mut compiler = Compiler::new(&definition, &file, &["steps", name]);
             needs.push(step_needs(&compiler, name, step)?);
+            if warnings.is_empty() {
+                warnings.extend(compiler.braces_in_script(step));
+            }
             steps.insert(name.clone(), plan(&mut compiler, step, kinds, parallel)?);
             references
                 .extend(compiler.references.into_iter().map(|(source, key)| (source, index, key)));
@@ -97,6 +101,7 @@ impl Workflow {
         Ok(Self {
             name,
             description: file.description,
+            warnings,
             triggers: file.on,
             schedule,
             inputs: file.inputs,

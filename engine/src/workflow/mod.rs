@@ -20,7 +20,7 @@ use indexmap::IndexMap;
 use crate::problem::suggest;
 use crate::step::Kind;
 use crate::template::{Expression, Template};
-use crate::{EngineError, Period, Schedule};
+use crate::{EngineError, Period, Problem, Schedule};
 pub use definition::Definition;
 pub use file::Triggers;
 pub(crate) use file::{Interrupted, Retry};
@@ -31,6 +31,7 @@ pub(crate) use secrets::Secrets;
 pub struct Workflow {
     name: String,
     description: Option<String>,
+    warnings: Vec<Problem>,
     triggers: Triggers,
     schedule: Option<Schedule>,
     inputs: IndexMap<String, inputs::Input>,
@@ -106,6 +107,11 @@ impl Workflow {
     /// Its file, if that is in the project: see [`Definition::with_origin`].
     pub fn origin(&self) -> Option<&str> {
         self.definition.origin.as_deref()
+    }
+
+    /// What is valid, but probably not what its author meant.
+    pub fn warnings(&self) -> &[Problem] {
+        &self.warnings
     }
 
     /// When it runs by itself.

@@ -288,6 +288,20 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// A script that looks as if it expected to be rendered.
+    pub(super) fn braces_in_script(&self, step: &StepFile) -> Option<Problem> {
+        let Some(Run::Script(script)) = &step.run else { return None };
+        let names_a_variable =
+            |inside: &str| VARIABLES.iter().any(|name| inside.trim_start().starts_with(name));
+        script.split("{{").skip(1).any(names_a_variable).then(|| {
+            self.problem(
+                &["run"],
+                "a `run` string is not a template, so the shell gets these braces as they are",
+                "pass the value through `env`, or write `run` as an array",
+            )
+        })
+    }
+
     /// `run` and `env`, as the settings of the `run` kind. A script is never a template.
     fn command(&mut self, step: &StepFile) -> Result<Template, Problem> {
         if step.with.is_some() {

@@ -1,0 +1,86 @@
+//! Random workflows, as TOML for the engine and as plain data for the oracle.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+#[derive(Clone)]
+pub struct Shape {
+    pub text: String,
+    pub steps: Vec<Node>,
+    pub concurrency: Option<usize>,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub kind: &'static str,
+    pub needs: BTreeSet<usize>,
+    pub always: bool,
+    /// How many of its items may be under way.
+    pub parallel: usize,
+}
+
+impl Shape {
+    /// These steps and all that follows them. Steps need only earlier ones.
+    pub fn downstream(&self, mut steps: BTreeSet<usize>) -> BTreeSet<usize> {
+        for (step, node) in self.steps.iter().enumerate() {
+            if !node.needs.is_disjoint(&steps) {
+                steps.insert(step);
+            }
+        }
+        steps
+    }
+}
+
+/// `main`, which may have a schedule and may call `child`.
+pub fn shape(random: &mut Rng, name: &str) -> Shape {
+    let is_main = name == "main";
+    let concurrency = (random.u8(..4) == 0).then(|| random.usize(1..=2));
+    let mut text = format!("name = '{name}'\nparallel = {}\n", random.usize(1..=4));
+    text.extend(concurrency.map(|limit| format!("concurrency = {limit}\n")));
+    if is_main && random.u8(..3) == 0 {
+        let (missed, overlap) = (
+            ["latest", "all", "none"][random.usize(..3)],
+            ["skip", "queue", "allow"][random.usize(..3)],
+        );
+        text += &format!("on = {{ every = '2s', missed = '{missed}', overlap = '{overlap}' }}\n");
+    }
+    let mut steps = Vec::new();
+    for step in 0..random.usize(1..=if is_main { 6 } else { 3 }) {
+        let kind = match random.u8(..12) {
+            0 => "nap",
+            1 | 2 => "ask",
+            3 => "listen",
+            4 | 5 if is_main => "call",
+            _ => "work",
+        };
+        let needs: BTreeSet<usize> = (0..step).filter(|_| random.bool()).collect();
+        let node = Node { kind, always: random.u8(..8) == 0, needs, parallel: random.usize(1..=2) };
+        let names: Vec<String> = node.needs.iter().map(|need| format!("s{need}")).collect();
+        text += &format!(
+            "[steps.s{step}]\nuses = '{kind}'\nneeds = {names:?}\nalways = {}\n",
+            node.always
+        );
+        let options = [
+            (3, "retry = { attempts = 3, backoff = '200ms' }".to_owned()),
+            (
+                5,
+                format!(
+                    "for_each = {:?}\nparallel = {}",
+                    vec![0; random.usize(..4)],
+                    node.parallel
+                ),
+            ),
+            (8, "timeout = '150ms'".into()),
+            (12, "interrupted = 'ask'".into()),
+            (14, "if = 'false'".into()),
+        ]
+        .into_iter()
+        .chain(names.first().map(|from| (3, format!("redo = {{ from = '{from}', times = 2 }}"))));
+        text.extend(
+            options.filter(|(one_in, _)| random.u8(..*one_in) == 0).map(|(_, line)| line + "\n"),
+        );
+        steps.push(node);
+    }
+    Shape { text, steps, concurrency }
+}
