@@ -16,7 +16,7 @@ use super::journal::Journal;
 use super::narrate::narrate;
 use super::{Drive, task};
 use crate::run::{Command, Report, Started, Until};
-use crate::step::{Saving, free_all, take};
+use crate::step::{Saving, take};
 use crate::{Context, Engine, EngineError, Hold, Run};
 
 /// Most steps are over before this, and then the store need not be asked for news at all.
@@ -33,6 +33,8 @@ pub(super) struct Driver<'a> {
     is_stored: bool,
     /// Whether this drive has the slot that the workflow's concurrency limit asks for.
     is_admitted: bool,
+    /// Whether a run that is queued for that slot should ask again.
+    may_requeue: bool,
     how: &'a Drive,
     /// News that is not yet in the journal.
     reports: Vec<Report>,
@@ -54,6 +56,7 @@ impl<'a> Driver<'a> {
             claim,
             is_stored: true,
             is_admitted: false,
+            may_requeue: false,
             how,
             reports: Vec::new(),
             stale: BTreeSet::new(),
@@ -114,7 +117,7 @@ impl<'a> Driver<'a> {
             self.announce(&journal.run);
         }
         self.read_mail(&journal.run).await?;
-        self.look(&journal.run).await?;
+        self.look(&journal.run);
 
         loop {
             if self.how.shutdown.is_cancelled() {
@@ -123,7 +126,7 @@ impl<'a> Driver<'a> {
             if self.how.shutdown.is_cancelled() || self.how.drain.is_cancelled() {
                 until = Until::Now;
             }
-            if !journal.run.is_queued() {
+            if !journal.run.is_queued() || std::mem::take(&mut self.may_requeue) {
                 self.take_slot(&journal.run).await?;
             }
             let now = journal.now();
@@ -144,21 +147,23 @@ impl<'a> Driver<'a> {
                 }
                 if !journal.commit(commit, now, events).await? {
                     journal = Journal::load(engine, &id).await?;
+                    (self.is_admitted, self.may_requeue) = (false, true);
+                    self.reports.retain(|report| !matches!(report, Report::Queued(_)));
                     if self.read_mail(&journal.run).await? {
-                        self.look(&journal.run).await?;
+                        self.look(&journal.run);
                     }
                     continue;
                 }
                 self.announce(&journal.run);
             }
+            self.is_admitted = self.is_admitted && Hold::WhileActive.lasts(&journal.run.summary());
             story.iter().for_each(|sentence| engine.say(&id, sentence));
             self.acknowledge().await;
             if leaves {
-                free_all(engine.store(), &journal.run.summary()).await?;
                 return Ok(journal);
             }
             self.end_tasks(|started| !journal.run.is_running(started)).await?;
-            commands.into_iter().for_each(|command| self.spawn(&journal.run, command));
+            commands.into_iter().for_each(|command| self.spawn(&journal, command));
             if self.reports.is_empty() {
                 self.listen(&mut journal, now, matches!(until, Until::Now)).await?;
             }
@@ -210,18 +215,16 @@ impl<'a> Driver<'a> {
     }
 
     /// Has the run look again at whatever it polls for, its slot included.
-    async fn look(&mut self, run: &Run) -> Result<(), StoreError> {
-        self.stale = run.lookers().collect();
-        if run.is_queued() {
-            self.take_slot(run).await?;
-        }
-        Ok(())
+    fn look(&mut self, run: &Run) {
+        (self.stale, self.may_requeue) = (run.lookers().collect(), true);
     }
 
     async fn take_slot(&mut self, run: &Run) -> Result<(), StoreError> {
-        if !self.is_admitted
-            && let Some((name, limit)) = run.limit()
-        {
+        let Some((name, limit)) = run.limit() else {
+            self.is_admitted = false;
+            return Ok(());
+        };
+        if !self.is_admitted {
             let why = take(self.engine.store(), run.id(), &name, limit, Hold::WhileActive).await?;
             self.is_admitted = why.is_none();
             self.reports.push(Report::Queued(why));
@@ -242,7 +245,8 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn spawn(&mut self, run: &Run, Command { launch, settings }: Command) {
+    fn spawn(&mut self, journal: &Journal, Command { launch, settings }: Command) {
+        let run = &journal.run;
         let (started, cancel) = (launch.started, CancellationToken::new());
         let plan = run.plan(started.step);
         let context = Context {
@@ -252,6 +256,7 @@ impl<'a> Driver<'a> {
             workflow: Arc::clone(&run.workflow),
             trigger: Arc::clone(&run.trigger),
             patience: self.how.patience,
+            has_slots: Arc::clone(&journal.has_slots),
             log: self.engine.spool_file(run.id(), started),
             cancel: cancel.clone(),
             saves: self.saves.clone(),
@@ -290,8 +295,10 @@ impl<'a> Driver<'a> {
             watched = watch => {
                 watched?;
                 journal.catch_up().await?;
+                // A pause gives the slot back.
+                self.is_admitted &= journal.len == len;
                 if journal.run.can_be_woken() && self.read_mail(&journal.run).await? {
-                    self.look(&journal.run).await?;
+                    self.look(&journal.run);
                 }
             }
         }

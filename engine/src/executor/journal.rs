@@ -1,13 +1,15 @@
 //! A run together with its place in the store. This is the one place that commits a run's events.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use mendloop_state::{
     Commit, Created, Entry, Event, Precondition, RunId, RunStatus, RunSummary, StoreError, Table,
     Timestamp, Write,
 };
 
-use crate::{Engine, EngineError, Run, Workflow};
+use crate::step::free_all;
+use crate::{Engine, EngineError, Hold, Run, Workflow};
 
 /// In [`Table::Notes`], the runs that have failed and that nobody has been told of.
 pub(super) const FAILED: &str = "failed/";
@@ -23,6 +25,8 @@ pub(super) struct Journal {
     indexed: (RunSummary, Option<Timestamp>),
     /// The parent and children that this journal's commits have given work to do.
     pub(super) stirred: Vec<RunId>,
+    /// Off only for a run that this process created and that has asked for no slot since.
+    pub(super) has_slots: Arc<AtomicBool>,
 }
 
 /// Orders runs by age.
@@ -43,7 +47,8 @@ impl Journal {
         created: Created,
     ) -> Self {
         let run = Run::new(id, Arc::clone(workflow), &created, engine.store().now());
-        Self { unborn: Some(Event::Created(Box::new(created))), ..Self::of(engine, run) }
+        let has_slots = Arc::new(workflow.concurrency.is_some().into());
+        Self { unborn: Some(Event::Created(Box::new(created))), has_slots, ..Self::of(engine, run) }
     }
 
     fn of(engine: &Engine, run: Run) -> Self {
@@ -54,6 +59,7 @@ impl Journal {
             len: 0,
             unborn: None,
             stirred: Vec::new(),
+            has_slots: Arc::new(true.into()),
         }
     }
 
@@ -176,7 +182,7 @@ impl Journal {
 
     /// Commits events that are already applied, and cancels the children that they give up.
     ///
-    /// Returns `false` if a journal has moved on or the run was woken. This value is then wrong, and
+    /// Returns `false` if a journal or a slot has changed, or the run was woken. This value is then wrong, and
     /// must be loaded again.
     pub(super) async fn commit(
         &mut self,
@@ -184,7 +190,15 @@ impl Journal {
         at: Timestamp,
         events: Vec<Event>,
     ) -> Result<bool, EngineError> {
+        let (was, store) = (self.indexed.0.clone(), Arc::clone(self.engine.store()));
         self.stage(&mut commit, at, events)?;
+        let summary = &self.indexed.0;
+        if *summary != was
+            && !Hold::WhileActive.lasts(summary)
+            && self.has_slots.load(Ordering::Relaxed)
+        {
+            free_all(&store, &mut commit, summary).await?;
+        }
         for orphan in std::mem::take(&mut self.run.orphans) {
             match Self::load_if_any(&self.engine, &orphan).await? {
                 Some(child) if child.indexed.0.status.is_finished() => {}
@@ -199,10 +213,12 @@ impl Journal {
                 }
             }
         }
-        match self.engine.store().commit(commit).await {
+        match store.commit(commit).await {
             Ok(()) => Ok(true),
             Err(StoreError::Conflict(
-                Precondition::Sequence { .. } | Precondition::Absent { table: Table::Mail, .. },
+                Precondition::Sequence { .. }
+                | Precondition::Absent { table: Table::Mail | Table::Slots, .. }
+                | Precondition::Unchanged { table: Table::Slots, .. },
             )) => Ok(false),
             Err(error) => Err(error.into()),
         }

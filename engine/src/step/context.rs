@@ -22,6 +22,8 @@ pub struct Context {
     pub(crate) name: String,
     pub(crate) workflow: Arc<Workflow>,
     pub(crate) trigger: Arc<Value>,
+    /// Tells the journal to look for slots to give back.
+    pub(crate) has_slots: Arc<std::sync::atomic::AtomicBool>,
     pub(crate) patience: std::time::Duration,
     pub(crate) launch: Launch,
     pub(crate) log: PathBuf,

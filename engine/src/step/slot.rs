@@ -1,9 +1,10 @@
 //! Concurrency limits that hold across processes. A limit is a named set of slots in the store.
 //!
-//! A run that finds them all taken waits as a record, and is woken in the order of arrival. Its
-//! own poll covers a holder that died between ending and waking it.
+//! A run that finds them all taken waits as a record, and is woken in the order of arrival. A slot
+//! is given back, and the next run woken, in the commit that ends or idles its holder.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use mendloop_state::{
@@ -25,11 +26,20 @@ pub enum Hold {
 }
 
 impl Hold {
-    fn lasts(self, run: &RunSummary) -> bool {
-        let idle = (run.needs_person && run.status == RunStatus::Waiting)
-            || run.status == RunStatus::Paused;
+    pub(crate) fn lasts(self, run: &RunSummary) -> bool {
+        let asks = run.status == RunStatus::Waiting
+            && run.needs_person
+            && run.waiting_for.as_deref() != Some("slot");
+        let idle = asks || run.status == RunStatus::Paused;
         !run.status.is_finished() && (self == Self::UntilEnd || !idle)
     }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Holders {
+    runs: Vec<(RunId, Hold)>,
+    /// Each run that queues changes this, so a holder that leaves just then cannot overlook it.
+    queued: u64,
 }
 
 /// A run's interest in a slot, under its own id so that its end finds them all.
@@ -62,6 +72,7 @@ impl Context {
     /// Takes one of the `limit` slots called `name` for this run, or keeps the one that it has.
     /// If none is free, the error makes the step wait, and run again when one is.
     pub async fn take_slot(&self, name: &str, limit: usize, hold: Hold) -> Result<(), StepError> {
+        self.has_slots.store(true, Ordering::Relaxed);
         let Some(summary) = take(self.store(), self.run(), name, limit, hold).await? else {
             return Ok(());
         };
@@ -76,10 +87,15 @@ impl Context {
     /// Gives a slot back early, if this run has it.
     pub async fn free_slot(&self, name: &str) -> Result<(), StepError> {
         let ticket = self.store().read(Table::Slots, &ticket_key(self.run(), name)).await?;
-        if let Some(ticket) = ticket {
-            free(self.store(), self.run(), &ticket.value).await?;
+        let Some(ticket) = ticket else { return Ok(()) };
+        loop {
+            let mut commit = Commit::default();
+            free(self.store(), &mut commit, self.run(), &ticket.value).await?;
+            match self.store().commit(commit).await {
+                Err(StoreError::Conflict(_)) => {}
+                result => return Ok(result?),
+            }
         }
-        Ok(())
     }
 }
 
@@ -95,44 +111,45 @@ pub(crate) async fn take(
     let ticket = store.read(Table::Slots, &own).await?.map(|stored| stored.value);
     let ticket = ticket.unwrap_or(Ticket { name: name.to_owned(), hold, since: store.now() });
     loop {
-        let stored = store.read::<Vec<(RunId, Hold)>>(Table::Slots, &key).await?;
-        let mut holders = Vec::new();
-        for (holder, hold) in stored.iter().flat_map(|stored| &stored.value) {
-            if holder == run {
-                return Ok(None);
-            }
-            let summary = store.read::<RunSummary>(Table::Runs, holder.as_str()).await?;
-            if summary.is_some_and(|summary| hold.lasts(&summary.value)) {
-                holders.push((holder.clone(), *hold));
-            }
+        let mut commit = Commit::default();
+        let mut holders = read_holders(store, &mut commit, name).await?;
+        if holders.runs.iter().any(|(holder, _)| holder == run) {
+            return Ok(None);
         }
-        let (mut commit, is_free) = (Commit::default(), holders.len() < limit);
-        commit.expect(Table::Slots, &key, stored.as_ref().map(|stored| &stored.row));
-        commit.put(Table::Slots, &own, &ticket)?;
+        let is_free = holders.runs.len() < limit;
         if is_free {
-            holders.push((run.clone(), hold));
-            commit.put(Table::Slots, &key, &holders)?;
+            holders.runs.push((run.clone(), hold));
             commit.delete(Table::Slots, &ticket.queue_key(run));
-            // Two slots that came free together both woke this run.
-            if holders.len() < limit {
-                wake_next(store, &mut commit, run, name).await?;
-            }
         } else {
+            holders.queued += 1;
             commit.put(Table::Slots, &ticket.queue_key(run), run)?;
         }
+        // Two slots that came free together both woke this run.
+        if holders.runs.len() < limit {
+            wake_next(store, &mut commit, run, name).await?;
+        }
+        commit.put(Table::Slots, &own, &ticket)?;
+        commit.put(Table::Slots, &key, &holders)?;
         match store.commit(commit).await {
             Err(StoreError::Conflict(_)) => continue,
             committed => committed?,
         }
-        if is_free {
-            return Ok(None);
-        }
-        let names: Vec<&str> = holders.iter().take(5).map(|(run, _)| run.as_str()).collect();
-        return Ok(Some(format!(
-            "the limit of {limit} on {name} is reached by {}",
-            names.join(", ")
-        )));
+        let names: Vec<&str> = holders.runs.iter().take(5).map(|(run, _)| run.as_str()).collect();
+        return Ok((!is_free).then(|| {
+            format!("the limit of {limit} on {name} is reached by {}", names.join(", "))
+        }));
     }
+}
+
+/// Reads who holds the slots, and makes `commit` depend on that.
+async fn read_holders(
+    store: &Arc<dyn Store>,
+    commit: &mut Commit,
+    name: &str,
+) -> Result<Holders, StoreError> {
+    let stored = store.read::<Holders>(Table::Slots, &holders_key(name)).await?;
+    commit.expect(Table::Slots, &holders_key(name), stored.as_ref().map(|stored| &stored.row));
+    Ok(stored.map(|stored| stored.value).unwrap_or_default())
 }
 
 async fn wake_next(
@@ -146,34 +163,33 @@ async fn wake_next(
     next.map_or(Ok(()), |next| commit.wake(&next, store.now()))
 }
 
-/// Gives back whatever a run that has come to rest can no longer hold.
-pub(crate) async fn free_all(store: &Arc<dyn Store>, run: &RunSummary) -> Result<(), StoreError> {
+/// Has `commit` give back whatever a run that comes to stand like this can no longer hold.
+pub(crate) async fn free_all(
+    store: &Arc<dyn Store>,
+    commit: &mut Commit,
+    run: &RunSummary,
+) -> Result<(), StoreError> {
     let tickets: Vec<Ticket> =
         store.list(Scan::prefix(Table::Slots, &ticket_key(&run.id, ""))).await?;
     for ticket in tickets.iter().filter(|ticket| !ticket.hold.lasts(run)) {
-        free(store, &run.id, ticket).await?;
+        free(store, commit, &run.id, ticket).await?;
     }
     Ok(())
 }
 
-async fn free(store: &Arc<dyn Store>, run: &RunId, ticket: &Ticket) -> Result<(), StoreError> {
-    let key = holders_key(&ticket.name);
-    loop {
-        let stored = store.read::<Vec<(RunId, Hold)>>(Table::Slots, &key).await?;
-        let mut commit = Commit::default();
-        commit.expect(Table::Slots, &key, stored.as_ref().map(|stored| &stored.row));
-        let mut holders = stored.map(|stored| stored.value).unwrap_or_default();
-        holders.retain(|(holder, _)| holder != run);
-        match holders.is_empty() {
-            true => commit.delete(Table::Slots, &key),
-            false => commit.put(Table::Slots, &key, &holders)?,
-        }
-        commit.delete(Table::Slots, &ticket_key(run, &ticket.name));
-        commit.delete(Table::Slots, &ticket.queue_key(run));
-        wake_next(store, &mut commit, run, &ticket.name).await?;
-        match store.commit(commit).await {
-            Err(StoreError::Conflict(_)) => {}
-            result => return result,
-        }
+async fn free(
+    store: &Arc<dyn Store>,
+    commit: &mut Commit,
+    run: &RunId,
+    ticket: &Ticket,
+) -> Result<(), StoreError> {
+    let mut holders = read_holders(store, commit, &ticket.name).await?;
+    holders.runs.retain(|(holder, _)| holder != run);
+    match holders.runs.is_empty() {
+        true => commit.delete(Table::Slots, &holders_key(&ticket.name)),
+        false => commit.put(Table::Slots, &holders_key(&ticket.name), &holders)?,
     }
+    commit.delete(Table::Slots, &ticket_key(run, &ticket.name));
+    commit.delete(Table::Slots, &ticket.queue_key(run));
+    wake_next(store, commit, run, &ticket.name).await
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::file::{ConcurrencyFile, StepFile, WorkflowFile};
+use super::file::{ConcurrencyFile, Run, StepFile, WorkflowFile};
 use super::graph::Graph;
 use super::settings::Compiler;
 use super::{Concurrency, Definition, ForEach, Redo, Secrets, StepPlan, Workflow};
@@ -241,5 +241,9 @@ fn plan(
         interrupted: step.interrupted,
         for_each,
         rerun: step.rerun,
+        program: step.run.as_ref().and_then(|run| match run {
+            Run::Script(script) => script.split_whitespace().next().map(str::to_owned),
+            Run::Argv(argv) => argv.first().cloned(),
+        }),
     })
 }

@@ -86,6 +86,16 @@ impl Workflow {
         self.inputs.iter().map(describe).collect()
     }
 
+    /// Whether a run's value for an input is other than it would have been by default.
+    pub fn is_given(&self, name: &str, value: &Value) -> bool {
+        self.inputs
+            .get(name)
+            .and_then(|input| input.default.as_ref())
+            .map(to_json)
+            .unwrap_or_default()
+            != *value
+    }
+
     /// Every input's value, from what was given and the defaults.
     pub(crate) fn resolve_inputs(
         &self,

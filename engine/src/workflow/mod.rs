@@ -61,6 +61,7 @@ pub(crate) struct StepPlan {
     pub(crate) for_each: Option<ForEach>,
     /// It is safe to run during a rehearsal.
     pub(crate) rerun: bool,
+    program: Option<String>,
 }
 
 /// A step that runs once for each item of a list.
@@ -93,7 +94,28 @@ pub(crate) struct Redo {
     pub(crate) times: u32,
 }
 
+/// What a report of a step's failure can say of the step.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct StepFacts {
+    pub kind: &'static str,
+    /// How many attempts its `retry` allows.
+    pub attempts: u32,
+    /// The program that a `run` step begins with.
+    pub program: Option<String>,
+}
+
 impl Workflow {
+    /// What the workflow says of a step, which is nothing if it has no such step.
+    pub fn step_facts(&self, name: &str) -> StepFacts {
+        let facts = |plan: &StepPlan| StepFacts {
+            kind: plan.kind.name(),
+            attempts: plan.retry.attempts,
+            program: plan.program.clone(),
+        };
+        self.steps.get(name).map(facts).unwrap_or_default()
+    }
+
     /// The workflow's name.
     pub fn name(&self) -> &str {
         &self.name

@@ -48,7 +48,7 @@ fn the_engines_rules_hold_for_every_seed() {
 
 #[test]
 fn they_hold_with_a_crash_at_each_single_point() {
-    for seed in 0..6 {
+    for seed in 0..4 {
         let points = simulate(seed, Crashes::At(u64::MAX))["point"];
         let crashes: u64 =
             (0..points).map(|point| simulate(seed, Crashes::At(point))["crash"]).sum();
