@@ -81,7 +81,6 @@ pub(crate) async fn take(
 }
 
 /// Records that an incident's repair was merged as `commit`. What fails from now on may be a regression.
-#[allow(dead_code)]
 pub(crate) async fn fixed(
     store: &Arc<dyn Store>,
     fingerprint: &str,

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::bench::Bench;
 use crate::error::Result;
 use crate::git::{Git, Objects};
-use crate::{Project, process};
+use crate::{Project, forge, process};
 
 /// The variables that choose which tools a command finds. A run keeps them, so that resuming it
 /// from a shell without the virtual environment cannot change a verdict.
@@ -43,6 +43,8 @@ pub struct Target {
 
 impl Target {
     /// Aims at `revision`, or else at `HEAD`, with no failing command yet.
+    ///
+    /// With a hosted forge, the checkout must be clean and the base must be the remote's.
     pub async fn at(project: &Project, revision: Option<&str>) -> Result<Self> {
         let root = project.root.display().to_string();
         if !project.root.join(".git").exists() {
@@ -78,12 +80,14 @@ impl Target {
         let branch = branch.or_else(|| project.settings.repo.base.clone()).ok_or_else(|| {
             StepError::fatal("HEAD is on no branch, so a fix has nowhere to go; run `git switch -c NAME`, or pass --base BRANCH")
         })?;
+        let is_named = revision == Some(branch.as_str());
+        let base = forge::agreed_base(project, &branch, base.to_string(), is_named).await?;
         let toolchain = TOOLCHAIN
             .iter()
             .filter_map(|name| Some(((*name).to_owned(), std::env::var(name).ok()?)))
             .collect();
         Ok(Self {
-            base: base.to_string(),
+            base,
             branch,
             command: None,
             folder: String::new(),

@@ -11,7 +11,7 @@ use super::{Checkout, exclusion};
 use crate::Target;
 use crate::bench::{Bench, remove_folder};
 use crate::error::{Blame, Result, if_exists};
-use crate::git::{Git, Mirror};
+use crate::git::{AUTHOR, Git, Mirror};
 
 const SLOT: &str = "work";
 const READY: &str = "ready.json";
@@ -184,6 +184,36 @@ impl<'a> Worktree<'a> {
         git.run(&["update-ref", &backup_ref(self.mirror.bench), &commit]).await?;
         git.run(&["update-ref", "HEAD", &commit]).await?;
         Ok(commit)
+    }
+
+    /// Makes `commit` the run's latest. What a worktree here held is kept under a ref of its own.
+    pub(crate) async fn catch_up(mirror: &'a Mirror<'a>, commit: &str) -> Result<()> {
+        if let Some(worktree) = Self::find(mirror)? {
+            let old = worktree.commit(&worktree.head().await?, "Unsaved edits").await?;
+            mirror.set_ref(&format!("refs/mendloop/superseded/{old}"), &old).await?;
+            worktree.git().run(&["reset", "--quiet", "--hard", commit]).await?;
+        }
+        mirror.set_ref(&backup_ref(mirror.bench), commit).await
+    }
+
+    /// Starts again from `base`, with the changes of the commit `carried`. A conflict stays marked.
+    pub(crate) async fn move_onto(&self, base: &str, carried: Option<&str>) -> Result<()> {
+        let git = self.git();
+        git.run(&["reset", "--quiet", "--hard", base]).await?;
+        let Some(carried) = carried else {
+            return Ok(());
+        };
+        match git.run(&["cherry-pick", "--no-commit", "--no-rerere-autoupdate", carried]).await {
+            Err(cause) if git.run(&["ls-files", "--unmerged"]).await?.is_empty() => Err(cause),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether removing it would lose an edit, or a commit that a person made in it.
+    pub(crate) async fn holds_work(&self) -> Result<bool> {
+        let own = ["log", "--format=%ce", "HEAD", "--not", "--glob=refs/mendloop/fetched"];
+        let committers = self.git().run(&own).await?;
+        Ok(committers.lines().any(|email| email != AUTHOR.1) || self.has_unsaved_edits().await?)
     }
 
     pub(crate) async fn has_unsaved_edits(&self) -> Result<bool> {

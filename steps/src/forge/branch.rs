@@ -1,105 +1,91 @@
-//! A local pull request's branch in the user's repository: putting it there, and seeing it merged.
+//! Branches on the forge: in the user's repository for the local forge, and on the remote for the
+//! others. Nothing here drops a commit that a person made.
 
 use mendloop_engine::StepError;
 
-use super::Pull;
+use super::{Pull, Remote};
 use crate::error::Result;
-use crate::git::{Git, Git2, Mirror, Objects};
+use crate::git::{Git, Mirror, Objects};
 
-/// Points the branch at the verified commit. It never drops a commit that a person made.
-pub(crate) async fn push(mirror: &Mirror<'_>, pull: &Pull) -> Result<()> {
-    let (root, name) = (&mirror.bench.project.root, format!("refs/heads/{}", pull.branch));
-    let (git, source) = (Git::new(mirror.bench, root), mirror.path.to_string_lossy());
-    git.run(&[
-        "fetch",
-        "--quiet",
-        "--no-tags",
-        "--no-write-fetch-head",
-        "--no-recurse-submodules",
-        &source,
-        &pull.commit,
-    ])
-    .await?;
-    let (branch, commit, base) = (name.clone(), pull.commit.clone(), pull.base.clone());
-    let (tip, overwrites) = Objects::with(root, move |objects| {
-        let Some(tip) = objects.find(&branch)? else {
-            return Ok((None, false));
-        };
-        let mut lost = objects.0.revwalk()?;
-        lost.push(tip).and(lost.hide(commit.parse()?)).and(lost.hide(base.parse()?))?;
-        Ok((
-            Some(tip.to_string()),
-            lost.try_fold(false, |any, id| Git2::Ok(any || !objects.is_ours(id?)?))?,
-        ))
-    })
-    .await?;
-    if overwrites {
-        return Err(StepError::fatal(format!(
-            "{0} has someone else's commits, which the verified commit lacks; keep them with \
-             `git branch -m {0} NAME`, then retry",
-            pull.branch
-        )));
-    }
-    if tip.as_ref() == Some(&pull.commit) {
-        return Ok(());
-    }
-    // Unlike `update-ref`, this refuses a branch that the user has checked out.
-    let force = if tip.is_some() { "--force" } else { "--no-force" };
-    git.run(&["branch", "--no-track", force, &pull.branch, &pull.commit]).await.map(drop)
+pub(crate) struct Branches<'a> {
+    mirror: &'a Mirror<'a>,
+    remote: Option<Remote<'a>>,
 }
 
-/// What has become of a branch.
-pub(crate) enum Fate {
-    Open,
-    /// With this commit of the target branch.
-    Merged(String),
-    /// It, or its target, was deleted.
-    Deleted(String),
-}
-
-pub(crate) async fn fate(mirror: &Mirror<'_>, pull: &Pull) -> Result<Fate> {
-    let names = [&pull.branch, &pull.into].map(|name| format!("refs/heads/{name}"));
-    let tips = Objects::with(&mirror.bench.project.root, move |objects| {
-        Ok([objects.find(&names[0])?, objects.find(&names[1])?])
-    });
-    let [branch, target] = tips.await?.map(|tip| tip.map(|tip| tip.to_string()));
-    let Some(target) = target else {
-        return Ok(Fate::Deleted(pull.into.clone()));
-    };
-    if target != pull.base {
-        // A person may have added to the branch before merging it.
-        let added_to = branch.iter().filter(|tip| **tip != pull.commit && **tip != pull.base);
-        let heads: Vec<String> = [&pull.commit].into_iter().chain(added_to).cloned().collect();
-        for commit in heads.iter().skip(1).chain([&target]) {
-            mirror.fetch(commit).await?;
-        }
-        let base = pull.base.clone();
-        if let Some(merged) =
-            mirror.objects(move |objects| landing(objects, &base, &heads, &target)).await?
-        {
-            return Ok(Fate::Merged(merged));
-        }
+impl<'a> Branches<'a> {
+    pub(crate) fn new(mirror: &'a Mirror<'a>) -> Result<Self> {
+        Ok(Self { mirror, remote: Remote::of(mirror.bench.project)? })
     }
-    Ok(branch.map_or(Fate::Deleted(pull.branch.clone()), |_| Fate::Open))
-}
 
-/// The oldest commit of `target` that has all that one of `heads` changes.
-///
-/// A squash or a rebase leaves no ancestry, but merging the branch into it again changes nothing.
-fn landing(objects: &Objects, base: &str, heads: &[String], target: &str) -> Git2<Option<String>> {
-    let ancestor = objects.commit(base)?;
-    for candidate in objects.first_parents(target, Some(base))?.into_iter().rev() {
-        for head in heads {
-            let Some(head) = objects.find(head)? else { continue };
-            let (ours, theirs) =
-                (objects.0.find_commit(candidate)?.tree()?, objects.0.find_commit(head)?.tree()?);
-            let mut merged = objects.0.merge_trees(&ancestor.tree()?, &ours, &theirs, None)?;
-            if objects.contains(candidate, head)?
-                || (!merged.has_conflicts() && merged.write_tree_to(&objects.0)? == ours.id())
-            {
-                return Ok(Some(candidate.to_string()));
+    fn project(&self) -> Git<'a> {
+        Git::new(self.mirror.bench, &self.mirror.bench.project.root)
+    }
+
+    /// Where a branch is, if it exists. The clone then has that commit.
+    pub(crate) async fn tip(&self, branch: &str) -> Result<Option<String>> {
+        let tip = match &self.remote {
+            Some(remote) => remote.tip(self.mirror.git(), branch).await?,
+            None => {
+                let name = format!("refs/heads/{branch}");
+                Objects::with(&self.mirror.bench.project.root, move |objects| objects.find(&name))
+                    .await?
+                    .map(|tip| tip.to_string())
             }
+        };
+        if let Some(tip) = &tip {
+            self.mirror.fetch(tip).await?;
+        }
+        Ok(tip)
+    }
+
+    /// Points the branch at the verified commit.
+    pub(crate) async fn push(&self, pull: &Pull) -> Result<()> {
+        let (branch, commit) = (&pull.branch, &pull.commit);
+        if *branch == pull.into || !git2::Branch::name_is_valid(branch).unwrap_or(false) {
+            return Err(StepError::fatal(format!(
+                "a pull request into {} cannot come from `{branch}`; give it a branch of its own",
+                pull.into
+            )));
+        }
+        let tip = self.tip(branch).await?;
+        if tip.as_ref() == Some(commit) {
+            return Ok(());
+        }
+        if let Some(tip) = &tip
+            && self.mirror.has_foreign(tip, &[commit, &pull.base]).await?
+        {
+            let keep = match self.remote {
+                Some(_) => format!(
+                    "finish the work on that branch, or move them to another and delete {branch}"
+                ),
+                None => format!("keep them with `git branch -m {branch} NAME`"),
+            };
+            return Err(StepError::fatal(format!(
+                "{branch} has someone else's commits, which the verified commit lacks; {keep}, then retry"
+            )));
+        }
+        if let Some(remote) = &self.remote {
+            return remote.swap(self.mirror.git(), branch, tip.as_deref(), Some(commit)).await;
+        }
+        self.hand_over(commit).await?;
+        // Unlike `update-ref`, this refuses a branch that the user has checked out.
+        let force = if tip.is_some() { "--force" } else { "--no-force" };
+        self.project().run(&["branch", "--no-track", force, branch, commit]).await.map(drop)
+    }
+
+    /// Copies a commit from the clone to the user's repository.
+    pub(super) async fn hand_over(&self, commit: &str) -> Result<()> {
+        let options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+        let source = self.mirror.path.to_string_lossy();
+        self.project().run(&[&["fetch"], &options[..], &[&source, commit]].concat()).await.map(drop)
+    }
+
+    /// Deletes a branch that is still at `tip`.
+    pub(super) async fn delete(&self, branch: &str, tip: &str) -> Result<()> {
+        match &self.remote {
+            _ if self.tip(branch).await?.as_deref() != Some(tip) => Ok(()),
+            Some(remote) => remote.swap(self.mirror.git(), branch, Some(tip), None).await,
+            None => self.project().run(&["branch", "--quiet", "-D", "--", branch]).await.map(drop),
         }
     }
-    Ok(None)
 }

@@ -1,157 +1,96 @@
-//! The forge, where issues and pull requests live, and the way that each is made exactly once.
+//! The forge, where issues and pull requests live: files in the project, GitHub, or Gitea.
+//!
+//! A look-up that fails is an error, never an empty answer. A write that may or may not have
+//! happened says so, and is never repeated without a look first.
 
+mod address;
 mod branch;
+mod hosted;
 mod local;
+mod publish;
+mod question;
+mod readiness;
+mod remote;
 mod settings;
+mod sources;
+mod sweep;
+mod text;
+mod ticket;
 
-use mendloop_engine::Context;
-use serde::{Deserialize, Serialize};
+use async_trait::async_trait;
 
+use crate::bench::Bench;
 use crate::error::Result;
-pub(crate) use branch::{Fate, fate, push};
-pub(crate) use local::LocalForge;
+pub(crate) use branch::Branches;
+pub(crate) use publish::{close_twins, publish, room_for};
+pub(crate) use question::Question;
+pub(crate) use readiness::agreed_base;
+pub use readiness::{Finding, diagnose};
+pub(crate) use remote::Remote;
+use settings::ForgeKind;
 pub use settings::ForgeSettings;
+pub use sources::{failed_runs, labelled_issues};
+pub use sweep::{Leftover, Sweep};
+pub(crate) use text::defuse;
+pub(crate) use ticket::{Check, Comment, Pull, Shelf, State, Ticket, Verdict};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Shelf {
-    Issues,
-    Pulls,
-}
+/// A write's result. The error is why nobody knows whether it happened.
+pub(crate) type Sent<T> = std::result::Result<T, String>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum State {
+/// Which pull requests to list. A forge may give more.
+#[derive(Clone, Copy)]
+pub(crate) enum Pulls<'a> {
     Open,
-    Closed,
-    Merged,
+    /// In any state, and opened after the issue with this number.
+    After(u64),
+    /// The same, from one branch.
+    From(&'a str, u64),
 }
 
-/// An issue or a pull request.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Ticket {
-    pub(crate) title: String,
-    pub(crate) state: State,
-    /// Says which repair it belongs to. It derives from the failure, never from the run.
-    pub(crate) marker: String,
-    /// A person's reason for closing it.
-    pub(crate) reason: Option<String>,
-    #[serde(flatten)]
-    pub(crate) pull: Option<Pull>,
-    #[serde(skip)]
-    pub(crate) body: String,
+/// Lists come lowest number first.
+#[async_trait]
+pub(crate) trait Forge: Send + Sync {
+    /// At least every issue that mendloop has opened, in any state.
+    async fn own_issues(&self) -> Result<Vec<Ticket>>;
+
+    /// The open issues on which someone with write access has put `label`.
+    async fn labelled(&self, label: &str) -> Result<Vec<Ticket>>;
+
+    async fn pulls(&self, which: Pulls<'_>) -> Result<Vec<Ticket>>;
+
+    async fn read(&self, shelf: Shelf, number: u64) -> Result<Ticket>;
+
+    async fn create(&self, shelf: Shelf, ticket: &Ticket) -> Result<Sent<Ticket>>;
+
+    /// Rewrites the title, the body and the marker.
+    async fn edit(&self, shelf: Shelf, ticket: &Ticket) -> Result<()>;
+
+    /// Closes it, and in the same write gives it the ticket's marker, or none.
+    async fn close(&self, shelf: Shelf, ticket: &Ticket, reason: &str) -> Result<()>;
+
+    async fn label(&self, issue: u64, labels: &[String]) -> Result<()>;
+
+    /// The comments on an issue or a pull request, oldest first.
+    async fn comments(&self, number: u64) -> Result<Vec<Comment>>;
+
+    async fn comment(&self, number: u64, marker: &str, text: &str) -> Result<Sent<()>>;
+
+    async fn may_write(&self, user: &str) -> Result<bool>;
+
+    async fn checks(&self, commit: &str) -> Result<Vec<Check>>;
+
+    /// Merges a pull request if its branch is at exactly `commit`, or says why it has not.
+    async fn merge(&self, ticket: &Ticket, commit: &str) -> Result<Sent<()>>;
 }
 
-/// What only a pull request has.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Pull {
-    pub(crate) draft: bool,
-    pub(crate) issue: u64,
-    pub(crate) branch: String,
-    pub(crate) into: String,
-    pub(crate) base: String,
-    pub(crate) commit: String,
+/// The project's forge.
+pub(crate) fn open<'a>(bench: &'a Bench<'a>) -> Result<Box<dyn Forge + 'a>> {
+    Ok(match bench.project.settings.forge.kind {
+        ForgeKind::Local => Box::new(local::Local::new(bench)),
+        ForgeKind::Github | ForgeKind::Gitea => Box::new(hosted::Hosted::new(bench.project)?),
+    })
 }
 
-impl Ticket {
-    /// An open ticket, with its text redacted and its title on one line.
-    pub(crate) fn new(
-        project: &crate::Project,
-        marker: &str,
-        title: &str,
-        body: &str,
-        pull: Option<Pull>,
-    ) -> Self {
-        let title = project
-            .redactor
-            .redact(title)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-            .chars()
-            .take(200)
-            .collect();
-        Self {
-            title,
-            state: State::Open,
-            marker: marker.to_owned(),
-            reason: None,
-            pull,
-            body: project.redactor.redact(body).into_owned(),
-        }
-    }
-}
-
-/// Sees that exactly one ticket has this marker and this text, and gives its number.
-///
-/// An earlier start may have made it and died before saying so, and its request may even land
-/// late. So: record the intent, look, act, look again, and keep only the lowest number.
-pub(crate) async fn publish(
-    forge: &LocalForge,
-    shelf: Shelf,
-    ticket: Ticket,
-    context: &Context,
-) -> Result<u64> {
-    context.save(&serde_json::json!({"publishing": ticket.marker})).await?;
-    let forge = forge.clone();
-    crate::error::blocking(move || converge(&forge, shelf, &ticket)).await
-}
-
-fn converge(forge: &LocalForge, shelf: Shelf, ticket: &Ticket) -> Result<u64> {
-    loop {
-        let mut found = forge.marked(shelf, &ticket.marker)?.into_iter();
-        let Some((number, first)) = found.next() else {
-            forge.create(shelf, ticket)?;
-            continue;
-        };
-        // What a person has closed stays closed.
-        if first.state == State::Open {
-            forge.replace(shelf, number, ticket)?;
-        }
-        for (twin, _) in found {
-            forge.close(shelf, twin, State::Closed, &format!("a duplicate of #{number}"))?;
-        }
-        return Ok(number);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn forge() -> (tempfile::TempDir, LocalForge, Ticket) {
-        let folder = tempfile::tempdir().unwrap();
-        git2::Repository::init(folder.path()).unwrap();
-        let project =
-            crate::Project::new(folder.path().to_owned(), Default::default(), Default::default());
-        (
-            folder,
-            LocalForge::new(&project),
-            Ticket::new(&project, "m", "a\n+++\nb", "+++\nmarker = \"other\"\n+++\n", None),
-        )
-    }
-
-    #[test]
-    fn a_late_twin_is_closed_and_the_lowest_number_kept() {
-        let (_folder, forge, ticket) = forge();
-        forge.create(Shelf::Issues, &ticket).unwrap();
-        forge.create(Shelf::Issues, &ticket).unwrap();
-        assert_eq!(converge(&forge, Shelf::Issues, &ticket).unwrap(), 1);
-        let states: Vec<_> = forge
-            .marked(Shelf::Issues, "m")
-            .unwrap()
-            .iter()
-            .map(|(number, ticket)| (*number, ticket.state))
-            .collect();
-        assert_eq!(states, [(1, State::Open), (2, State::Closed)]);
-        assert!(forge.marked(Shelf::Issues, "other").unwrap().is_empty());
-    }
-
-    #[test]
-    fn a_failed_look_up_is_an_error_and_creates_nothing() {
-        let (_folder, forge, ticket) = forge();
-        converge(&forge, Shelf::Issues, &ticket).unwrap();
-        std::fs::write(forge.file(Shelf::Issues, 1), "+++\nstate = \n+++\n").unwrap();
-        assert!(converge(&forge, Shelf::Issues, &ticket).unwrap_err().to_string().contains("1.md"));
-        assert!(!forge.file(Shelf::Issues, 2).exists());
-    }
+pub(crate) fn is_local(project: &crate::Project) -> bool {
+    project.settings.forge.kind == ForgeKind::Local
 }

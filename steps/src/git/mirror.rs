@@ -1,13 +1,14 @@
 //! mendloop's own bare clone of a project. All checkouts come from it, never from the user's.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use mendloop_engine::StepError;
 
 use super::{Git, Objects};
 use crate::bench::{Bench, remove_folder};
 use crate::error::{Blame, Result, blocking};
+use crate::forge::Remote;
 
 pub(crate) struct Mirror<'a> {
     pub(crate) bench: &'a Bench<'a>,
@@ -17,6 +18,12 @@ pub(crate) struct Mirror<'a> {
 impl<'a> Mirror<'a> {
     /// Opens the clone, making it if need be, and sees that it has `commit`.
     pub(crate) async fn holding(bench: &'a Bench<'a>, commit: &str) -> Result<Self> {
+        let mirror = Self::open(bench).await?;
+        mirror.fetch(commit).await?;
+        Ok(mirror)
+    }
+
+    pub(crate) async fn open(bench: &'a Bench<'a>) -> Result<Self> {
         let workshop = bench.project.workshop()?;
         let existing = workshop.ancestors().find_map(|folder| folder.canonicalize().ok());
         if existing.is_some_and(|folder| folder.starts_with(&bench.project.root)) {
@@ -37,7 +44,6 @@ impl<'a> Mirror<'a> {
         if !mirror.path.exists() {
             mirror.create().await?;
         }
-        mirror.fetch(commit).await?;
         Ok(mirror)
     }
 
@@ -77,6 +83,7 @@ impl<'a> Mirror<'a> {
     }
 
     /// Brings a commit over from the project's repository, with the tags that builds ask git about.
+    /// One that the project lacks comes from the forge.
     pub(crate) async fn fetch(&self, commit: &str) -> Result<()> {
         // The ref comes last, so it proves that all of the commit's history arrived.
         let name = format!("refs/mendloop/fetched/{commit}");
@@ -89,8 +96,16 @@ impl<'a> Mirror<'a> {
         }
         let _lock = self.lock().await?;
         self.remove_stale_locks()?;
-        let (source, refspec) =
-            (self.bench.project.root.to_string_lossy(), format!("+{commit}:{name}"));
+        let (project, wanted) = (self.bench.project, commit.to_owned());
+        let (source, refspec) = (project.root.to_string_lossy(), format!("+{commit}:{name}"));
+        if Objects::with(&project.root, move |objects| objects.find(&wanted)).await?.is_none() {
+            return match Remote::of(project)? {
+                Some(remote) => remote.fetch(self.git(), &refspec).await,
+                None => Err(StepError::fatal(format!(
+                    "{source} does not have the commit {commit}; run `git fetch` there, then retry"
+                ))),
+            };
+        }
         let fetch = [
             "fetch",
             "--quiet",
@@ -111,6 +126,60 @@ impl<'a> Mirror<'a> {
         let mut locks = files
             .filter(|file| file.path().extension().is_some_and(|extension| extension == "lock"));
         locks.try_for_each(|lock| fs::remove_file(lock.path()).at(lock.path()))
+    }
+
+    /// Sets a ref that only this run writes, so any lock on it is a dead process's.
+    pub(crate) async fn set_ref(&self, name: &str, commit: &str) -> Result<()> {
+        let lock = self.path.join(format!("{name}.lock"));
+        crate::error::if_exists(fs::remove_file(&lock)).at(&lock)?;
+        self.git().run(&["update-ref", name, commit]).await.map(drop)
+    }
+
+    pub(crate) async fn has(&self, revision: &str) -> Result<bool> {
+        let revision = revision.to_owned();
+        Ok(self.objects(move |objects| objects.find(&revision)).await?.is_some())
+    }
+
+    /// Whether `ancestor` is `commit` or is in its history.
+    pub(crate) async fn descends(&self, commit: &str, ancestor: &str) -> Result<bool> {
+        let (commit, ancestor) = (commit.to_owned(), ancestor.to_owned());
+        self.objects(move |objects| objects.contains(commit.parse()?, ancestor.parse()?)).await
+    }
+
+    /// Whether `tip` has a commit that is not mendloop's, and that none of `others` has.
+    pub(crate) async fn has_foreign(&self, tip: &str, others: &[&String]) -> Result<bool> {
+        let (tip, others): (_, Vec<String>) =
+            (tip.to_owned(), others.iter().copied().cloned().collect());
+        self.objects(move |objects| {
+            let mut walk = objects.0.revwalk()?;
+            walk.push(tip.parse()?)?;
+            others.iter().try_for_each(|other| walk.hide(other.parse()?))?;
+            walk.try_fold(false, |any, id| Ok(any || !objects.is_ours(id?)?))
+        })
+        .await
+    }
+
+    /// A commit of `base` plus the patch in a file, unless that does not apply.
+    pub(crate) async fn commit_patch(&self, base: &str, patch: &Path) -> Result<Option<String>> {
+        let folder = tempfile::tempdir_in(&self.path).at(&self.path)?;
+        let git = self.git().with_variable("GIT_INDEX_FILE", folder.path().join("index"));
+        git.run(&["read-tree", base]).await?;
+        let apply = ["apply", "--cached", "--3way", "--whitespace=nowarn"];
+        if let Err(cause) = git.pipe(&apply, tokio::fs::read(patch).await.at(patch)?).await {
+            tracing::debug!(%cause, "the patch does not apply");
+            return if self.bench.cancel.is_cancelled() { Err(cause) } else { Ok(None) };
+        }
+        let (base, tree) = (base.to_owned(), git.run(&["write-tree"]).await?);
+        self.objects(move |objects| objects.commit_tree(&base, &tree, "A prepared patch"))
+            .await
+            .map(Some)
+    }
+
+    /// What the same change has in common on any base.
+    pub(crate) async fn patch_id(&self, base: &str, commit: &str) -> Result<String> {
+        let listed =
+            self.git().pipe(&["patch-id", "--stable"], self.patch(base, commit).await?).await?;
+        Ok(String::from_utf8_lossy(&listed).split(' ').next().unwrap_or_default().to_owned())
     }
 
     /// The patch from `base` to `commit`, as `git apply` takes it.

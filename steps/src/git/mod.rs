@@ -5,7 +5,9 @@ mod mirror;
 mod objects;
 mod program;
 mod show;
+mod work;
 
 pub(crate) use mirror::Mirror;
 pub(crate) use objects::{AUTHOR, Change, Git2, Objects, short};
 pub(crate) use program::Git;
+pub(crate) use work::{Published, Work};

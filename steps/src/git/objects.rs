@@ -166,6 +166,22 @@ impl Objects {
         Ok(self.0.find_commit(commit)?.committer().email_bytes() == AUTHOR.1.as_bytes())
     }
 
+    /// The tree of two commits merged from `base`, unless they conflict.
+    pub(crate) fn merged_tree(&self, base: &str, one: &str, other: &str) -> Git2<Option<Oid>> {
+        let tree = |commit| self.commit(commit)?.tree();
+        let mut merged = self.0.merge_trees(&tree(base)?, &tree(one)?, &tree(other)?, None)?;
+        (!merged.has_conflicts()).then(|| merged.write_tree_to(&self.0)).transpose()
+    }
+
+    /// How many files a patch changes, and how many lines it adds and removes.
+    pub(crate) fn size(&self, from: &str, to: &str) -> Git2<(usize, usize)> {
+        let (from, to) = (self.commit(from)?.tree()?, self.commit(to)?.tree()?);
+        let mut diff = self.0.diff_tree_to_tree(Some(&from), Some(&to), None)?;
+        diff.find_similar(Some(git2::DiffFindOptions::new().renames(true)))?;
+        let stats = diff.stats()?;
+        Ok((stats.files_changed(), stats.insertions() + stats.deletions()))
+    }
+
     pub(crate) fn same_tree(&self, one: &str, other: &str) -> Git2<bool> {
         Ok(self.commit(one)?.tree_id() == self.commit(other)?.tree_id())
     }

@@ -36,16 +36,34 @@ pub(crate) struct Git<'a> {
     bench: &'a Bench<'a>,
     folder: PathBuf,
     git_dir: Option<PathBuf>,
+    variables: Vec<(String, OsString)>,
 }
 
 impl<'a> Git<'a> {
     pub(crate) fn new(bench: &'a Bench<'a>, folder: &Path) -> Self {
-        Self { bench, folder: folder.to_owned(), git_dir: None }
+        Self { bench, folder: folder.to_owned(), git_dir: None, variables: Vec::new() }
     }
 
     /// Names the repository outright, so that no `.git` in the folder can redirect git.
     pub(crate) fn with_git_dir(self, git_dir: &Path) -> Self {
         Self { git_dir: Some(git_dir.to_owned()), ..self }
+    }
+
+    pub(crate) fn with_variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.to_owned(), value.into()));
+        self
+    }
+
+    /// Adds settings through the environment, where `ps` does not show them, after the user's own.
+    pub(crate) fn with_config(mut self, config: &[(String, String)]) -> Self {
+        let own = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
+        let own: usize = own.unwrap_or(0);
+        for (position, (key, value)) in (own..).zip(config) {
+            self = self
+                .with_variable(&format!("GIT_CONFIG_KEY_{position}"), key)
+                .with_variable(&format!("GIT_CONFIG_VALUE_{position}"), value);
+        }
+        self.with_variable("GIT_CONFIG_COUNT", (own + config.len()).to_string())
     }
 
     /// Runs git, and gives its stdout without the last newline.
@@ -102,6 +120,7 @@ impl<'a> Git<'a> {
             ("GIT_COMMITTER_NAME", AUTHOR.0),
             ("GIT_COMMITTER_EMAIL", AUTHOR.1),
         ]);
+        process.command.envs(self.variables.iter().cloned());
         let finished = process.run(self.bench).await?;
         match (finished.unstarted, finished.stdout.whole()) {
             (Some(why), _) => Err(StepError::fatal(why)),

@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mendloop_engine::{Conclusion, Context, Step, StepError};
+use mendloop_engine::{Conclusion, Context, Hold, Step, StepError};
+use mendloop_state::Artifact;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::AgentKind;
-use crate::agent::Call;
+use crate::agent::{AgentKind, Call};
 use crate::bench::Bench;
 use crate::checkout::Worktree;
 use crate::error::Result;
-use crate::git::{Mirror, Objects, short};
-use crate::{Project, Target};
+use crate::git::{Mirror, Objects, Work, short};
+use crate::{Project, Target, forge};
+
+/// The slot that a run holds from its action to its proof.
+pub(super) const BUILDING: &str = "`budget.building`";
 
 pub(super) struct Action(pub(super) Arc<Project>);
 
@@ -28,15 +31,28 @@ pub(super) struct Settings {
     scopes: Vec<String>,
     /// The commit's message.
     message: String,
-    /// A commit whose files the builtin agent takes.
-    prepared: Option<String>,
+    /// A change to try first, with no model call. If it comes back, the agent takes over.
+    prepared: Option<Prepared>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "`prepared` is a commit, or a patch's artifact")]
+enum Prepared {
+    Commit(String),
+    Patch(#[schemars(with = "serde_json::Value")] Artifact),
 }
 
 #[derive(Serialize)]
-struct Output {
+struct Output<'a> {
     commit: String,
+    /// The target's base, or the newer one that a conflict led to.
+    base: &'a str,
     branch: String,
     worktree: String,
+    /// A git bundle of the commit.
+    bundle: Option<&'a Artifact>,
+    /// Whether it is the prepared change.
+    prepared: bool,
     /// Whether doing the action again could give another patch.
     can_vary: bool,
 }
@@ -44,8 +60,20 @@ struct Output {
 #[derive(Serialize, Deserialize)]
 struct Checkpoint {
     parent: String,
-    /// The agent has finished, so a crash from here on does not call it again.
-    edited: bool,
+    stage: Stage,
+    /// The work came over from another base.
+    moved: bool,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+enum Stage {
+    /// The worktree is yet to be put on the new base, with this commit's changes.
+    Moving(Option<String>),
+    Editing,
+    /// A crash from here on does not call the agent again.
+    Edited {
+        prepared: bool,
+    },
 }
 
 #[async_trait]
@@ -54,64 +82,153 @@ impl Step for Action {
     const NAME: &'static str = "action";
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
-        let (bench, agent) = (Bench::of_step(&self.0, context), self.0.settings.agent.kind);
-        let mirror = Mirror::holding(&bench, &settings.target.base).await?;
+        let (bench, mut work) = (Bench::of_step(&self.0, context), Work::load(context).await?);
+        let (target, saved) = (work.aim(&settings.target), context.checkpoint::<Checkpoint>()?);
+        let can_vary = self.0.settings.agent.kind != AgentKind::Builtin;
+        if work.last.is_none() && saved.is_none() {
+            // A patch that could not be published would only grow stale.
+            forge::room_for(&*forge::open(&bench)?, &self.0, &settings.branch).await?;
+        }
+        context.take_slot(BUILDING, self.0.settings.budget.building, Hold::WhileActive).await?;
+        let mirror = Mirror::holding(&bench, &target.base).await?;
+        work.restore(&mirror, context).await?;
         let was_there = Worktree::find(&mirror)?.is_some();
-        let (worktree, checkout) =
-            Worktree::open(&mirror, &settings.target, &settings.branch).await?;
-        let mut checkpoint = match context.checkpoint::<Checkpoint>()? {
+        let (worktree, checkout) = Worktree::open(&mirror, &target, &settings.branch).await?;
+        let mut checkpoint = match saved {
             Some(saved) if was_there => saved,
-            _ => {
-                Checkpoint { parent: parent(&mirror, worktree.head().await?).await?, edited: false }
-            }
+            _ => begin(&mirror, &worktree, &work, &target.base).await?,
         };
-        if !checkpoint.edited {
+        let untried =
+            settings.prepared.as_ref().filter(|it| !can_vary || !work.tried.contains(it.id()));
+        if !matches!(checkpoint.stage, Stage::Edited { .. }) {
+            let prepared = match untried {
+                Some(prepared) => prepared.commit(&mirror, &target.base, context).await?,
+                None => None,
+            };
             context.save(&checkpoint).await?;
+            if let Stage::Moving(carried) = &checkpoint.stage {
+                bench.say(format!("Moving the work onto {}.", short(&target.base)));
+                worktree
+                    .move_onto(&target.base, carried.as_deref().filter(|_| prepared.is_none()))
+                    .await?;
+                checkpoint.stage = Stage::Editing;
+                context.save(&checkpoint).await?;
+            }
             bench.say(format!("Editing in {}.", worktree.root().display()));
-            match (agent, &settings.prepared) {
-                (AgentKind::Builtin, Some(prepared)) => {
-                    worktree.apply(&settings.target.base, prepared).await?
-                }
-                (AgentKind::Builtin, None) => {
-                    return Err(StepError::fatal(
-                        "the builtin agent has no patch to apply; set [agent] in mendloop.toml, then retry",
-                    ));
-                }
-                _ => {
+            match &prepared {
+                Some(commit) => worktree.apply(&target.base, commit).await?,
+                None if can_vary => {
                     Call::new(&bench, context, &checkout, "action")
                         .with_scopes(&settings.scopes)
                         .work(&settings.prompt)
                         .await?
                 }
+                None => {
+                    return Err(StepError::fatal(
+                        "the builtin agent has no patch that applies; set [agent] in mendloop.toml, or retry with --from triage",
+                    ));
+                }
             }
-            checkpoint.edited = true;
+            if checkpoint.moved {
+                refuse_conflicts(&worktree, &target.base).await?;
+            }
+            checkpoint.stage = Stage::Edited { prepared: prepared.is_some() };
             context.save(&checkpoint).await?;
         }
-        let commit =
-            worktree.commit(&checkpoint.parent, &self.0.redactor.redact(&settings.message)).await?;
+        let message = forge::defuse(&self.0.redactor.redact(&settings.message));
+        let commit = worktree.commit(&checkpoint.parent, &message).await?;
+        work.tried.extend(untried.map(|prepared| prepared.id().clone()));
+        work.keep(&mirror, context, &target.base, &commit).await?;
         bench.say(format!("{} is at {}.", settings.branch, short(&commit)));
-        let worktree = worktree.root().display().to_string();
         Conclusion::done(&Output {
             commit,
+            base: &target.base,
             branch: settings.branch,
-            worktree,
-            can_vary: agent != AgentKind::Builtin,
+            worktree: worktree.root().display().to_string(),
+            bundle: work.bundle(),
+            prepared: checkpoint.stage == Stage::Edited { prepared: true },
+            can_vary,
         })
     }
 }
 
-/// What the next commit goes on. A failed try of ours is replaced; anything else is built upon.
-async fn parent(mirror: &Mirror<'_>, head: String) -> Result<String> {
-    let id = head.clone();
-    let is_published = Objects::with(&mirror.bench.project.root, move |objects| objects.find(&id))
-        .await?
-        .is_some();
-    mirror
-        .objects(move |objects| match objects.commit(&head)? {
-            commit if !is_published && objects.is_ours(commit.id())? => {
-                Ok(commit.parent_id(0)?.to_string())
+impl Prepared {
+    fn id(&self) -> &String {
+        match self {
+            Self::Commit(id) | Self::Patch(Artifact { hash: id, .. }) => id,
+        }
+    }
+
+    /// A commit that makes the change on `base`, unless it does not apply or is on another machine.
+    async fn commit(
+        &self,
+        mirror: &Mirror<'_>,
+        base: &str,
+        context: &Context,
+    ) -> Result<Option<String>> {
+        match self {
+            Self::Commit(commit) if mirror.has(commit).await? => {
+                Ok(mirror.descends(commit, base).await?.then(|| commit.clone()))
             }
-            _ => Ok(head),
-        })
-        .await
+            Self::Commit(_) => Ok(None),
+            Self::Patch(patch) => {
+                mirror.commit_patch(base, &context.store().fetch(patch).await?).await
+            }
+        }
+    }
+}
+
+/// Decides what the next commit goes on. A failed try of ours is replaced; anything else is built upon.
+async fn begin(
+    mirror: &Mirror<'_>,
+    worktree: &Worktree<'_>,
+    work: &Work,
+    base: &str,
+) -> Result<Checkpoint> {
+    let head = worktree.head().await?;
+    if !mirror.descends(&head, base).await? {
+        let old = work.last.as_ref().map_or(&head, |last| &last.base);
+        if mirror.has_foreign(&head, &[old]).await? {
+            return Err(StepError::fatal(format!(
+                "the base has moved, and {} has your own commits; rebase them onto {base} there, then retry",
+                worktree.root().display()
+            )));
+        }
+        let carried = Some(worktree.commit(old, "The work so far").await?).filter(|all| all != old);
+        return Ok(Checkpoint {
+            parent: base.to_owned(),
+            stage: Stage::Moving(carried),
+            moved: true,
+        });
+    }
+    let id = head.clone();
+    let is_published = head == base
+        || work.published.as_ref().is_some_and(|published| published.commit == head)
+        || Objects::with(&mirror.bench.project.root, move |objects| objects.find(&id))
+            .await?
+            .is_some();
+    let parent = mirror.objects(move |objects| match objects.commit(&head)? {
+        commit if !is_published && objects.is_ours(commit.id())? => {
+            Ok(commit.parent_id(0)?.to_string())
+        }
+        _ => Ok(head),
+    });
+    Ok(Checkpoint { parent: parent.await?, stage: Stage::Editing, moved: false })
+}
+
+/// Tests do not notice a conflict's marks in a file that they never read.
+async fn refuse_conflicts(worktree: &Worktree<'_>, base: &str) -> Result<()> {
+    let marked = [
+        "diff",
+        "--no-ext-diff",
+        "--no-textconv",
+        "--name-only",
+        "-z",
+        "-G^(<<<<<<<|>>>>>>>) ",
+        base,
+    ];
+    match worktree.git().paths(&marked).await?.join(", ") {
+        files if files.is_empty() => Ok(()),
+        files => Err(StepError::new(format!("the agent left a conflict unresolved in {files}"))),
+    }
 }

@@ -1,16 +1,25 @@
 //! `approval`: waits for a person, or applies a stated policy. Its output is the decision: who,
 //! when, why, and the hash of what they saw.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use async_trait::async_trait;
-use mendloop_engine::{Conclusion, Context, Step};
+use mendloop_engine::{Conclusion, Context, Period, Step, StepError};
 use mendloop_state::{Awaited, Decision, Timestamp};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::issue;
+use crate::Project;
+use crate::bench::Bench;
 use crate::error::Result;
+use crate::forge::{self, Question};
 
-pub(super) struct Approval;
+const POLL: Duration = Duration::from_secs(120);
+
+pub(super) struct Approval(pub(super) Arc<Project>);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -21,6 +30,21 @@ pub(super) struct Settings {
     subject: Value,
     /// The name of a policy that approves without asking. Empty or none asks.
     policy: Option<String>,
+    /// How long to wait. After that the run ends as `expired`, and no decision counts.
+    deadline: Option<Period>,
+    /// An issue on which to ask as well. A comment by someone with write access decides.
+    issue: Option<u64>,
+    /// The settings of an `issue` step. With `forge.ask_on_issue`, it is published now and asked on.
+    publish: Option<issue::Settings>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Checkpoint {
+    due: Option<Timestamp>,
+    issue: Option<u64>,
+    /// Publishing has a checkpoint of its own, so it comes first and this says that it is over.
+    asked: bool,
 }
 
 #[async_trait]
@@ -29,24 +53,96 @@ impl Step for Approval {
     const NAME: &'static str = "approval";
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
-        let summary = settings.summary.unwrap_or_else(|| format!("Approve {}?", context.name()));
+        let mut summary =
+            settings.summary.clone().unwrap_or_else(|| format!("Approve {}?", context.name()));
         let subject =
             blake3::hash(json!([summary, settings.subject]).to_string().as_bytes()).to_string();
-        match (context.decision(), settings.policy.filter(|policy| !policy.is_empty())) {
-            (Some(decision), _) if !decision.approved => Ok(Conclusion::Stop {
-                stop: Conclusion::rejection(decision),
-                output: json!(decision),
-                redo: false,
-            }),
-            (Some(decision), _) if decision.subject == subject => Conclusion::done(decision),
-            (_, Some(policy)) => Conclusion::done(&Decision {
-                approved: true,
-                by: format!("policy: {policy}"),
-                at: Timestamp::now(),
-                note: None,
-                subject,
-            }),
-            (_, None) => Ok(Conclusion::wait("approval", summary, Awaited::Decision { subject })),
+        let mut saved: Checkpoint = context.checkpoint()?.unwrap_or_default();
+        let given =
+            context.decision().filter(|decision| !decision.approved || decision.subject == subject);
+        if let Some(decision) = given {
+            return conclude(decision, saved.due, context);
         }
+        if let Some(policy) = settings.policy.as_ref().filter(|policy| !policy.is_empty()) {
+            let (by, at) = (format!("policy: {policy}"), Timestamp::now());
+            return Conclusion::done(&Decision { approved: true, by, at, note: None, subject });
+        }
+        let bench = Bench::of_step(&self.0, context);
+        let early = settings.publish.as_ref().filter(|_| self.0.settings.forge.ask_on_issue);
+        if !saved.asked
+            && (early.is_some() || settings.issue.is_some() || settings.deadline.is_some())
+        {
+            let issue = match early {
+                Some(early) => {
+                    Some(early.publish(&*forge::open(&bench)?, &self.0, context).await?.number)
+                }
+                None => settings.issue,
+            };
+            saved = Checkpoint {
+                due: settings.deadline.map(|period| Timestamp::now() + period.0),
+                issue,
+                asked: true,
+            };
+            context.save(&saved).await?;
+        }
+        // Taken before the look, so that an answer in time is never missed.
+        let now = Timestamp::now();
+        let mut wake = saved.due;
+        if let Some(issue) = saved.issue {
+            let shown = self.0.redactor.redact(&summary).into_owned();
+            let question =
+                Question { issue, key: context.key(), summary: &shown, subject: &subject };
+            let answer = async { question.answer(&*forge::open(&bench)?).await };
+            wake = wake.into_iter().chain([now + POLL]).min();
+            match answer.await {
+                Ok(Some(mut decision)) => {
+                    decision.note =
+                        decision.note.map(|note| self.0.redactor.redact(&note).into_owned());
+                    return conclude(&decision, saved.due, context);
+                }
+                Ok(None) => {
+                    summary += &format!(
+                        "\nA writer can also comment `/mendloop approve` on issue #{issue}."
+                    )
+                }
+                // The gate stays shut, and `mendloop approve` still works.
+                Err(cause) => {
+                    summary += &format!("\nComments on issue #{issue} cannot be read: {cause}");
+                    let on = Awaited::Answer { subject, wake: now + POLL };
+                    return Ok(Conclusion::wait("approval", summary, on));
+                }
+            }
+        }
+        match saved.due {
+            Some(due) if due <= now => {
+                return Err(expired(format!("nobody decided by {due}"), context));
+            }
+            Some(due) => summary += &format!("\nDecide by {due}."),
+            None => {}
+        }
+        let on = match wake {
+            Some(wake) => Awaited::Answer { subject, wake },
+            None => Awaited::Decision { subject },
+        };
+        Ok(Conclusion::wait("approval", summary, on))
     }
+}
+
+fn conclude(decision: &Decision, due: Option<Timestamp>, context: &Context) -> Result<Conclusion> {
+    match due {
+        Some(due) if decision.at > due => Err(expired(
+            format!("the decision by {} is refused: the deadline was {due}", decision.by),
+            context,
+        )),
+        _ if decision.approved => Conclusion::done(decision),
+        _ => Ok(Conclusion::Stop {
+            stop: Conclusion::rejection(decision),
+            output: json!(decision),
+            redo: false,
+        }),
+    }
+}
+
+fn expired(why: String, context: &Context) -> StepError {
+    StepError::stop("expired", why, format!("Ask again with `mendloop retry {}`.", context.run()))
 }

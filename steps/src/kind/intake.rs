@@ -35,8 +35,6 @@ struct Output {
     last_seen: Option<Timestamp>,
     muted: bool,
     recurrence: u32,
-    /// Names this recurrence on the forge.
-    marker: String,
     /// Another unfinished repair of the same failure.
     open_repair: Option<RunId>,
     /// `approval.require`.
@@ -74,7 +72,6 @@ impl Step for Intake {
                 Some(line) if incident.sampled.is_empty() => format!("{line} fails"),
                 _ => incident.title.clone(),
             },
-            marker: format!("mendloop/{}/{}/{}", self.0.name(), incident.id(), incident.recurrence),
             muted: incident.mute_at(Timestamp::now()).is_some(),
             count: incident.count,
             first_seen: incident.first_seen,

@@ -35,7 +35,7 @@ pub fn kinds(project: &Arc<Project>) -> Kinds {
         .add(run::Run(project()))
         .add(set::Set)
         .add(gate::Gate)
-        .add(approval::Approval)
+        .add(approval::Approval(project()))
         .add(sleep::Sleep)
         .add(agent::Agent(project()))
         .add(wait::Wait)

@@ -1,21 +1,28 @@
 //! `outcome`: waits for a pull request to be merged or closed, and ends the run with that.
+//!
+//! Meanwhile it sends a conflict or a failed check back, and merges if the policy says so. It does
+//! neither once a person has added to the branch.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use mendloop_engine::{Conclusion, Context, Step, StepError};
+use mendloop_engine::{Conclusion, Context, Step};
 use mendloop_state::{Awaited, Stop, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::bench::Bench;
 use crate::checkout::Worktree;
-use crate::error::{Result, blocking};
-use crate::forge::{Fate, LocalForge, Pull, Shelf, State, fate};
-use crate::git::Mirror;
+use crate::error::Result;
+use crate::forge::{self, Branches, Check, Forge, Shelf, State, Ticket, Verdict};
+use crate::git::{Mirror, Published, Work, short};
+use crate::process::Capture;
 use crate::{Project, incident};
 
-const POLL: std::time::Duration = std::time::Duration::from_secs(300);
+const POLL: Duration = Duration::from_secs(300);
+const LOG_BYTES: usize = 64 << 10;
 
 pub(super) struct Outcome(pub(super) Arc<Project>);
 
@@ -24,8 +31,13 @@ pub(super) struct Outcome(pub(super) Arc<Project>);
 pub(super) struct Settings {
     /// The pull request's number.
     number: u64,
-    fingerprint: String,
+    /// The incident that the outcome settles.
+    fingerprint: Option<String>,
+    #[serde(default)]
     recurrence: u32,
+    /// How often a conflict or a failed check takes the step's `redo`, which must allow as many.
+    #[serde(default)]
+    send_back: usize,
 }
 
 #[derive(Serialize)]
@@ -36,89 +48,213 @@ struct Output {
     merged_as: Option<String>,
 }
 
+/// Where an open pull request stands.
+enum Standing {
+    /// With a line for its reviewer.
+    Waits(String),
+    Green,
+    /// Another action may cure it, on this base if there is one.
+    Broken {
+        outcome: &'static str,
+        why: String,
+        log: String,
+        onto: Option<String>,
+    },
+}
+
 #[async_trait]
 impl Step for Outcome {
     type Settings = Settings;
     const NAME: &'static str = "outcome";
 
-    async fn run(
-        &self,
-        Settings { number, fingerprint, recurrence }: Settings,
-        context: &Context,
-    ) -> Result<Conclusion> {
-        let (bench, forge) = (Bench::of_step(&self.0, context), LocalForge::new(&self.0));
-        let reader = forge.clone();
-        let ticket = blocking(move || reader.read(Shelf::Pulls, number)).await?;
-        let pull = ticket.pull.ok_or_else(|| {
-            StepError::fatal(format!(
-                "{} has lost a field that names its branch",
-                forge.url(Shelf::Pulls, number)
-            ))
-        })?;
-        let mirror = Mirror::holding(&bench, &pull.base).await?;
-        let closed = |reason| Output { state: State::Closed, reason, merged_as: None };
-        let output = match fate(&mirror, &pull).await? {
-            Fate::Merged(commit) => Output {
-                state: State::Merged,
-                reason: format!("merged as {commit}"),
-                merged_as: Some(commit),
-            },
-            _ if ticket.state == State::Closed => {
-                closed(ticket.reason.unwrap_or_else(|| "closed without a reason".into()))
+    async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
+        let (bench, mut work) = (Bench::of_step(&self.0, context), Work::load(context).await?);
+        let (forge, mirror) = (forge::open(&bench)?, Mirror::open(&bench).await?);
+        let mut ticket = forge.read(Shelf::Pulls, settings.number).await?;
+        let mut remark = String::new();
+        if let Some(ours) =
+            work.published.clone().filter(|ours| ours.number == ticket.number && ticket.is_open())
+        {
+            work.restore(&mirror, context).await?;
+            work.sent_back.retain(|key| *key != context.key());
+            match inspect(&*forge, &mirror, &ticket, &ours).await? {
+                Standing::Waits(why) => remark = why,
+                Standing::Broken { outcome, why, log, onto }
+                    if work.sent_back.len() < settings.send_back
+                        && !mirror.has_foreign(&ours.commit, &[&ours.base]).await? =>
+                {
+                    work.sent_back.push(context.key());
+                    onto.inspect(|onto| work.move_to(&ours.aimed, onto));
+                    work.save(context).await?;
+                    let stop = Stop { outcome: outcome.into(), unmet: vec![why], next: None };
+                    return Ok(Conclusion::Stop {
+                        stop,
+                        output: json!({"raw_output": log}),
+                        redo: true,
+                    });
+                }
+                Standing::Broken { why, .. } => remark = format!("It needs a person: {why}."),
+                Standing::Green => {
+                    if let Err(why) = forge.merge(&ticket, &ours.commit).await? {
+                        remark = format!("It could not be merged: {why}.");
+                    }
+                    ticket = forge.read(Shelf::Pulls, settings.number).await?;
+                }
             }
-            // A person's word, for a merge that was too reworked to recognise.
-            _ if ticket.state == State::Merged => {
-                Output { state: State::Merged, ..closed("marked as merged".into()) }
+        }
+        if ticket.is_open() {
+            let summary = how_to_merge(&self.0, &ticket, &self.0.redactor.redact(&remark));
+            return Ok(Conclusion::wait("merge", summary, Awaited::Poll(Timestamp::now() + POLL)));
+        }
+
+        let is_merged = ticket.state == State::Merged;
+        let reason = self.0.redactor.redact(&reason(&*forge, &ticket).await?).into_owned();
+        if let Some(issue) = ticket.pull.as_ref().and_then(|pull| pull.issue).filter(|_| is_merged)
+        {
+            // A forge closes it only on a merge into the default branch.
+            let issue = forge.read(Shelf::Issues, issue).await?;
+            if issue.is_open() {
+                forge.close(Shelf::Issues, &issue, &format!("fixed by #{}", ticket.number)).await?;
             }
-            Fate::Deleted(branch) => closed(format!("the branch {branch} was deleted")),
-            Fate::Open => {
-                return Ok(Conclusion::wait(
-                    "merge",
-                    how_to_merge(&forge, number, &pull),
-                    Awaited::Poll(Timestamp::now() + POLL),
-                ));
+        }
+        if let Some(fingerprint) = &settings.fingerprint {
+            if is_merged {
+                incident::fixed(context.store(), fingerprint, ticket.merged_as.as_deref()).await?;
             }
-        };
-        let (state, reason) = (output.state, output.reason.clone());
-        blocking(move || {
-            forge.close(Shelf::Pulls, number, state, &reason)?;
-            if state == State::Merged {
-                forge.close(
-                    Shelf::Issues,
-                    pull.issue,
-                    State::Closed,
-                    &format!("fixed by #{number}"),
-                )
-            } else {
-                Ok(())
-            }
-        })
-        .await?;
-        incident::settle(context.store(), &fingerprint, recurrence).await?;
-        if let Some(worktree) = Worktree::find(&mirror)?.filter(|_| state == State::Merged)
-            && worktree.head().await? == pull.commit
+            incident::settle(context.store(), fingerprint, settings.recurrence).await?;
+        }
+        if let Some((worktree, ours)) =
+            Worktree::find(&mirror)?.zip(work.published).filter(|_| is_merged)
+            && worktree.head().await? == ours.commit
             && !worktree.has_unsaved_edits().await?
         {
             worktree.remove().await?;
         }
-        let (outcome, unmet) = if state == State::Merged {
-            ("merged", Vec::new())
-        } else {
-            ("closed", vec![output.reason.clone()])
+        let stop = match is_merged {
+            true => Stop { outcome: "merged".into(), unmet: Vec::new(), next: None },
+            false => Stop {
+                outcome: "closed".into(),
+                unmet: vec![reason.clone()],
+                next: Some(format!(
+                    "It is not opened again. Ask for another fix with `mendloop retry {} --from issue --note TEXT`.",
+                    context.run()
+                )),
+            },
         };
         Ok(Conclusion::Stop {
-            stop: Stop { outcome: outcome.into(), unmet, next: None },
-            output: serde_json::to_value(output)?,
+            stop,
+            output: serde_json::to_value(Output {
+                state: ticket.state,
+                reason,
+                merged_as: ticket.merged_as,
+            })?,
             redo: false,
         })
     }
 }
 
-fn how_to_merge(forge: &LocalForge, number: u64, pull: &Pull) -> String {
+async fn inspect(
+    forge: &dyn Forge,
+    mirror: &Mirror<'_>,
+    ticket: &Ticket,
+    ours: &Published,
+) -> Result<Standing> {
+    let (policy, branches) = (&mirror.bench.project.settings.forge, Branches::new(mirror)?);
+    let Some(pull) = ticket.pull.as_ref().filter(|pull| pull.into == ours.into) else {
+        return Ok(Standing::Waits(
+            "It has another base now, so it is left to its reviewers.".into(),
+        ));
+    };
+    // The API can lag behind a push, and git cannot.
+    if branches.tip(&pull.branch).await?.as_ref() != Some(&ours.commit) {
+        let left =
+            "Its branch is no longer at the verified commit, so it is left to its reviewers.";
+        return Ok(Standing::Waits(left.into()));
+    }
+    mirror.fetch(&ours.base).await?;
+    if let Some(tip) = branches.tip(&ours.into).await?.filter(|tip| *tip != ours.base) {
+        let (Published { base, commit, .. }, theirs) = (ours.clone(), tip.clone());
+        if mirror
+            .objects(move |objects| objects.merged_tree(&base, &theirs, &commit))
+            .await?
+            .is_none()
+        {
+            let why = format!(
+                "{} has moved to {}, and the fix conflicts with it",
+                ours.into,
+                short(&tip)
+            );
+            let log = "The worktree is now on the new base, with each conflict marked. `git status` lists them.";
+            return Ok(Standing::Broken {
+                outcome: "conflict",
+                why,
+                log: log.into(),
+                onto: Some(tip),
+            });
+        }
+    }
+    let checks = match forge.checks(&ours.commit).await {
+        Ok(checks) => checks,
+        Err(cause) => return Ok(Standing::Waits(format!("Its checks cannot be read: {cause}."))),
+    };
+    let failed: Vec<&Check> =
+        checks.iter().filter(|check| check.state == Verdict::Failed).collect();
+    if !failed.is_empty() {
+        let (redactor, mut log) = (&mirror.bench.project.redactor, Capture::new(LOG_BYTES));
+        for check in &failed {
+            log.push(redactor.redact(&format!("==> {}\n{}\n", check.name, check.log)).as_bytes());
+        }
+        let names: Vec<&str> = failed.iter().take(10).map(|check| &*check.name).collect();
+        let why = redactor.redact(&format!("its checks fail: {}", names.join(", "))).into_owned();
+        return Ok(Standing::Broken { outcome: "checks-failed", why, log: log.text(), onto: None });
+    }
+    let has_passed = |name: Option<&String>| {
+        checks.iter().any(|check| {
+            check.state == Verdict::Passed && name.is_none_or(|name| *name == check.name)
+        })
+    };
+    let hindrance = match policy.checks.iter().find(|name| !has_passed(Some(name))) {
+        _ if !policy.auto_merge => return Ok(Standing::Waits(String::new())),
+        _ if ours.draft || pull.draft => "it is a draft".to_owned(),
+        _ if checks.iter().any(|check| check.state == Verdict::Pending) => {
+            "its checks have not finished".into()
+        }
+        _ if !has_passed(None) => "no check has passed on it, and no checks is not green".into(),
+        Some(name) => format!("the check `{name}` has not passed"),
+        None => return Ok(Standing::Green),
+    };
+    Ok(Standing::Waits(format!("It is not merged automatically, because {hindrance}.")))
+}
+
+/// How it was merged, or why it was closed: the last word of someone with write access.
+async fn reason(forge: &dyn Forge, ticket: &Ticket) -> Result<String> {
+    match (ticket.state, &ticket.merged_as, &ticket.reason) {
+        (_, Some(commit), _) => return Ok(format!("merged as {commit}")),
+        // A person's word, for a merge that was too reworked to recognise.
+        (State::Merged, ..) => return Ok("marked as merged".into()),
+        (.., Some(reason)) => return Ok(reason.clone()),
+        _ => {}
+    }
+    for comment in forge.comments(ticket.number).await?.iter().rev().take(10) {
+        // The reason only adds to the lesson, so a writer who cannot be confirmed is passed over.
+        if comment.marker.is_none() && forge.may_write(&comment.by).await.is_ok_and(|may| may) {
+            return Ok(comment.text.trim().chars().take(2000).collect());
+        }
+    }
+    Ok("closed without a reason".into())
+}
+
+fn how_to_merge(project: &Project, ticket: &Ticket, remark: &str) -> String {
+    let pull = ticket.pull.clone().unwrap_or_default();
     let (branch, into) = (&pull.branch, shlex::try_quote(&pull.into).unwrap_or_default());
     let draft = if pull.draft { " as a draft, because its evidence is weaker" } else { "" };
-    format!(
-        "Pull request #{number} is open{draft}: {}\n  See the fix:  git diff {into}...{branch}\n  Merge it:     git switch {into} && git merge {branch}\n  Drop it:      git branch -D {branch}\nThen `mendloop resume` records what you did.",
-        forge.url(Shelf::Pulls, number)
-    )
+    let opening =
+        format!("Pull request #{} is open{draft}: {}\n{remark}", ticket.number, ticket.url);
+    let ways = match forge::is_local(project) {
+        true => format!(
+            "  See the fix:  git diff {into}...{branch}\n  Merge it:     git switch {into} && git merge {branch}\n  Drop it:      git branch -D {branch}\nThen"
+        ),
+        false => "Merge or close it there. Then".into(),
+    };
+    format!("{}\n{ways} `mendloop resume` records what you did.", opening.trim_end())
 }

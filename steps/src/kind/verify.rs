@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mendloop_engine::{Conclusion, Context, Step, StepError};
-use mendloop_state::{Awaited, Decision, Stop, Wait};
+use mendloop_engine::{Conclusion, Context, Hold, Step, StepError};
+use mendloop_state::{Artifact, Awaited, Decision, Stop, Wait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::action::BUILDING;
 use crate::bench::Bench;
 use crate::checkout::Worktree;
 use crate::error::Result;
-use crate::git::Mirror;
+use crate::git::{Mirror, Work};
 use crate::process::Capture;
 use crate::proof::prove;
 use crate::{Project, Target, Verification};
@@ -38,6 +39,8 @@ struct Output<'a> {
     verification: &'a Verification,
     /// The decision of the person who looked at its concerns.
     review: Option<&'a Decision>,
+    /// A git bundle of the commit.
+    bundle: Option<&'a Artifact>,
 }
 
 #[async_trait]
@@ -45,27 +48,36 @@ impl Step for Verify {
     type Settings = Settings;
     const NAME: &'static str = "verify";
 
-    async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
-        let bench = Bench::of_step(&self.0, context);
+    async fn run(&self, mut settings: Settings, context: &Context) -> Result<Conclusion> {
+        let (bench, mut work) = (Bench::of_step(&self.0, context), Work::load(context).await?);
+        settings.target = work.aim(&settings.target);
         let mirror = Mirror::holding(&bench, &settings.target.base).await?;
+        work.restore(&mirror, context).await?;
         let worktree = Worktree::find(&mirror)?;
         // Once saved, the commit stays: a review is of what was shown, whatever the worktree holds now.
         let verification = match context.checkpoint()? {
             Some(saved) => saved,
             None => {
-                let commit = commit_to_verify(&mirror, worktree.as_ref(), &settings).await?;
-                let patch = mirror.patch(&settings.target.base, &commit).await?;
-                if self.0.redactor.holds_configured(&patch) {
-                    let stop = unproven(
-                        "the patch holds a configured secret, and was not stored".into(),
-                        context,
-                        worktree.as_ref(),
-                    );
+                context
+                    .take_slot(BUILDING, self.0.settings.budget.building, Hold::WhileActive)
+                    .await?;
+                let (base, commit) = (
+                    &settings.target.base,
+                    commit_to_verify(&mirror, worktree.as_ref(), &settings).await?,
+                );
+                let patch = mirror.patch(base, &commit).await?;
+                if let Some((outcome, why)) = refusal(&mirror, base, &commit, &patch).await? {
                     return Ok(Conclusion::Stop {
-                        stop,
+                        stop: Stop {
+                            outcome: outcome.into(),
+                            ..unproven(why, context, worktree.as_ref())
+                        },
                         output: serde_json::Value::Null,
                         redo: settings.redo.unwrap_or(true),
                     });
+                }
+                if work.last.as_ref().is_none_or(|last| last.commit != commit) {
+                    work.keep(&mirror, context, base, &commit).await?;
                 }
                 let mut verification =
                     bench.tidy(prove(&mirror, &settings.target, &commit, &settings.files)).await?;
@@ -75,7 +87,14 @@ impl Step for Verify {
             }
         };
         let review = context.decision();
-        let output = serde_json::to_value(Output { verification: &verification, review })?;
+        if verification.unproven.is_none() {
+            context.free_slot(BUILDING).await?;
+        }
+        let output = serde_json::to_value(Output {
+            verification: &verification,
+            review,
+            bundle: work.bundle(),
+        })?;
         Ok(match (&verification.unproven, review) {
             (Some(why), _) => {
                 let stop = unproven(why.clone(), context, worktree.as_ref());
@@ -102,6 +121,32 @@ impl Step for Verify {
             (None, _) => Conclusion::Done(output),
         })
     }
+}
+
+/// The outcome and the reason, if the patch is not even to be tried.
+async fn refusal(
+    mirror: &Mirror<'_>,
+    base: &str,
+    commit: &str,
+    patch: &[u8],
+) -> Result<Option<(&'static str, String)>> {
+    let project = mirror.bench.project;
+    if project.redactor.holds_configured(patch) {
+        return Ok(Some((
+            "unproven",
+            "the patch holds a configured secret, and was not stored".into(),
+        )));
+    }
+    let (base, commit, budget) = (base.to_owned(), commit.to_owned(), &project.settings.budget);
+    let (files, lines) = mirror.objects(move |objects| objects.size(&base, &commit)).await?;
+    let mut sizes =
+        [("files", files, budget.patch_files), ("lines", lines, budget.patch_lines)].into_iter();
+    Ok(sizes.find(|(_, size, limit)| size > limit).map(|(unit, size, limit)| {
+        (
+            "over-budget",
+            format!("the patch changes {size} {unit}, and `budget.patch_{unit}` allows {limit}"),
+        )
+    }))
 }
 
 async fn commit_to_verify(

@@ -1,0 +1,91 @@
+//! Merges in the user's own repository: seeing one, and making one.
+
+use crate::bench::Bench;
+use crate::error::Result;
+use crate::forge::{Branches, Pull, Sent};
+use crate::git::{AUTHOR, Git, Git2, Mirror, Objects};
+
+/// What has become of a branch.
+pub(super) enum Fate {
+    /// At this commit.
+    Open(String),
+    /// With this commit of the target branch.
+    Merged(String),
+    /// It, or its target, was deleted.
+    Deleted(String),
+}
+
+pub(super) async fn fate(bench: &Bench<'_>, pull: &Pull) -> Result<Fate> {
+    let mirror = Mirror::holding(bench, &pull.base).await?;
+    let branches = Branches::new(&mirror)?;
+    let (branch, Some(target)) =
+        (branches.tip(&pull.branch).await?, branches.tip(&pull.into).await?)
+    else {
+        return Ok(Fate::Deleted(pull.into.clone()));
+    };
+    if target != pull.base {
+        // A person may have added to the branch before merging it.
+        let added_to = branch.iter().filter(|tip| **tip != pull.commit && **tip != pull.base);
+        let heads: Vec<String> = [&pull.commit].into_iter().chain(added_to).cloned().collect();
+        let base = pull.base.clone();
+        if let Some(merged) =
+            mirror.objects(move |objects| landing(objects, &base, &heads, &target)).await?
+        {
+            return Ok(Fate::Merged(merged));
+        }
+    }
+    Ok(branch.map_or(Fate::Deleted(pull.branch.clone()), Fate::Open))
+}
+
+/// The oldest commit of `target` that has all that one of `heads` changes.
+///
+/// A squash or a rebase leaves no ancestry, but merging the branch into it again changes nothing.
+fn landing(objects: &Objects, base: &str, heads: &[String], target: &str) -> Git2<Option<String>> {
+    for candidate in objects.first_parents(target, Some(base))?.into_iter().rev() {
+        for head in heads {
+            let Some(id) = objects.find(head)? else { continue };
+            let merged = objects.merged_tree(base, &candidate.to_string(), head)?;
+            if objects.contains(candidate, id)?
+                || merged == Some(objects.0.find_commit(candidate)?.tree_id())
+            {
+                return Ok(Some(candidate.to_string()));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Moves the target branch forward to `commit`, or to a merge with it. Git refuses if that would
+/// touch a file that the user has edited.
+pub(super) async fn merge(bench: &Bench<'_>, pull: &Pull, commit: &str) -> Result<Sent<()>> {
+    let mirror = Mirror::holding(bench, &pull.base).await?;
+    let branches = Branches::new(&mirror)?;
+    let Some(target) = branches.tip(&pull.into).await? else {
+        return Ok(Err(format!("{} is gone", pull.into)));
+    };
+    let (base, commit, message) =
+        (pull.base.clone(), commit.to_owned(), format!("Merge {}\n", pull.branch));
+    let merged = mirror.objects(move |objects| {
+        if objects.contains(commit.parse()?, target.parse()?)? {
+            return Ok(Some(commit));
+        }
+        let Some(tree) = objects.merged_tree(&base, &target, &commit)? else {
+            return Ok(None);
+        };
+        let (author, tree) =
+            (git2::Signature::now(AUTHOR.0, AUTHOR.1)?, objects.0.find_tree(tree)?);
+        let parents = [&objects.commit(&target)?, &objects.commit(&commit)?];
+        Ok(Some(objects.0.commit(None, &author, &author, &message, &tree, &parents)?.to_string()))
+    });
+    let Some(merged) = merged.await? else {
+        return Ok(Err(format!("it conflicts with {}", pull.into)));
+    };
+    branches.hand_over(&merged).await?;
+    let git = Git::new(bench, &bench.project.root);
+    let moved = if git.run(&["branch", "--show-current"]).await? == pull.into {
+        git.run(&["merge", "--quiet", "--ff-only", "--no-autostash", &merged]).await
+    } else {
+        git.run(&["fetch", "--quiet", ".", &format!("{merged}:refs/heads/{}", pull.into)]).await
+    };
+    Ok(moved.map(drop).map_err(|cause| cause.to_string()))
+}

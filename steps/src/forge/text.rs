@@ -1,0 +1,149 @@
+//! Text on its way to a forge: it fits, it notifies and closes nothing, and it cannot pass for ours.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::Pull;
+
+const STAMP: &str = "<!-- mendloop ";
+/// GitHub allows 256 characters in a title and 65,536 in a body, of which the stamp needs some.
+const TITLE_CHARS: usize = 200;
+const BODY_BYTES: usize = 60_000;
+const CODE_LINE_BYTES: usize = 2000;
+
+/// The first line of what mendloop writes on a hosted forge. Readers do not see it.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    pub(super) marker: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) pull: Option<Pull>,
+}
+
+impl Stamp {
+    pub(super) fn put_on(&self, body: &str) -> String {
+        let mut json = serde_json::json!(self).to_string();
+        for sign in ['<', '>', '@', '#', '!'] {
+            json = json.replace(sign, &format!("\\u{:04x}", u32::from(sign)));
+        }
+        format!("{STAMP}{json} -->\n\n{body}")
+    }
+
+    /// Splits the stamp off. Only the first line counts, where no log or model can write.
+    pub(super) fn take_off(text: &str) -> (Option<Self>, &str) {
+        let split = text.trim_start().strip_prefix(STAMP).and_then(|rest| {
+            let (json, body) = rest.split_once(" -->")?;
+            Some((Some(serde_json::from_str(json).ok()?), body.trim_start()))
+        });
+        split.unwrap_or((None, text))
+    }
+}
+
+/// For titles and commit messages, which have no code spans: a word joiner breaks each mention
+/// and each reference to an issue.
+pub(crate) fn defuse(text: &str) -> String {
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(\B@|\b_+@)([a-z0-9])|([#!]|\bgh-|/(?:issues|pulls?)/)(\d)")
+            .expect("the pattern is valid")
+    });
+    REFERENCE.replace_all(text, "${1}${3}\u{2060}${2}${4}").into_owned()
+}
+
+pub(super) fn title(text: &str) -> String {
+    let line = defuse(&text.replace('\0', "").split_whitespace().collect::<Vec<_>>().join(" "));
+    let cut: String = line.chars().take(TITLE_CHARS).collect();
+    if cut.is_empty() { "Untitled".into() } else { cut.trim_end().to_owned() }
+}
+
+pub(super) fn body(text: &str) -> String {
+    // Defused, so that it is no stamp even once ours is taken off.
+    let text = text.replace('\0', "").replace(STAMP, "<!-- \u{2060}mendloop ");
+    if text.len() <= BODY_BYTES { text.trim().to_owned() } else { shorten(&text) }
+}
+
+/// A code block that `text` cannot close.
+pub(super) fn fence(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    format!("{0}text\n{1}\n{0}", "`".repeat(longest.max(2) + 1), text.trim_end())
+}
+
+/// Leaves out whole lines in the middle. What was inside a code block stays inside one.
+fn shorten(text: &str) -> String {
+    // Each line, with the fence that is open before it and after it.
+    let (mut lines, mut open) = (Vec::new(), "");
+    for line in text.lines() {
+        let (before, start) = (open, line.trim_start());
+        let sign = if start.starts_with('~') { '~' } else { '`' };
+        let (run, rest) = start.split_at(start.len() - start.trim_start_matches(sign).len());
+        if open.is_empty() && run.len() >= 3 && !rest.contains('`') {
+            open = run;
+        } else if run.starts_with(open) && rest.trim().is_empty() {
+            open = "";
+        }
+        let is_code = !before.is_empty() && !open.is_empty();
+        let shown = if is_code { line.floor_char_boundary(CODE_LINE_BYTES) } else { line.len() };
+        lines.push((before, &line[..shown], open));
+    }
+    let count = |sizes: &mut dyn Iterator<Item = (&str, &str)>| {
+        let mut used = 0;
+        let fits = |(line, fence): &(&str, &str)| {
+            used += line.len() + 1;
+            used + fence.len() < BODY_BYTES / 2 - 100
+        };
+        sizes.take_while(fits).count()
+    };
+    let (head, rest) =
+        lines.split_at(count(&mut lines.iter().map(|(_, line, after)| (*line, *after))));
+    let kept = count(&mut rest.iter().rev().map(|(before, line, _)| (*line, *before)));
+    let tail = &rest[rest.len() - kept..];
+    let gap = [
+        head.last().map_or("", |(.., after)| after),
+        "\n*Some text is left out, to fit the forge's limit.*\n",
+        tail.first().map_or("", |(before, ..)| before),
+    ];
+    let parts = head.iter().map(|line| line.1).chain(gap).chain(tail.iter().map(|line| line.1));
+    parts.collect::<Vec<_>>().join("\n").trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_survives_any_marker_and_counts_only_on_the_first_line() {
+        let stamp = Stamp { marker: "a --> <!-- @b fixes #1\n\"".into(), pull: None };
+        let text = stamp.put_on("words");
+        assert_eq!(text.matches(['@', '#', '>']).count(), 1);
+        assert_eq!(Stamp::take_off(&text.replace('\n', "\r\n")), (Some(stamp), "words"));
+        assert_eq!(Stamp::take_off(&format!("log:\n{text}")).0, None);
+        assert_eq!(Stamp::take_off(&body(&text)).0, None);
+    }
+
+    #[test]
+    fn a_title_mentions_nobody_and_closes_nothing() {
+        let said =
+            title("@all: fixes #1, a/b#2,\n GH-3 https://x.example/a/b/issues/4 me@x.example C#");
+        assert_eq!(
+            said.replace('\u{2060}', "^"),
+            "@^all: fixes #^1, a/b#^2, GH-^3 https://x.example/a/b/issues/^4 me@x.example C#"
+        );
+        assert_eq!(title(&"é".repeat(999)).chars().count(), TITLE_CHARS);
+    }
+
+    #[test]
+    fn a_long_body_fits_and_keeps_its_ends_and_its_fences() {
+        for log in ["@all ```\n".repeat(30_000), "@é".repeat(90_000), "`".repeat(70_000) + "\n@all"]
+        {
+            let short = body(&format!("First.\n\n{}\n\nLast.", fence(&log)));
+            assert!(short.len() <= BODY_BYTES && short.starts_with("First."));
+            assert!(short.ends_with("Last.") && short.contains("left out"));
+            let (ticks, mut inside) = (fence(&log).lines().last().unwrap().to_owned(), false);
+            for line in short.lines() {
+                inside ^= line.starts_with(&ticks);
+                assert!(inside || !line.contains('@'));
+            }
+            assert!(!inside);
+        }
+    }
+}

@@ -1,0 +1,371 @@
+//! A stand-in for GitHub Enterprise: the REST calls that mendloop makes, and real git over HTTP.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::SystemTime;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::http::{Request, Response, serve};
+use super::openapi;
+
+pub const USERS: [&str; 3] = ["bot", "writer", "stranger"];
+
+pub fn token(user: &str) -> String {
+    format!("token-of-{user}")
+}
+
+/// One repository, `bot/app`.
+#[derive(Default)]
+pub struct Hub {
+    folder: PathBuf,
+    address: String,
+    /// Issues and pull requests, by number from 1.
+    items: Vec<Value>,
+    /// Each under its issue's number, or its commit.
+    comments: Vec<(String, Value)>,
+    events: Vec<(String, Value)>,
+    statuses: Vec<(String, Value)>,
+    /// Runs of Actions, each with its one job and that job's log.
+    runs: Vec<(Value, Value, String)>,
+    /// As for a fine-grained personal token.
+    pub hides_check_runs: bool,
+    pub has_no_drafts: bool,
+    /// What was wrong with a request, or with the fake's own reply.
+    pub misfits: Vec<String>,
+}
+
+pub struct Fake {
+    pub address: String,
+    hub: Arc<Mutex<Hub>>,
+}
+
+impl Fake {
+    /// Serves the bare repository `bot/app.git` in `folder`.
+    pub fn start(folder: &Path) -> Self {
+        let hub = Arc::new(Mutex::new(Hub { folder: folder.to_owned(), ..Hub::default() }));
+        let shared = Arc::clone(&hub);
+        let address = serve(move |request| Some(shared.lock().unwrap().answer(&request)));
+        hub.lock().unwrap().address.clone_from(&address);
+        Self { address, hub }
+    }
+
+    pub fn hub(&self) -> MutexGuard<'_, Hub> {
+        self.hub.lock().unwrap()
+    }
+}
+
+fn refuse(status: u16, message: &str) -> Response {
+    Response::json(status, json!({"message": message}))
+}
+
+fn now() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
+}
+
+fn under(all: &[(String, Value)], key: &str) -> Vec<Value> {
+    all.iter().filter(|(own, _)| own == key).map(|(_, value)| value.clone()).collect()
+}
+
+impl Hub {
+    /// Adds a finished run of Actions.
+    pub fn run(&mut self, branch: &str, commit: &str, event: &str, conclusion: &str, log: &str) {
+        let id = self.runs.len() + 1;
+        let run = json!({
+            "id": id, "name": "CI", "path": ".github/workflows/ci.yml", "event": event, "head_branch": branch,
+            "head_sha": commit, "status": "completed", "conclusion": conclusion, "updated_at": now(),
+        });
+        let step =
+            json!({"name": "Run the tests", "status": "completed", "conclusion": conclusion});
+        let job = json!({"id": id, "name": "test", "status": "completed", "conclusion": conclusion, "steps": [step]});
+        self.runs.push((run, job, log.to_owned()));
+    }
+
+    fn answer(&mut self, request: &Request) -> Response {
+        let given = request.headers.get("authorization").map_or("", String::as_str);
+        let is_user = |user: &&str| {
+            let basic = BASE64_STANDARD.encode(format!("x-access-token:{}", token(user)));
+            given == format!("Bearer {}", token(user)) || given == format!("Basic {basic}")
+        };
+        if let Some(job) = request.path.strip_prefix("/storage/") {
+            self.misfits
+                .extend((!given.is_empty()).then(|| "the token went to the logs' host".into()));
+            let body = self.runs[job.parse::<usize>().unwrap() - 1].2.clone().into();
+            return Response { status: 200, body, ..Response::default() };
+        }
+        let Some(user) = USERS.into_iter().find(is_user) else {
+            return refuse(401, "Bad credentials").with("www-authenticate", "Basic");
+        };
+        let Some(path) = request.path.strip_prefix("/api/v3") else {
+            return self.serve_git(request, user);
+        };
+        let response = self.route(path, request, user);
+        let checked = openapi::check(path, request, &response);
+        self.misfits.extend(checked.err().map(|why| format!("{} {path}: {why}", request.method)));
+        response
+    }
+
+    fn route(&mut self, path: &str, request: &Request, user: &str) -> Response {
+        let (asked, body) = (request.parameters(), request.json());
+        let wants =
+            |name: &str, value: &Value| asked.get(name).is_none_or(|asked| *value == **asked);
+        let in_state = |item: &Value| match asked.get("state").map_or("open", String::as_str) {
+            "all" => true,
+            state => item["state"] == state,
+        };
+        let parts: Vec<&str> =
+            path.trim_start_matches("/repos/bot/app").split('/').skip(1).collect();
+        let place = parts.get(1).and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
+        let (place, ok) =
+            (place.filter(|place| *place < self.items.len()), |body| Response::json(200, body));
+        let is_long = |field: &str, limit| {
+            body[field].as_str().is_some_and(|text| text.chars().count() > limit)
+        };
+        match (&*request.method, &parts[..], place) {
+            _ if is_long("title", 256) || is_long("body", 65_536) => {
+                refuse(422, "Validation Failed")
+            }
+            ("GET", ["user"], _) => ok(json!({"login": user})),
+            ("GET", [], _) => ok(json!({
+                "default_branch": "main", "has_issues": true, "archived": false,
+                "permissions": {"admin": user == "bot", "push": user != "stranger", "pull": true},
+            })),
+            ("GET", ["collaborators", name, "permission"], _) => ok(
+                json!({"permission": match *name { "bot" => "admin", "writer" => "write", _ => "read" }}),
+            ),
+            ("GET", ["issues"], _) => {
+                let labelled = |item: &Value| {
+                    item["labels"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .any(|label| wants("labels", &label["name"]))
+                };
+                let found = self.items.iter().rev().filter(|item| {
+                    in_state(item)
+                        && wants("creator", &item["user"]["login"])
+                        && (!asked.contains_key("labels") || labelled(item))
+                });
+                page(request, found.map(as_issue).collect(), None)
+            }
+            ("GET", ["pulls"], _) => {
+                let found = self.items.iter().rev().filter(|item| {
+                    item["head"].is_object()
+                        && in_state(item)
+                        && wants("head", &item["head"]["label"])
+                });
+                page(request, found.map(|item| self.as_pull(item)).collect(), None)
+            }
+            ("POST", ["issues" | "pulls"], _) => self.create(&body, user),
+            ("GET" | "PATCH", [shelf @ ("issues" | "pulls"), _], Some(place)) => {
+                for (field, value) in body.as_object().into_iter().flatten() {
+                    self.items[place][field] = value.clone();
+                }
+                ok(if *shelf == "pulls" {
+                    self.as_pull(&self.items[place])
+                } else {
+                    as_issue(&self.items[place])
+                })
+            }
+            ("POST", ["issues", _, "labels"], Some(place)) => ok(self.label(place, &body, user)),
+            ("GET", ["issues", number, "events"], _) => {
+                page(request, under(&self.events, number), None)
+            }
+            ("GET", ["issues", number, "comments"], _) => {
+                page(request, under(&self.comments, number), None)
+            }
+            ("POST", ["issues", number, "comments"], _) => {
+                let comment = json!({"id": self.comments.len() + 1, "body": body["body"], "user": {"login": user}, "updated_at": now()});
+                self.comments.push((number.to_string(), comment.clone()));
+                Response::json(201, comment)
+            }
+            ("PUT", ["pulls", _, "merge"], Some(place)) => self.merge(place, &body),
+            ("POST", ["statuses", commit], _) => {
+                self.statuses
+                    .retain(|(own, status)| own != commit || status["context"] != body["context"]);
+                self.statuses.push((commit.to_string(), body.clone()));
+                Response::json(201, body)
+            }
+            ("GET", ["commits", commit, "status"], _) => {
+                page(request, under(&self.statuses, commit), Some("statuses"))
+            }
+            ("GET", ["commits", _, "check-runs"], _) if self.hides_check_runs => {
+                refuse(403, "Resource not accessible by personal access token")
+            }
+            ("GET", ["commits", commit, "check-runs"], _) => {
+                let found = self.runs.iter().filter(|(run, ..)| run["head_sha"] == *commit).map(|(_, job, _)| {
+                    json!({"id": job["id"], "name": job["name"], "status": "completed", "conclusion": job["conclusion"], "app": {"slug": "github-actions"}})
+                });
+                page(request, found.collect(), Some("check_runs"))
+            }
+            ("GET", ["actions", "runs"], _) => {
+                let runs = self.runs.iter().rev().map(|(run, ..)| run.clone());
+                let found = runs.filter(|run| {
+                    wants("head_sha", &run["head_sha"]) && wants("branch", &run["head_branch"])
+                });
+                page(request, found.collect(), Some("workflow_runs"))
+            }
+            ("GET", ["actions", "runs", id, "jobs"], _) => page(
+                request,
+                vec![self.runs[id.parse::<usize>().unwrap() - 1].1.clone()],
+                Some("jobs"),
+            ),
+            ("GET", ["actions", "jobs", id, "logs"], _) => {
+                Response { status: 302, ..Response::default() }
+                    .with("location", format!("{}/storage/{id}", self.address))
+            }
+            _ => refuse(404, "Not Found"),
+        }
+    }
+
+    fn create(&mut self, body: &Value, user: &str) -> Response {
+        let number = self.items.len() + 1;
+        let mut item = json!({
+            "number": number, "html_url": format!("{}/bot/app/issues/{number}", self.address), "state": "open",
+            "title": body["title"], "body": body["body"], "user": {"login": user}, "labels": [],
+        });
+        let Some(head) = body["head"].as_str() else {
+            self.items.push(item);
+            self.label(number - 1, body, user);
+            return Response::json(201, as_issue(&self.items[number - 1]));
+        };
+        let invalid = |message: &str| {
+            Response::json(
+                422,
+                json!({"message": "Validation Failed", "errors": [{"code": "custom", "message": message}]}),
+            )
+        };
+        if self.items.iter().any(|other| other["head"]["ref"] == head && other["state"] == "open") {
+            return invalid("A pull request already exists for this branch.");
+        } else if self.git(&["rev-parse", "--verify", head]).is_none() {
+            return invalid("The head does not exist.");
+        } else if self.has_no_drafts && body["draft"] == true {
+            return invalid("Draft pull requests are not supported in this repository.");
+        }
+        (item["head"], item["base"]) =
+            (json!({"ref": head, "label": format!("bot:{head}")}), json!({"ref": body["base"]}));
+        (item["draft"], item["merged_at"]) = (json!(body["draft"] == true), Value::Null);
+        self.items.push(item.clone());
+        Response::json(201, self.as_pull(&item))
+    }
+
+    /// Even a stranger's labels stay, as those of an issue form do.
+    fn label(&mut self, place: usize, body: &Value, user: &str) -> Value {
+        for name in body["labels"].as_array().into_iter().flatten() {
+            self.items[place]["labels"].as_array_mut().unwrap().push(json!({"name": name}));
+            let event = json!({"id": self.events.len(), "event": "labeled", "actor": {"login": user}, "label": {"name": name}});
+            self.events.push(((place + 1).to_string(), event));
+        }
+        self.items[place]["labels"].clone()
+    }
+
+    fn as_pull(&self, item: &Value) -> Value {
+        let mut pull = item.clone();
+        if let Some(tip) =
+            self.git(&["rev-parse", "--verify", item["head"]["ref"].as_str().unwrap()])
+        {
+            pull["head"]["sha"] = tip.into();
+        }
+        pull
+    }
+
+    /// Squashes it, whichever way is asked for.
+    fn merge(&mut self, place: usize, body: &Value) -> Response {
+        let pull = self.as_pull(&self.items[place]);
+        let [head, base] =
+            [&pull["head"]["sha"], &pull["base"]["ref"]].map(|end| end.as_str().unwrap());
+        if body["sha"].as_str().is_some_and(|wanted| wanted != head) {
+            return refuse(409, "Head branch was modified.");
+        }
+        let is_ready = pull["state"] == "open" && pull["draft"] == false;
+        let Some(tree) = self.git(&["merge-tree", "--write-tree", base, head]).filter(|_| is_ready)
+        else {
+            return refuse(405, "Pull Request is not mergeable");
+        };
+        let commit = self.git(&["commit-tree", "-p", base, "-m", "Squashed", &tree]).unwrap();
+        self.git(&["update-ref", &format!("refs/heads/{base}"), &commit]).unwrap();
+        let item = &mut self.items[place];
+        (item["state"], item["merged_at"], item["merge_commit_sha"]) =
+            (json!("closed"), json!(now()), json!(commit));
+        Response::json(200, json!({"merged": true, "sha": commit, "message": "Merged"}))
+    }
+
+    fn command(&self) -> Command {
+        let mut git = Command::new("git");
+        git.env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .current_dir(self.folder.join("bot/app.git"));
+        git.args(["-c", "user.name=Forge", "-c", "user.email=forge@localhost"]);
+        git
+    }
+
+    fn git(&self, arguments: &[&str]) -> Option<String> {
+        let output = self.command().args(arguments).output().unwrap();
+        output.status.success().then(|| String::from_utf8(output.stdout).unwrap().trim().to_owned())
+    }
+
+    fn serve_git(&self, request: &Request, user: &str) -> Response {
+        let header = |name: &str| request.headers.get(name).map_or("", String::as_str);
+        let mut git = self.command();
+        git.arg("http-backend").env("GIT_PROJECT_ROOT", &self.folder).envs([
+            ("GIT_HTTP_EXPORT_ALL", "1"),
+            ("REMOTE_USER", user),
+            ("REQUEST_METHOD", &request.method),
+            ("PATH_INFO", &request.path),
+            ("QUERY_STRING", &request.query),
+            ("CONTENT_TYPE", header("content-type")),
+            ("HTTP_CONTENT_ENCODING", header("content-encoding")),
+            ("HTTP_GIT_PROTOCOL", header("git-protocol")),
+        ]);
+        let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        git.stdin.take().unwrap().write_all(&request.body).unwrap();
+        let output = git.wait_with_output().unwrap().stdout;
+        let (head, body) =
+            output.split_at(output.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 4);
+        let lines =
+            std::str::from_utf8(head).unwrap().lines().filter_map(|line| line.split_once(": "));
+        let headers = lines.map(|(name, value)| (name.into(), value.into())).collect();
+        Response { status: 200, headers, body: body.into() }
+    }
+}
+
+fn as_issue(item: &Value) -> Value {
+    let mut issue = item.clone();
+    if item["head"].is_object() {
+        issue.as_object_mut().unwrap().retain(|field, _| {
+            !["head", "base", "merged_at", "merge_commit_sha"].contains(&&**field)
+        });
+        issue["pull_request"] = json!({"merged_at": item["merged_at"]});
+    }
+    issue
+}
+
+/// One page of a list, linked to the next as GitHub does it: by the repository's id.
+fn page(request: &Request, all: Vec<Value>, field: Option<&str>) -> Response {
+    let number = |name: &str, default| {
+        request.parameters().get(name).map_or(default, |given| given.parse().unwrap())
+    };
+    let (page, size): (usize, usize) = (number("page", 1), number("per_page", 30).min(100));
+    let items: Vec<&Value> = all.iter().skip((page - 1) * size).take(size).collect();
+    let response = Response::json(
+        200,
+        field.map_or(json!(items), |field| json!({"total_count": all.len(), field: items})),
+    );
+    if page * size >= all.len() {
+        return response;
+    }
+    let kept: Vec<&str> =
+        request.query.split('&').filter(|pair| !pair.starts_with("page=")).collect();
+    response.with(
+        "link",
+        format!(
+            "<http://{}/repositories/1/items?{}&page={}>; rel=\"next\"",
+            request.headers["host"],
+            kept.join("&"),
+            page + 1
+        ),
+    )
+}
