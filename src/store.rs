@@ -11,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::failure::{Failure, Result};
 
-pub(crate) const VARIABLE: &str = "MENDLOOP_STORE";
+const VARIABLE: &str = "MENDLOOP_STORE";
+const PASSWORD: &str = "PGPASSWORD";
 /// In place of a URL, the store in the project's folder.
 const LOCAL: &str = "sled";
 const LEASES: std::ops::RangeInclusive<Duration> =
@@ -49,21 +50,35 @@ impl StoreSettings {
         self.chosen = chosen.filter(|url| !url.trim().is_empty());
     }
 
+    /// What would give the database's password away in a step's output.
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        // A shorter one may well be a word, such as `postgres`, that cannot be hidden everywhere.
+        const DISTINCT: usize = 10;
+        let (given, mut secrets) = (std::env::var(PASSWORD).ok(), Vec::new());
+        for url in std::env::var(VARIABLE).iter().chain(&self.url) {
+            let own = PostgresAddress::parse(url, None).ok().map(|address| address.password());
+            let (password, setting) = match (own, &given) {
+                (Some(Some(own)), _) => (own, url.clone()),
+                (Some(None), Some(given)) => (given.clone(), format!("{PASSWORD}={given}")),
+                _ => continue,
+            };
+            secrets.push(setting);
+            secrets.extend((password.len() >= DISTINCT).then_some(password));
+        }
+        secrets
+    }
+
     /// The database, unless the store is the project's own.
     pub(crate) fn address(&self) -> Result<Option<PostgresAddress>> {
         let source = if self.chosen.is_some() { VARIABLE } else { "`store.url`" };
         let url = self.chosen.as_ref().or(self.url.as_ref());
         let parse = |url: &String| {
-            PostgresAddress::parse(url, std::env::var("PGPASSWORD").ok().as_deref()).map_err(
-                |cause| {
-                    Failure::input(
-                        format!("cannot use {source}: {cause}"),
-                        format!(
-                            "write postgres://USER@HOST/DATABASE, or `{LOCAL}` for the default"
-                        ),
-                    )
-                },
-            )
+            PostgresAddress::parse(url, std::env::var(PASSWORD).ok().as_deref()).map_err(|cause| {
+                Failure::input(
+                    format!("cannot use {source}: {cause}"),
+                    format!("write postgres://USER@HOST/DATABASE, or `{LOCAL}` for the default"),
+                )
+            })
         };
         url.filter(|url| !url.trim().eq_ignore_ascii_case(LOCAL)).map(parse).transpose()
     }

@@ -31,7 +31,9 @@ pub(crate) struct Args {
 impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         ui.name_runs();
-        let app = Arc::new(App::here(ui).await?.catch_signals()?);
+        let mut config = crate::config::Config::here()?;
+        config.store.wait_to_open = !self.once;
+        let app = Arc::new(App::open(ui, config).await?.catch_signals()?);
         let server = Server::new(app, self.slots.get(), self.grace.0);
         if self.once {
             return server.once().await;

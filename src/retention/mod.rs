@@ -125,14 +125,19 @@ pub(crate) async fn collect(app: &App, options: &Options) -> Result<Collected> {
 pub(crate) async fn watch(app: Arc<App>, stop: CancellationToken) -> Result<()> {
     let work = async {
         loop {
-            if let Err(cause) = take_turn(&app).await {
-                tracing::warn!(%cause, "cannot apply the retention");
-            }
+            once(&app).await;
             tokio::time::sleep(app.retention.every.0).await;
         }
     };
     stop.run_until_cancelled(work).await;
     Ok(())
+}
+
+/// Applies `[retention]` if it is time to. A failure is no reason to stop serving.
+pub(crate) async fn once(app: &App) {
+    if let Err(cause) = take_turn(app).await {
+        tracing::warn!(%cause, "cannot apply the retention");
+    }
 }
 
 /// Servers that share a store take turns at it, and each sees to its own machine.

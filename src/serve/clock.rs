@@ -13,12 +13,11 @@ pub(super) struct Clock<'a> {
     app: &'a App,
     /// What has been said of the workflows, so that each thing is said when it becomes true.
     said: BTreeSet<String>,
-    is_server: bool,
 }
 
 impl<'a> Clock<'a> {
     pub(super) fn new(app: &'a App) -> Self {
-        Self { app, said: BTreeSet::new(), is_server: false }
+        Self { app, said: BTreeSet::new() }
     }
 
     /// Goes on through any trouble with the store, which is traced, until the server stops.
@@ -35,7 +34,10 @@ impl<'a> Clock<'a> {
     }
 
     async fn round(&mut self) -> Result<()> {
-        self.is_server = self.is_server || self.app.engine.stand_as_server().await?;
+        // Also when this process stood before: its lease may have lapsed since.
+        if self.app.engine.server().await?.is_none() {
+            self.app.engine.stand_as_server().await?;
+        }
         self.check_files();
         self.tick(Timestamp::now()).await.map(drop)
     }

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::failure::{Exit, Result};
-use crate::{api, notify};
+use crate::{api, notify, retention};
 use clock::Clock;
 
 /// A worker keeps a run through a sleep or a backoff up to this long.
@@ -45,6 +45,7 @@ impl Server {
             Clock::new(&self.app).keep().boxed_local(),
             api::serve(app(), listener, stop()).boxed_local(),
             notify::watch(app(), stop()).boxed_local(),
+            retention::watch(app(), stop()).boxed_local(),
         ];
         let (_, ended) = tokio::join!(self.work(), join_all(parts.map(|part| self.vital(part))));
         self.app.ui.say("Stopped.");
@@ -67,6 +68,7 @@ impl Server {
             started.extend(queued);
         }
         notify::once(Arc::clone(&app), app.shutdown.clone()).await?;
+        retention::once(&app).await;
         let mut runs = Vec::new();
         for run in &started {
             runs.push(app.engine.load(run).await?.view());

@@ -76,11 +76,12 @@ impl<'a> Driver<'a> {
         self.is_stored = new.is_none();
         let (store, claim) = (Arc::clone(self.engine.store()), self.claim.clone());
         let result = tokio::select! {
-        biased;
-        result = self.turns(new) => result,
-        () = async { tokio::time::sleep(WATCH_AFTER).await; store.lost(&claim).await } => {
-        Err(EngineError::Host(format!("the claim on run {} has lapsed, and another worker may have it", claim.run)))
-        }
+            biased;
+            // First, so that a process that was frozen starts no step that is no longer its own.
+            () = store.lost(&claim) => Err(EngineError::Host(format!(
+                "the claim on run {} has lapsed, and another worker may have it", claim.run
+            ))),
+            result = self.turns(new) => result,
         };
         if result.is_err() && self.is_stored {
             self.abandon().await;

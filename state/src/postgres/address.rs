@@ -63,6 +63,11 @@ impl PostgresAddress {
         notice_silence(&mut config);
         Ok(Self { config, tls: tls.connector()? })
     }
+
+    /// The password, for keeping it out of what is stored and shown.
+    pub fn password(&self) -> Option<String> {
+        self.config.get_password().map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+    }
 }
 
 fn ssl_mode(name: &str) -> Result<(SslMode, Verify), String> {
