@@ -95,7 +95,8 @@ impl Config {
             .chain(TOKENS)
             .chain(settings.agent.secrets());
         let names = names.chain([OWNER_VARIABLE]).chain(file.notify.webhook_env.as_deref());
-        let secrets = names.filter_map(|name| std::env::var(name).ok()).collect();
+        let secrets = names.filter_map(|name| std::env::var(name).ok());
+        let secrets = secrets.chain(file.store.secrets()).collect();
         Ok(Self {
             project: Arc::new(Project::new(root.to_owned(), settings, secrets)),
             api: file.api,

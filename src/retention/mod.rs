@@ -3,6 +3,7 @@
 //! It is safe at any moment, beside workers and beside itself.
 
 mod artifacts;
+mod marks;
 mod rows;
 mod runs;
 
@@ -109,6 +110,7 @@ pub(crate) async fn collect(app: &App, options: &Options) -> Result<Collected> {
         for artifact in &unused {
             store.discard(artifact, now - GRACE).await?;
         }
+        marks::expire(store, now - app.retention.runs.0).await?;
         store.tidy(now - GRACE).await?;
     }
     Ok(Collected {

@@ -117,3 +117,21 @@ fn the_stores_size_levels_off() {
     let (early, late) = sizes.split_at(months / 2);
     assert!(*late.iter().min().unwrap() <= early.iter().max().unwrap() + 1024, "{sizes:?}");
 }
+
+#[test]
+fn a_signals_id_is_remembered_for_as_long_as_the_configuration_says() {
+    let project = Project::plain();
+    let count_after_ingesting = |file: &str| {
+        let signal =
+            format!(r#"{{"id": "one", "kind": "note", "reason": "Hello", "from": "{file}"}}"#);
+        project.write(file, &(signal + "\n"));
+        project.mendloop(&format!("ingest {file}")).exits(0);
+        project.json("incidents", 0)[0]["count"].clone()
+    };
+    assert_eq!(count_after_ingesting("a.jsonl"), 1);
+    gc(&project, "");
+    assert_eq!(count_after_ingesting("b.jsonl"), 1);
+    project.write("mendloop.toml", "retention.runs = '0s'");
+    gc(&project, "");
+    assert_eq!(count_after_ingesting("c.jsonl"), 2);
+}

@@ -171,6 +171,9 @@ impl Store for PostgresStore {
     async fn claim_due(&self, now: Timestamp, limit: usize) -> Result<Vec<Claim>, StoreError> {
         const CLAIM: &str =
             "select id, epoch, inherited from mendloop.claim_due($1, $2, $3, $4, $5)";
+        if limit == 0 {
+            return Ok(Vec::new());
+        }
         let (lease, request) = (self.leases.current().await?, Uuid::new_v4().as_bytes().to_vec());
         let (now, limit, holder) = (bigint(now.millis()), bigint(limit), lease.holder);
         let (request, sent) = (&request, AtomicBool::new(false));

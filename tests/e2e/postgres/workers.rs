@@ -74,3 +74,29 @@ fn a_limit_and_a_cancel_reach_across_workers() {
     machines[1].mendloop(&format!("cancel {run}")).exits(0);
     wait_for("the step's end", || !is_alive(&pid));
 }
+
+#[test]
+fn signals_sent_to_every_machine_count_once_and_share_the_days_allowance() {
+    let Some(cluster) = Cluster::started() else { return };
+    let job = "on.signal = 'note'\nsteps.a.uses = 'set'";
+    let machines = [(); 3].map(|()| cluster.machine("30s", &[("job", job)]));
+    let signal = |id: &str| {
+        format!(
+            "{}\n",
+            serde_json::json!({"id": id, "fingerprint": id, "kind": "note", "reason": id})
+        )
+    };
+    for (n, machine) in machines.iter().enumerate() {
+        let config = machine.read("mendloop.toml");
+        machine.write("mendloop.toml", &format!("{config}\n[intake.kind.note]\nper_day = 4"));
+        let ids = ["all".to_owned(), format!("one-{n}"), format!("two-{n}")];
+        machine.write("in.jsonl", &ids.map(|id| signal(&id)).concat());
+    }
+    for ingest in machines.each_ref().map(|machine| machine.spawn("ingest in.jsonl")) {
+        assert_eq!(ingest.code(), Some(0));
+    }
+    let incidents = machines[0].json("incidents", 0);
+    let counts: Vec<_> = incidents.as_array().unwrap().iter().map(|one| &one["count"]).collect();
+    assert_eq!(counts, [1; 7]);
+    assert_eq!(count(&machines[1], "pending"), 4);
+}
