@@ -134,6 +134,15 @@ impl Catalog {
         }
     }
 
+    /// Compiles text as if it were a file in the project's `workflows/`.
+    pub(crate) fn draft(&self, text: &str) -> std::result::Result<Workflow, Problem> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Workflow::compile(
+            Definition::new("draft.toml", text, |name| read(&self.folder, name))?,
+            &self.kinds,
+        )
+    }
+
     fn current(&self, place: &Place, stamp: &Stamp) -> Compiled {
         let mut all = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         let known = all.get(place);

@@ -8,6 +8,7 @@ mod config;
 mod failure;
 mod history;
 mod inbox;
+mod mcp;
 mod notify;
 mod retention;
 mod serve;

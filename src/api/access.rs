@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
@@ -13,6 +14,9 @@ use axum::response::{IntoResponse, Response};
 use super::Server;
 use super::refusal::{Answer, Refusal};
 use super::tokens::{Caller, Role};
+
+/// A call to a store that is down waits for it to come back. A request does not.
+const PATIENCE: Duration = Duration::from_secs(40);
 
 /// What a route asks of its caller.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,10 +55,18 @@ pub(super) struct Door {
     pub(super) server: Arc<Server>,
     pub(super) access: Access,
     pub(super) operation: &'static str,
+    /// The handler does long work while its caller waits.
+    pub(super) is_slow: bool,
 }
 
 pub(super) async fn admit(State(door): State<Door>, request: Request, next: Next) -> Response {
-    let response = door.pass(request, next).await.into_response();
+    let patience = if door.is_slow { Duration::MAX } else { PATIENCE };
+    let response =
+        tokio::time::timeout(patience, door.pass(request, next)).await.unwrap_or_else(|_| {
+            let hint = "it may yet take effect, so send it again with the same Idempotency-Key";
+            Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the store does not answer", hint))
+        });
+    let response = response.into_response();
     door.server.requests.count(door.operation, response.status());
     response
 }

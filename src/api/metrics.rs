@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -95,6 +96,11 @@ pub(super) async fn metrics(server: Api) -> Answer {
         age.as_secs(),
     );
 
+    text.one(
+        "signals_total",
+        "Signals that this process has counted over HTTP.",
+        server.signals.load(Ordering::Relaxed),
+    );
     let requests = server.requests.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
     let answered = requests.iter().map(|((operation, status), count)| {
         (labels(&[("operation", operation), ("status", status)]), count)

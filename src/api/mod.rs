@@ -1,12 +1,15 @@
 //! The HTTP API, and the console's files.
 //!
-//! A handler only reads or records. Whatever it records, the worker then drives.
+//! A handler never drives a run. It records a request, and the worker acts on that.
 
 mod access;
 mod console;
 mod events;
 mod guard;
 mod idempotency;
+mod incidents;
+mod lessons;
+mod logs;
 mod metrics;
 mod openapi;
 mod output;
@@ -17,26 +20,32 @@ mod routes;
 mod runs;
 mod session;
 mod settings;
+mod signals;
 mod timeline;
 pub(crate) mod tokens;
+mod upkeep;
 mod workflows;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::failure::{Failure, Result};
 
+use refusal::{Answer, Refusal};
 pub(crate) use settings::{ApiSettings, web_address};
 use tokens::Keys;
 
 /// How long requests in progress get to finish after a stop.
 const GRACE: Duration = Duration::from_secs(5);
+const MAX_LONG_WORK: usize = 2;
 const MAX_STREAMS: usize = 128;
 const MAX_STRANGERS: usize = 8;
 
@@ -46,13 +55,30 @@ struct Server {
     keys: Keys,
     stop: CancellationToken,
     requests: metrics::Requests,
+    /// How many have been counted.
+    signals: AtomicU64,
     /// Sources and people have room of their own, so a flood of signals cannot hold up an approval.
     room_for_people: Semaphore,
     room_for_sources: Semaphore,
     /// For requests whose secret is in their body.
     room_for_strangers: Semaphore,
     room_for_streams: Arc<Semaphore>,
-    room_for_proofs: Arc<Semaphore>,
+    room_for_long_work: Arc<Semaphore>,
+}
+
+impl Server {
+    /// Begins long work in a task of its own, so that it tidies up even if its caller hangs up.
+    fn apart<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Answer<JoinHandle<T>> {
+        let place = Arc::clone(&self.room_for_long_work).try_acquire_owned();
+        let place = place.map_err(|_| Refusal::busy("long requests"))?;
+        Ok(tokio::spawn(async move {
+            let _place = place;
+            work.await
+        }))
+    }
 }
 
 type Api = axum::extract::State<Arc<Server>>;
@@ -75,9 +101,10 @@ pub(crate) async fn serve(
         room_for_people: Semaphore::new(app.api.max_requests.get().into()),
         room_for_sources: Semaphore::new(app.api.max_requests.get().into()),
         room_for_streams: Arc::new(Semaphore::new(MAX_STREAMS)),
-        room_for_proofs: Arc::new(Semaphore::new(1)),
+        room_for_long_work: Arc::new(Semaphore::new(MAX_LONG_WORK)),
         room_for_strangers: Semaphore::new(MAX_STRANGERS),
         requests: metrics::Requests::default(),
+        signals: AtomicU64::default(),
         stop: stop.clone(),
         app: Arc::clone(&app),
         keys,

@@ -22,6 +22,7 @@ pub(super) struct Operation {
     pub(super) path: &'static str,
     pub(super) name: &'static str,
     pub(super) access: Access,
+    pub(super) is_slow: bool,
     pub(super) handler: MethodRouter<Arc<Server>>,
     method: &'static str,
     parameters: Vec<Value>,
@@ -59,7 +60,7 @@ impl Operation {
             "responses": {"default": {"description": "Refused", "content": json_of(reference("Refusal"))}},
         });
         let parameters = parameters.map(parameter).collect();
-        Self { path, name: "", access, handler, method, parameters, description }
+        Self { path, name: "", access, is_slow: false, handler, method, parameters, description }
     }
 
     pub(super) fn get<T: 'static>(
@@ -109,6 +110,18 @@ impl Operation {
         let required = schema.get("required").is_some();
         self.description["requestBody"] = json!({"required": required, "content": json_of(schema)});
         self
+    }
+
+    /// Its body is in a format of someone else's, or has several forms.
+    pub(super) fn takes(mut self, kind: &str, description: &str) -> Self {
+        self.description["requestBody"] =
+            json!({"required": true, "description": description, "content": {kind: {}}});
+        self
+    }
+
+    /// It does long work while its caller waits.
+    pub(super) fn slow(self) -> Self {
+        Self { is_slow: true, ..self }
     }
 
     /// It takes an `Idempotency-Key`.

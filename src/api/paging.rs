@@ -33,6 +33,11 @@ impl Paging {
             .map_err(|_| Refusal::bad("`after` is not from this list's Link header"))
     }
 
+    /// How much of a list it takes to fill this page, and to know whether there is another.
+    pub(super) fn reach(&self) -> Answer<usize> {
+        Ok(self.position()?.saturating_add(self.limit()? + 1))
+    }
+
     /// The part of a list in memory that is asked for, and the next cursor.
     pub(super) fn part<'a, T>(&self, all: &'a [T]) -> Answer<(&'a [T], Option<String>)> {
         let start = self.position()?;

@@ -29,6 +29,10 @@ impl Refusal {
         Self::new(StatusCode::BAD_REQUEST, cause, "/api/openapi.json describes each request")
     }
 
+    pub(super) fn too_large(cause: String) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, cause, "nothing was stored; send it in parts")
+    }
+
     pub(super) fn busy(what: &str) -> Self {
         let hint = "nothing was stored; send it again after Retry-After seconds";
         Self::new(StatusCode::TOO_MANY_REQUESTS, format!("too many {what} are in progress"), hint)

@@ -23,10 +23,8 @@ impl<S: Send + Sync> FromRequest<S> for Body {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
-        let too_large = || {
-            let cause = format!("the body is over the limit of {} MiB", MAX_BODY >> 20);
-            Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, cause, "send it in parts")
-        };
+        let too_large =
+            || Refusal::too_large(format!("the body is over the limit of {} MiB", MAX_BODY >> 20));
         let declared = request.headers().get(header::CONTENT_LENGTH);
         if declared.and_then(|length| length.to_str().ok()?.parse().ok()) > Some(MAX_BODY) {
             return Err(too_large());

@@ -1,10 +1,12 @@
 //! Starting, reading and steering runs.
 
+use crate::app::App;
 use axum::http::{StatusCode, Uri, header};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
-use mendloop_engine::{Request, Run};
+use mendloop_engine::Request;
 use mendloop_state::{Commit, RunId};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -48,6 +50,15 @@ pub(super) struct Again {
     note: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Outside {
+    /// The name that a `wait` step waits for.
+    event: String,
+    #[serde(default)]
+    data: Value,
+}
+
 pub(super) async fn list(
     server: Api,
     uri: Uri,
@@ -67,15 +78,18 @@ pub(super) async fn inbox(server: Api, uri: Uri, Asked(paging): Asked<Paging>) -
     Ok(([("x-total-count", runs.len().to_string())], page(&uri, &items, next)).into_response())
 }
 
-pub(super) async fn show(server: Api, TheRun(id): TheRun) -> Answer {
-    Ok(describe(&server.app.engine.load(&id).await?))
+pub(super) async fn show(server: Api, TheRun(id): TheRun) -> Answer<Json<Value>> {
+    describe(&server.app, &id).await
 }
 
-/// The run as `mendloop show` has it, with the graph of its own copy of the workflow.
-fn describe(run: &Run) -> axum::response::Response {
+/// The run as `mendloop show` has it, with its graph, its cost and the incident that it is about.
+async fn describe(app: &App, id: &RunId) -> Answer<Json<Value>> {
+    let run = app.engine.load(id).await?;
     let mut view = json!(run.view());
     view["graph"] = run.workflow().to_json()["steps"].take();
-    Json(view).into_response()
+
+    view["incident"] = run.trigger()["incident"].clone();
+    Ok(Json(view))
 }
 
 pub(super) async fn start(server: Api, key: Key, Given(new): Given<NewRun>) -> Answer {
@@ -94,7 +108,7 @@ pub(super) async fn start(server: Api, key: Key, Given(new): Given<NewRun>) -> A
     let (id, is_new) = once.perform(app.store(), effect).await?;
     let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
     let location = [(header::LOCATION, format!("/api/runs/{id}"))];
-    Ok((status, location, describe(&app.engine.load(&id).await?)).into_response())
+    Ok((status, location, describe(app, &id).await?).into_response())
 }
 
 pub(super) async fn decide<const APPROVED: bool>(
@@ -136,6 +150,16 @@ pub(super) async fn cancel(server: Api, TheRun(id): TheRun, key: Key) -> Answer 
     steer(&server, id, key, Request::Cancel).await
 }
 
+pub(super) async fn send(
+    server: Api,
+    TheRun(id): TheRun,
+    key: Key,
+    Given(Outside { event, data }): Given<Outside>,
+) -> Answer {
+    server.app.refuse_secret_in("the event", &json!([event, data]))?;
+    steer(&server, id, key, Request::Send { event, data }).await
+}
+
 async fn steer(server: &Server, id: RunId, key: Key, request: Request) -> Answer {
     let (app, once) = (&server.app, key.of(json!([id, format!("{request:?}")])));
     let effect = async {
@@ -144,21 +168,16 @@ async fn steer(server: &Server, id: RunId, key: Key, request: Request) -> Answer
         Ok(id.clone())
     };
     once.perform(app.store(), effect).await?;
-    Ok(describe(&app.engine.load(&id).await?))
+    Ok(describe(app, &id).await?.into_response())
 }
 
-/// The one request that works while its caller waits, because it stores nothing.
+/// It stores nothing, so it is done while its caller waits.
 pub(super) async fn verify(server: Api, TheRun(id): TheRun) -> Answer {
     let recorded = server.app.receipt(&id).await.map_err(Refusal::mistake(StatusCode::CONFLICT))?;
-    let place = server.room_for_proofs.clone().try_acquire_owned();
-    let place = place.map_err(|_| Refusal::busy("proofs"))?;
-    // In a task of its own, so that its checkouts are cleared away even if the caller hangs up.
     let (project, cancel) = (server.app.project.clone(), server.stop.child_token());
     let _on_hang_up = cancel.clone().drop_guard();
-    let repeated = tokio::spawn(async move {
-        let _place = place;
-        recorded.repeat(&project, &cancel, &|_| ()).await
-    });
+    let repeated =
+        server.apart(async move { recorded.repeat(&project, &cancel, &|_| ()).await })?;
     let repeated = repeated.await.map_err(Failure::broken)?.map_err(Failure::broken)?;
     Ok(Json(repeated).into_response())
 }

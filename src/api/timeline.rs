@@ -17,7 +17,7 @@ pub(super) async fn list(
     Asked(paging): Asked<Paging>,
 ) -> Answer {
     let (limit, run) = (paging.limit()?, server.app.engine.load(&id).await?);
-    let names: Vec<&str> = run.workflow().step_names().collect();
+    let names = run.names();
     let (mut position, mut moments) = (paging.position()? as u64, Vec::new());
     loop {
         let entries = server.app.store().journal(&id, position).await?;
@@ -34,8 +34,8 @@ pub(super) async fn list(
     }
 }
 
-fn moment(names: &[&str], at: Timestamp, event: &Event) -> Option<Value> {
-    let name = |step: &u32| names.get(*step as usize).copied();
+fn moment(names: &[String], at: Timestamp, event: &Event) -> Option<Value> {
+    let name = |step: &u32| names.get(*step as usize);
     let (step, (event, detail)) = match event {
         Event::Step(step, event) => (name(step), of_step(event)?),
         Event::Created(_) => (None, ("created", None)),
@@ -65,7 +65,10 @@ fn of_step(event: &StepEvent) -> Option<(&'static str, Option<String>)> {
             (verdict, Some(format!("by {}{note}", decision.by)))
         }
         StepEvent::Retrying { error, .. } => ("retrying", Some(error.clone())),
-        StepEvent::Succeeded { .. } => ("succeeded", None),
+        StepEvent::Expanded(items) => {
+            ("expanded", Some(format!("items: {}", items.0.as_array()?.len())))
+        }
+        StepEvent::Succeeded { .. } | StepEvent::Gathered => ("succeeded", None),
         StepEvent::Failed { error, .. } => ("failed", Some(error.clone())),
         StepEvent::Stopped { stop, .. } => ("stopped", Some(stop.outcome.clone())),
         StepEvent::Skipped { .. } => ("skipped", None),

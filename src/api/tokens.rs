@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mendloop_state::{Store, Table, Timestamp};
+
 use serde::{Deserialize, Serialize};
 
 use crate::app::App;
@@ -23,7 +24,7 @@ const LINK_LIFE: Duration = Duration::from_secs(60 * 60);
 const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// Of links, and of sessions. Past it, the oldest ends.
 const KEPT: usize = 20;
-const SHORTEST_TOKEN: usize = 20;
+const SHORTEST_TOKEN: usize = 16;
 const LONGEST_NAME: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -86,19 +87,10 @@ impl Keys {
             Ok(token) => (token, OWNER_VARIABLE.to_owned()),
             Err(_) => (read_or_create(&file)?, file.display().to_string()),
         };
-        let token = token.trim_start_matches('\u{feff}').trim();
-        if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Failure::input(
-                format!(
-                    "the token in {place} must be {SHORTEST_TOKEN} or more ASCII characters, without spaces"
-                ),
-                "remove it, and mendloop makes one",
-            ));
-        }
         Ok(Self {
             store: Arc::clone(app.store()),
             owner: Caller { name: app.person(), role: Role::Owner },
-            owner_hash: blake3::hash(token.as_bytes()),
+            owner_hash: hash_given(&token, &place)?,
         })
     }
 
@@ -228,6 +220,20 @@ impl Keys {
         self.store.update(Table::Notes, row, remove).await?;
         Ok(found)
     }
+}
+
+/// The hash of a token that a person may have chosen.
+fn hash_given(token: &str, place: &str) -> Result<blake3::Hash> {
+    let token = token.trim_start_matches('\u{feff}').trim();
+    if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Failure::input(
+            format!(
+                "{place} must hold a token of {SHORTEST_TOKEN} or more ASCII characters, without spaces"
+            ),
+            "`openssl rand -hex 20` makes one",
+        ));
+    }
+    Ok(blake3::hash(token.as_bytes()))
 }
 
 fn same_name(one: &str, other: &str) -> bool {

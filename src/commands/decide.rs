@@ -1,6 +1,6 @@
 //! `mendloop approve` and `mendloop reject`.
 
-use mendloop_engine::{Drive, Request};
+use mendloop_engine::Request;
 
 use crate::app::App;
 use crate::failure::{Exit, Result};
@@ -41,7 +41,7 @@ impl Args {
             }
         }
         for run in runs.iter_mut().filter(|_| !self.no_wait) {
-            *run = app.drive(&run.summary.id, &Drive { follow: false, ..app.how() }).await?;
+            *run = app.drive_on(&run.summary.id).await?;
         }
         let exit = match (&runs[..], self.runs.len()) {
             ([], _) => Exit::BadInput,

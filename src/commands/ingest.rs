@@ -32,8 +32,8 @@ pub(crate) struct Args {
 }
 
 #[derive(Default, Serialize)]
-struct Ingested {
-    counted: u64,
+pub(crate) struct Ingested {
+    pub(crate) counted: u64,
     repeated: u64,
     ignored: u64,
     problems: u64,
@@ -65,7 +65,7 @@ impl Args {
 
 impl Ingested {
     /// Reads on one thread while the last batch is being stored on another.
-    async fn read(&mut self, app: &App, input: Input, origin: Origin) -> Result<Exit> {
+    pub(crate) async fn read(&mut self, app: &App, input: Input, origin: Origin) -> Result<Exit> {
         let ((sender, mut pieces), name) = (mpsc::channel(1), input.name.clone());
         let options = intake::options(&app.project);
         let reading = tokio::task::spawn_blocking(move || {

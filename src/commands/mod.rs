@@ -11,9 +11,10 @@ mod graph;
 mod import;
 mod inbox;
 mod incidents;
-mod ingest;
+pub(crate) mod ingest;
 mod init;
 mod logs;
+mod mcp;
 mod memory;
 mod next;
 mod rerun;
@@ -22,7 +23,7 @@ mod resume;
 mod retry;
 mod run;
 mod runs;
-mod scan;
+pub(crate) mod scan;
 mod schedule;
 mod send;
 mod serve;
@@ -80,6 +81,7 @@ pub(crate) enum Command {
     Import(import::Args),
     Gc(gc::Args),
     Token(token::Args),
+    Mcp(mcp::Args),
 }
 
 impl Command {
@@ -119,6 +121,7 @@ impl Command {
             Self::Import(args) => args.run(ui).await,
             Self::Gc(args) => args.run(ui).await,
             Self::Token(args) => args.run(ui).await,
+            Self::Mcp(args) => args.run(ui).await,
         }
     }
 }

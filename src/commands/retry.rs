@@ -1,6 +1,6 @@
 //! `mendloop retry`.
 
-use mendloop_engine::{Drive, Request};
+use mendloop_engine::Request;
 
 use crate::app::App;
 use crate::failure::{Exit, Result};
@@ -27,6 +27,6 @@ impl Args {
         let run = app.engine.find(&self.run).await?;
         let note = app.note(self.note);
         app.engine.request(&run, &Request::Retry { from: self.from, note }).await?;
-        app.report(&app.drive(&run, &Drive { follow: false, ..app.how() }).await?)
+        app.report(&app.drive_on(&run).await?)
     }
 }

@@ -61,9 +61,11 @@ impl Args {
         let mut gate = intake::preview(&project.settings().intake);
         let judged = report.groups.iter().map(|group| (group, gate(group, &origin)));
         match ui.json {
-            true => {
-                ui::written(write_json(&report, judged.take(self.limit.unwrap_or(usize::MAX))))?
-            }
+            true => ui::written(write_json(
+                io::stdout().lock(),
+                &report,
+                judged.take(self.limit.unwrap_or(usize::MAX)),
+            ))?,
             false => ui.result(&(), || self.table(&report, judged))?,
         }
         Ok(exit)
@@ -123,11 +125,12 @@ fn time(millis: Option<i64>) -> Option<Timestamp> {
 }
 
 /// A group at a time, so that the output is never held whole.
-fn write_json<'a>(
+pub(crate) fn write_json<'a>(
+    to: impl Write,
     report: &Report,
     judged: impl Iterator<Item = (&'a Group, Verdict)>,
 ) -> io::Result<()> {
-    let (mut out, totals) = (BufWriter::new(io::stdout().lock()), &report.totals);
+    let (mut out, totals) = (BufWriter::new(to), &report.totals);
     write!(
         out,
         r#"{{"failures":{},"lines":{},"ignored":{},"problems":{},"groups":["#,

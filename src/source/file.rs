@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use axum::body::Bytes;
 use flate2::read::MultiGzDecoder;
 use mendloop_signals::{Event, Failure as Failed, Options, Problem, Rules, Totals};
 use mendloop_steps::Project;
@@ -25,6 +26,8 @@ pub(crate) struct Input {
     pub(crate) name: String,
     /// `None` is stdin.
     path: Option<PathBuf>,
+    /// A request's body, which stands in for stdin.
+    body: Option<Bytes>,
 }
 
 /// What [`Input::read`] yields.
@@ -39,9 +42,13 @@ impl Input {
         paths.iter().map(|path| Self::new(path)).collect()
     }
 
+    pub(crate) fn of_body(name: String, body: Bytes) -> Self {
+        Self { name, path: None, body: Some(body) }
+    }
+
     fn new(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
-            return Ok(Self { name: "stdin".into(), path: None });
+            return Ok(Self { name: "stdin".into(), path: None, body: None });
         }
         let name = path.display().to_string();
         let unreadable = |cause| {
@@ -55,13 +62,14 @@ impl Input {
             // A pipe can be opened only once.
             File::open(path).map_err(unreadable)?;
         }
-        Ok(Self { name, path: Some(path.to_owned()) })
+        Ok(Self { name, path: Some(path.to_owned()), body: None })
     }
 
     pub(crate) fn open(&self) -> io::Result<Box<dyn Read>> {
-        Ok(match &self.path {
-            Some(path) => Box::new(File::open(path)?),
-            None => Box::new(io::stdin()),
+        Ok(match (&self.path, &self.body) {
+            (Some(path), _) => Box::new(File::open(path)?),
+            (None, Some(body)) => Box::new(io::Cursor::new(body.clone())),
+            (None, None) => Box::new(io::stdin()),
         })
     }
 

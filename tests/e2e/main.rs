@@ -14,4 +14,5 @@ mod retention;
 mod serving;
 mod steering;
 mod verification;
+mod web;
 mod workflows;

@@ -1,0 +1,35 @@
+// The workflows that can run, and when each does next.
+
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { heading, notice, prose, table } from "../parts/layout.js";
+import { capital, when } from "../parts/words.js";
+
+/** @import { Page, Problem, Workflow } from "../types.js" */
+
+/** What starts a workflow. @param {Workflow} workflow */
+export function triggers({ on }) {
+  const all = [on.cron && [on.cron, on.timezone].filter(Boolean).join(" "), on.every && `every ${on.every}`, on.signal && `on ${on.signal}`].filter(Boolean);
+  return h("span.tags", {}, (all.length ? all : ["by hand"]).map((text) => h("span.tag", {}, text)));
+}
+
+/** @returns {Page} */
+export function workflows() {
+  async function load() {
+    /** @type {[Workflow[], Problem[]]} */
+    const [all, problems] = await Promise.all([get("/workflows"), get("/check")]);
+    return () => h("div.stack", {},
+      heading("Workflows", h("span", {}, prose("To add your own, put a TOML file in `workflows/`."))),
+      problems.map(({ file, line, cause, hint }) =>
+        notice("bad", h("b", {}, line ? `${file}:${line}` : file), h("p", {}, prose(`${capital(cause)}: ${hint}`)))),
+      h("div.card", {}, table([
+        ["Workflow", "wide", ({ name, description }) => [
+          h("a.title", { href: `#/workflows/${encodeURIComponent(name)}` }, name), h("small", {}, description),
+        ]],
+        ["Starts", "minor", triggers],
+        ["Steps", "minor.number", ({ steps }) => steps.length],
+        ["Next tick", "number", ({ ticks }) => when(ticks[0])],
+      ], all, ({ name }) => name)));
+  }
+  return { load, title: () => "Workflows" };
+}

@@ -1,0 +1,142 @@
+// What the API answers, as far as the console reads it, and what a page is.
+
+export interface Session { name: string; role: "owner" | "approver" | "reader"; project: string }
+
+export interface Context {
+  session: Session;
+  /** The address's parameters. They change while the page stays. */
+  query: Record<string, string>;
+  /** Draws the page again from the data that it has. */
+  draw(): void;
+  /** Reads its data again, and draws it. */
+  reread(): Promise<void>;
+}
+
+export interface Page {
+  /** Reads the page's data, and gives what draws it. */
+  load(): Promise<() => Node>;
+  title(): string;
+  /** Whether a change to this run is a reason to read again. The default is yes. */
+  follows?(run: RunSummary): boolean;
+  /** Whether it shows a clock that is going. */
+  ticking?(): boolean;
+}
+
+export interface Listing<T> { items: T[]; next: string | null; total: number }
+
+export interface RunSummary {
+  id: string;
+  workflow: string;
+  title: string | null;
+  status: string;
+  waiting_for: string | null;
+  outcome: string | null;
+  needs_person: boolean;
+  created: string;
+  ended: string | null;
+}
+
+export interface Run extends RunSummary {
+  good: boolean;
+  error: string | null;
+  unmet: string[];
+  next: string | null;
+  waits: Wait[];
+  inputs: Record<string, unknown>;
+  steps: Step[];
+  graph: GraphNode[];
+  parent: string | null;
+  tick: string | null;
+  usage: { cost: number; seconds: number; calls: number };
+  incident: { id?: string; fingerprint: string; kind?: string; count?: number; sample?: string } | null;
+}
+
+export interface Step {
+  name: string;
+  status: string;
+  attempts: number;
+  /** Its shape depends on the step's kind. */
+  output: any;
+  error: string | null;
+  outcome: string | null;
+  started: string | null;
+  ended: string | null;
+  child?: string;
+  items?: Step[];
+}
+
+export interface Wait { step: string; what: string; summary: string; since: string; until: string | null; subject: string | null }
+export interface GraphNode { name: string; kind: string; stage: number; needs: string[] }
+export interface Moment { at: string; step: string | null; event: string; detail: string | null }
+export interface Log { step: string; start: number; size: number }
+export interface Question extends RunSummary { step: string; reason: string; since: string }
+
+export interface Input { name: string; type: string; required: boolean; default: unknown; description: string | null }
+
+export interface Workflow {
+  name: string;
+  description: string | null;
+  file: string | null;
+  on: { cron: string | null; timezone: string | null; every: string | null; signal: string | null };
+  ticks: string[];
+  inputs: Input[];
+  steps: GraphNode[];
+}
+
+export interface Problem { file: string; line: number | null; cause: string; hint: string }
+
+export interface Counts { bucket_seconds: number; counts: { at: string; count: number }[] }
+
+export interface Incident {
+  id: string;
+  fingerprint: string;
+  kind: string;
+  title: string;
+  count: number;
+  status: string;
+  open_run: string | null;
+  first_seen: string | null;
+  last_seen: string | null;
+  source: string | null;
+  releases: string[];
+  requesters: string[];
+  history: Counts;
+  muted: { by: string; until: string | null; note: string | null } | null;
+  merged_into: string | null;
+  fix: { commit: string | null; at: string } | null;
+}
+
+export interface Verdict { at: string; admitted: boolean; checks: { rule: string; met: boolean; detail: string }[] }
+
+export interface Why extends Incident {
+  grouping: { parts: { kind: string; value: string }[] };
+  samples: { reason: string; detail?: string }[];
+  gate: Verdict | null;
+  admitted: Verdict | null;
+  decisions: (RunSummary & { unmet: string[] })[];
+}
+
+export interface Lesson {
+  run: string;
+  at: string;
+  failure: string;
+  outcome: string;
+  reason: string | null;
+  pattern: string | null;
+  cause: string | null;
+  fix: string | null;
+  files: string[];
+  findings: string[];
+  proof: string | null;
+}
+
+export type Stage = "runs" | "admitted" | "proposed" | "approved" | "verified" | "pull_requests" | "merged" | "held";
+
+export interface Stats extends Record<Stage, number> {
+  signals: number;
+  incidents: number;
+  outcomes: Record<string, Record<string, number>>;
+  seconds_to_pull_request: number | null;
+  seconds_to_merge: number | null;
+  cost_per_merge: number | null;
+}

@@ -1,0 +1,104 @@
+//! Signals over HTTP: ours, Alertmanager's and Sentry's. An answer of 200 means that they are on disk.
+
+use std::sync::atomic::Ordering;
+
+use axum::{Extension, Json};
+use mendloop_signals::{Signal, webhook};
+use mendloop_steps::intake::{Delivery, Feed, Origin, Receipt};
+use serde_json::{Value, json};
+
+use super::access::{Access, Sender, authorize};
+use super::idempotency::Key;
+use super::refusal::{Answer, Refusal};
+use super::request::Body;
+use super::tokens::{Caller, Role};
+use super::{Api, Server};
+use crate::failure::Failure;
+
+/// One request is one commit, which must stay of a size that the store takes quickly.
+const MAX_SIGNALS: usize = 10_000;
+
+pub(super) async fn ours(
+    server: Api,
+    Extension(caller): Extension<Caller>,
+    Key(key): Key,
+    body: Body,
+) -> Answer<Json<Value>> {
+    // With the body in it, a key that is used again by mistake loses no signal.
+    let key = key.map(|key| format!("{key}/{}", blake3::hash(&body.0)));
+    let signals = parse(body, webhook::signals).await?;
+    Ok(told(&caller, json!(submit(&server, &caller, signals, key).await?)))
+}
+
+pub(super) async fn alertmanager(
+    server: Api,
+    Extension(caller): Extension<Caller>,
+    body: Body,
+) -> Answer<Json<Value>> {
+    let signals = parse(body, webhook::alertmanager).await?;
+    Ok(told(&caller, json!(submit(&server, &caller, signals, None).await?)))
+}
+
+pub(super) async fn sentry(
+    server: Api,
+    caller: Option<Extension<Caller>>,
+    body: Body,
+) -> Answer<Json<Value>> {
+    let envelope = parse(body, webhook::sentry).await;
+    let caller = match caller {
+        Some(Extension(caller)) => caller,
+        None => {
+            let key = envelope.as_ref().ok().and_then(|envelope| envelope.key.as_deref());
+            authorize(&server, Access::Report(Sender::Sentry), key).await?
+        }
+    };
+    let envelope = envelope?;
+    submit(&server, &caller, envelope.signals, None).await?;
+    Ok(Json(json!({"id": envelope.event_id})))
+}
+
+async fn parse<T: Send + 'static>(
+    Body(bytes): Body,
+    read: fn(&[u8]) -> Result<T, webhook::Malformed>,
+) -> Answer<T> {
+    tokio::task::spawn_blocking(move || read(&bytes))
+        .await
+        .map_err(Failure::broken)?
+        .map_err(Refusal::bad)
+}
+
+async fn submit(
+    server: &Server,
+    caller: &Caller,
+    signals: Vec<Signal>,
+    key: Option<String>,
+) -> Answer<Receipt> {
+    if signals.len() > MAX_SIGNALS {
+        return Err(Refusal::too_large(format!("the body has more than {MAX_SIGNALS} signals")));
+    }
+    let delivery = Delivery { origin: origin(server, caller), key, offset: None };
+    let receipt = server.app.intake().submit(signals, delivery).await?;
+    server.signals.fetch_add(receipt.counted, Ordering::Relaxed);
+    Ok(receipt)
+}
+
+/// Where signals are from follows from their token, and never from what they say.
+pub(super) fn origin(server: &Server, caller: &Caller) -> Origin {
+    let mut sources = server.app.project.settings().sources.iter();
+    match sources.find(|source| matches!(source.feed, Feed::Http) && source.name == caller.name) {
+        Some(source) if caller.role == Role::Source => source.origin(),
+        _ => Origin { source: Some(caller.name.clone()), ..Origin::default() },
+    }
+}
+
+/// A source may not read, so it is told only the counts and the incidents' ids.
+pub(super) fn told(caller: &Caller, receipt: Value) -> Json<Value> {
+    if caller.role != Role::Source {
+        return Json(receipt);
+    }
+    let filed = receipt["incidents"].as_array().into_iter().flatten();
+    Json(json!({
+        "counted": receipt["counted"], "repeated": receipt["repeated"], "ignored": receipt["ignored"],
+        "incidents": filed.map(|filed| json!({"id": filed["id"]})).collect::<Value>(),
+    }))
+}

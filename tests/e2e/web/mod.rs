@@ -1,0 +1,8 @@
+//! The HTTP API, notifications, the console and MCP.
+
+mod access;
+mod clients;
+mod notifications;
+mod runs;
+mod server;
+mod signals;
