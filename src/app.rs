@@ -14,6 +14,8 @@ use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::failure::{Exit, Failure, Result};
 use crate::notify::NotifySettings;
+use crate::retention::RetentionSettings;
+use crate::trouble::{self, RunsSettings};
 use crate::ui::{self, Ui};
 
 /// A command stays for a sleep or a backoff up to this long. A longer one is left to `resume`.
@@ -28,7 +30,8 @@ pub(crate) struct App {
     pub(crate) engine: Engine,
     pub(crate) api: ApiSettings,
     pub(crate) notify: NotifySettings,
-    pub(crate) retention: crate::retention::RetentionSettings,
+    pub(crate) retention: RetentionSettings,
+    pub(crate) runs: RunsSettings,
     /// Fires on Ctrl-C or SIGTERM, once [`Self::catch_signals`] has been called.
     pub(crate) shutdown: CancellationToken,
 }
@@ -39,7 +42,7 @@ impl App {
     }
 
     pub(crate) async fn open(ui: &Ui, config: Config) -> Result<Self> {
-        let Config { project, api, notify, store, retention } = config;
+        let Config { project, api, notify, store, retention, runs } = config;
         let (data, progress, shutdown) = (project.data(), ui.clone(), CancellationToken::new());
         let engine = Engine::new(
             store.open(&project, &shutdown).await?,
@@ -49,7 +52,17 @@ impl App {
         );
         let catalog = Catalog::new(&project);
         let engine = engine.with_library(Arc::new(catalog.clone()));
-        Ok(Self { ui: ui.clone(), catalog, project, engine, api, notify, retention, shutdown })
+        Ok(Self {
+            ui: ui.clone(),
+            catalog,
+            project,
+            engine,
+            api,
+            notify,
+            retention,
+            runs,
+            shutdown,
+        })
     }
 
     pub(crate) fn store(&self) -> &Arc<dyn Store> {
@@ -102,6 +115,9 @@ impl App {
             && self.await_turn(&run).await?
         {
             driven = self.engine.drive(&run, how).await?;
+        }
+        if driven.run.status() == RunStatus::Failed {
+            trouble::report_failures(self).await?;
         }
         if let Some(holder) = driven.held_by {
             self.ui.say(format!("Run {run} is being driven by {holder}."));

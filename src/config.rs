@@ -15,6 +15,7 @@ use crate::failure::{Failure, Result};
 use crate::notify::NotifySettings;
 use crate::retention::RetentionSettings;
 use crate::store::StoreSettings;
+use crate::trouble::RunsSettings;
 
 pub(crate) const FILE: &str = "mendloop.toml";
 
@@ -38,6 +39,7 @@ struct File {
     notify: NotifySettings,
     store: StoreSettings,
     retention: RetentionSettings,
+    runs: RunsSettings,
 }
 
 /// `[redact]`.
@@ -55,6 +57,7 @@ pub(crate) struct Config {
     pub(crate) notify: NotifySettings,
     pub(crate) store: StoreSettings,
     pub(crate) retention: RetentionSettings,
+    pub(crate) runs: RunsSettings,
 }
 
 impl Config {
@@ -103,6 +106,7 @@ impl Config {
             notify: file.notify,
             store: file.store,
             retention: file.retention,
+            runs: file.runs,
         })
     }
 }

@@ -15,6 +15,7 @@ mod serve;
 mod source;
 mod steering;
 mod store;
+mod trouble;
 mod ui;
 
 use std::process::ExitCode;

@@ -39,7 +39,7 @@ impl Args {
         }
         let inputs = self.input.into_iter().map(|(name, value)| (name, value.into())).collect();
         let (start, how) = (
-            Start { inputs, key: self.key, ..Start::default() },
+            Start { inputs, key: self.key, trigger: serde_json::json!({"by_hand": true}) },
             Drive { until: self.until, ..app.how() },
         );
         app.report(&app.see_through(app.engine.run(&workflow, start, &how).await?, &how).await?)

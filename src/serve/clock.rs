@@ -1,4 +1,5 @@
-//! The server's round, once a second: notice edited workflows and fire their schedules.
+//! The server's round, once a second: notice edited workflows, fire their schedules, and report
+//! the runs that have failed.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -39,7 +40,9 @@ impl<'a> Clock<'a> {
             self.app.engine.stand_as_server().await?;
         }
         self.check_files();
-        self.tick(Timestamp::now()).await.map(drop)
+        let ticked = self.tick(Timestamp::now()).await;
+        crate::trouble::report_failures(self.app).await?;
+        ticked.map(drop)
     }
 
     /// Says what is new among the schedules and the broken files, and counts those.

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::failure::{Exit, Result};
-use crate::{api, notify, retention};
+use crate::{api, notify, retention, trouble};
 use clock::Clock;
 
 /// A worker keeps a run through a sleep or a backoff up to this long.
@@ -46,6 +46,7 @@ impl Server {
             api::serve(app(), listener, stop()).boxed_local(),
             notify::watch(app(), stop()).boxed_local(),
             retention::watch(app(), stop()).boxed_local(),
+            self.watch_for_blocked_runs().boxed_local(),
         ];
         let (_, ended) = tokio::join!(self.work(), join_all(parts.map(|part| self.vital(part))));
         self.app.ui.say("Stopped.");
@@ -58,11 +59,13 @@ impl Server {
         (self.work.until_idle, self.work.how.patience) = (true, app.how().patience);
         let (mut clock, mut started) = (Clock::new(&app), Vec::new());
         let mut errors = clock.check_files();
+        trouble::report_blocked(&app).await?;
         // Interrupted runs go first, so that they do not count as an overlap.
         loop {
             errors += self.work().await;
             let queued = clock.tick(now).await?;
-            if queued.is_empty() || app.shutdown.is_cancelled() {
+            let reported = trouble::report_failures(&app).await?;
+            if (queued.is_empty() && reported == 0) || app.shutdown.is_cancelled() {
                 break;
             }
             started.extend(queued);
@@ -94,6 +97,20 @@ impl Server {
         never = overdue => never,
         errors = self.app.engine.work(&self.work) => errors,
         }
+    }
+
+    /// This reads every waiting run, so it is done seldom.
+    async fn watch_for_blocked_runs(&self) -> Result<()> {
+        let pause = (self.app.runs.blocked_after.0 / 4)
+            .clamp(Duration::from_secs(1), Duration::from_secs(3600));
+        let round = || async {
+            tokio::time::sleep(pause).await;
+            if let Err(cause) = trouble::report_blocked(&self.app).await {
+                tracing::warn!(%cause, "cannot look for blocked runs");
+            }
+        };
+        while self.app.shutdown.run_until_cancelled(round()).await.is_some() {}
+        Ok(())
     }
 
     /// A part that fails stops the whole server, so that a supervisor sees it.

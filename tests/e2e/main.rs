@@ -13,6 +13,7 @@ mod repairs;
 mod retention;
 mod serving;
 mod steering;
+mod unattended;
 mod verification;
 mod web;
 mod workflows;
