@@ -2,23 +2,25 @@
 //! the runs that have failed.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mendloop_engine::Library;
 use mendloop_state::{RunId, Timestamp};
 
 use crate::app::App;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
 pub(super) struct Clock<'a> {
     app: &'a App,
     /// What has been said of the workflows, so that each thing is said when it becomes true.
     said: BTreeSet<String>,
+    merge_stamp: String,
 }
 
 impl<'a> Clock<'a> {
     pub(super) fn new(app: &'a App) -> Self {
-        Self { app, said: BTreeSet::new() }
+        Self { app, said: BTreeSet::new(), merge_stamp: String::new() }
     }
 
     /// Goes on through any trouble with the store, which is traced, until the server stops.
@@ -42,7 +44,21 @@ impl<'a> Clock<'a> {
         self.check_files();
         let ticked = self.tick(Timestamp::now()).await;
         crate::trouble::report_failures(self.app).await?;
+        self.notice_merges().await?;
         ticked.map(drop)
+    }
+
+    /// A merge in the project's own repository need not wait for the next poll.
+    pub(super) async fn notice_merges(&mut self) -> Result<()> {
+        let project = Arc::clone(&self.app.project);
+        let stamp = tokio::task::spawn_blocking(move || project.merge_stamp())
+            .await
+            .map_err(Failure::broken)?;
+        if stamp != self.merge_stamp {
+            self.app.engine.wake("merge").await?;
+            self.merge_stamp = stamp;
+        }
+        Ok(())
     }
 
     /// Says what is new among the schedules and the broken files, and counts those.

@@ -59,6 +59,7 @@ impl Server {
         (self.work.until_idle, self.work.how.patience) = (true, app.how().patience);
         let (mut clock, mut started) = (Clock::new(&app), Vec::new());
         let mut errors = clock.check_files();
+        clock.notice_merges().await?;
         trouble::report_blocked(&app).await?;
         // Interrupted runs go first, so that they do not count as an overlap.
         loop {

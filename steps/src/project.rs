@@ -62,6 +62,20 @@ impl Project {
         self.root.join(".mendloop")
     }
 
+    /// Changes whenever a branch moves or a local pull request is edited, either of which can be a merge.
+    pub fn merge_stamp(&self) -> String {
+        let repository = git2::Repository::open(&self.root).ok();
+        let branches = repository
+            .iter()
+            .filter_map(|repository| repository.branches(Some(git2::BranchType::Local)).ok())
+            .flatten()
+            .flatten();
+        let tips: Vec<_> = branches.map(|(branch, _)| branch.get().target()).collect();
+        let pulls = self.data().join("forge/pulls").read_dir().into_iter().flatten().flatten();
+        let edited = pulls.filter_map(|pull| pull.metadata().ok()?.modified().ok()).max();
+        format!("{tips:?} {edited:?}")
+    }
+
     /// The name that git signs this user's commits with.
     pub fn git_user(&self) -> Option<String> {
         git2::Repository::open(&self.root).ok()?.config().ok()?.get_string("user.name").ok()

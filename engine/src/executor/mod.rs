@@ -185,6 +185,20 @@ impl Engine {
         Ok(summaries)
     }
 
+    /// Has every run whose wait is called `what` look again now.
+    pub async fn wake(&self, what: &str) -> Result<(), EngineError> {
+        let mut commit = Commit::default();
+        for run in self.unfinished().await? {
+            if run.waiting_for.as_deref() == Some(what) {
+                commit.wake(&run.id, self.store().now())?;
+            }
+        }
+        if !commit.is_empty() {
+            self.store().commit(commit).await?;
+        }
+        Ok(())
+    }
+
     /// Whether something that the run waits for has come about since it last looked.
     pub async fn is_woken(&self, run: &RunId) -> Result<bool, EngineError> {
         Ok(self.store().get(Table::Mail, run.as_str()).await?.is_some())
