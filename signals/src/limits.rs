@@ -9,7 +9,7 @@ pub const MAX_RECORD: usize = 256 << 10;
 /// Levels of nesting in JSON, which is `serde_json`'s own limit. A deeper line is refused.
 pub const MAX_DEPTH: usize = 127;
 
-const CUT: &str = "\n [… cut …]\n";
+pub(crate) const CUT: &str = "\n [… cut …]\n";
 
 /// Keeps both ends, since a root cause is at one or the other. Returns whether it cut.
 pub(crate) fn cut_middle(text: &mut String, limit: usize) -> bool {

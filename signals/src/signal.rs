@@ -127,8 +127,8 @@ impl Signal {
             "time" => self.time = Some(value),
             "expected_output" => self.expected_output = Some(value),
             "actual_output" => self.actual_output = Some(value),
-            "attempt" => self.attempt = typed(key, value, "a whole number")?,
-            "max_attempts" => self.max_attempts = typed(key, value, "a whole number")?,
+            "attempt" => self.attempt = count(key, value)?,
+            "max_attempts" => self.max_attempts = count(key, value)?,
             "retry_exhausted" => self.retry_exhausted = typed(key, value, "true or false")?,
             "artifact_refs" => self.artifact_refs = typed(key, value, "a list")?,
             "files_touched" => self.files_touched = typed(key, value, "a list of strings")?,
@@ -157,6 +157,15 @@ impl Signal {
             "suggested_next_action" => &mut self.suggested_next_action,
             _ => return None,
         })
+    }
+}
+
+/// `2`, or `2.0` and `"2"`, as spreadsheets and shell scripts write it.
+fn count(field: String, value: Value) -> Result<Option<u64>, SignalError> {
+    let number = value.as_str().and_then(|text| text.trim().parse().ok()).or(value.as_f64());
+    match number.filter(|number| number.fract() == 0.0 && (0.0..1e15).contains(number)) {
+        Some(number) => Ok(Some(number as u64)),
+        None => typed(field, value, "a whole number"),
     }
 }
 

@@ -11,6 +11,8 @@ use serde_json::Value;
 
 static LOCAL: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 
+/// Java 20 and later print it before `AM`.
+const NARROW_SPACE: char = '\u{202f}';
 const NUMERIC: &[&str] = &[
     "%Y/%m/%d %H:%M:%S%.f",
     "%Y-%m-%d %H:%M:%S%.f %z",
@@ -29,7 +31,9 @@ pub(crate) fn unix_millis(time: &Value) -> Option<i64> {
         Value::Number(number) => from_epoch(number.as_f64()?),
         Value::String(text) => match text.parse() {
             Ok(number) => from_epoch(number),
-            Err(_) => from_text(text.trim()).map(Timestamp::as_millisecond),
+            Err(_) => {
+                from_text(&text.trim().replace(NARROW_SPACE, " ")).map(Timestamp::as_millisecond)
+            }
         },
         _ => None,
     }

@@ -4,7 +4,8 @@
 use std::borrow::Cow;
 
 use super::shape::{
-    address_len, is_host_or_file, is_path, is_random, is_type_name, is_vendor_code, looks_like_code,
+    address_len, is_host_or_file, is_path, is_random, is_source_file, is_type_name, is_vendor_code,
+    looks_like_code,
 };
 use super::vocabulary as words;
 
@@ -168,6 +169,9 @@ impl<'a> Words<'a> {
             self.request = true;
             len = rest.find([' ', '"', '\'', ')', '\n']).unwrap_or(rest.len());
             shape |= PATH | DIGIT;
+        } else if len == 1 && after.starts_with(b":\\") {
+            len = rest.find([' ', '"', '\'', ')', '\n']).unwrap_or(rest.len());
+            shape |= PATH | DIGIT;
         } else if len <= 4
             && after.starts_with(b":")
             && let Some(address) = address_len(rest)
@@ -215,15 +219,26 @@ impl<'a> Words<'a> {
         if previous == b"code" && text.len() > 3 && !text.contains(char::is_lowercase) {
             return Class::Code;
         }
-        let variable = (gap == b"=" && !words::keeps_its_value(previous))
+        let variable = (matches!(gap, b"=" | b" = ") && !words::keeps_its_value(previous))
             || (shape & PATH != 0 && is_path(text))
             || (shape & DOT != 0 && is_host_or_file(text))
             || is_random(text)
-            || text == "REDACTED"
+            || self.is_host_with_port(text, shape)
+            || matches!(lower, b"redacted" | b"true" | b"false")
             || words::is_day_or_month(text)
             || (self.previous_class != Class::Word && words::is_unit(lower))
-            || (gap == b" " && words::names_data(previous) && self.is_a_name(lower));
+            || (gap == b" " && words::names_data(previous) && self.is_a_name(lower))
+            || (previous == b"for"
+                && words::is_a_credential(self.earlier)
+                && self.next_word(self.at).0 == b"from");
         if variable { Class::Variable } else { Class::Word }
+    }
+
+    /// `to cache:6379` and `cache.prod:6379`, but not `line:12` or `cart.py:12`.
+    fn is_host_with_port(&self, text: &str, shape: u8) -> bool {
+        matches!(self.lower[self.at..], [b':', b'0'..=b'9', b'0'..=b'9', ..])
+            && !is_source_file(text)
+            && (shape & DOT != 0 || text == "localhost" || words::precedes_a_host(self.previous))
     }
 
     /// After a noun such as `user`: `for user ana` and `user ana is`, but not `user lookup failed`.
@@ -283,11 +298,13 @@ impl<'a> Words<'a> {
             !words::keeps_its_value(previous)
         } else if words::quotes_data(previous) || prefixed || words::rejects_a_value(after) {
             true
+        } else if self.previous_class == Class::Variable && gap == b": " && after.is_empty() {
+            // `invalid literal for int() with base 10: 'two'`
+            self.earlier == b"base" || !(inner.contains(' ') || looks_like_code(inner))
         } else if inner.contains(' ') {
-            // `base 10: 'two words'` and `unknown plan 'gold plus'`, but not `failed: "no route"`.
-            let last = self.previous_class == Class::Variable && gap == b": " && after.is_empty();
+            // `unknown plan 'gold plus'`, but not `failed: "no route"`.
             let short = inner.split(' ').count() <= 3 && !inner.contains(['/', '(', ':']);
-            last || (short && gap == b" " && !code && !words::may_precede_a_status(previous))
+            short && gap == b" " && !code && !words::may_precede_a_status(previous)
         } else {
             let key = after.starts_with(':') && (gap.contains(&b'{') || gap.contains(&b','));
             !(code

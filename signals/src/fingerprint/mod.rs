@@ -7,9 +7,10 @@ mod mask;
 mod shape;
 mod vocabulary;
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::trace::Trace;
 use crate::{Rules, Signal};
@@ -17,6 +18,10 @@ use mask::{Codes, mask};
 
 /// In a signal's own fingerprint this stands for the computed one, which the rest then divides.
 pub(crate) const COMPUTED: &str = "{{ default }}";
+
+/// How a computed id starts. It names `Fingerprint::VERSION`.
+const PREFIX: &str = "v1-";
+const HEX: &[u8; 16] = b"0123456789abcdef";
 
 /// Why a record is counted.
 #[derive(Clone, Copy, PartialEq)]
@@ -136,11 +141,11 @@ impl Fingerprint {
                     bytes.extend([0xff, part.kind as u8]);
                     bytes.extend(part.value.as_bytes());
                 }
-                let hash = blake3::hash(&bytes);
-                let short =
-                    hash.as_bytes()[..8].iter().fold(0, |n, &byte| n << 8 | u64::from(byte));
-                let mut id = String::with_capacity(24);
-                write!(id, "v{}-{short:016x}", Self::VERSION).expect("a string takes any text");
+                let hash = xxh3_64(&bytes);
+                let digit = |at: u32| char::from(HEX[(hash >> (4 * at)) as usize & 0xf]);
+                let mut id = String::with_capacity(PREFIX.len() + 16);
+                id.push_str(PREFIX);
+                id.extend((0..16).rev().map(digit));
                 id
             }
         };

@@ -32,7 +32,8 @@ pub(super) fn is_random(text: &str) -> bool {
     if text.len() < 6 {
         return false;
     }
-    let last = text.rsplit(['-', '_']).next().unwrap_or(text);
+    let joiner = text.bytes().rposition(|byte| matches!(byte, b'-' | b'_'));
+    let last = &text[joiner.map_or(0, |at| at + 1)..];
     let hex = last.len() >= 6 && last.bytes().all(|byte| byte.is_ascii_hexdigit());
     let humps = |pair: &&[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
     hex || (last.len() >= 12 && last.as_bytes().windows(2).filter(humps).count() * 4 >= last.len())
@@ -62,4 +63,13 @@ pub(super) fn address_len(text: &str) -> Option<usize> {
     let whole = !text[address.len()..].starts_with(char::is_alphanumeric);
     let colons = address.bytes().filter(|&byte| byte == b':').count();
     (whole && (colons >= 3 || address.contains("::"))).then_some(address.len())
+}
+
+#[rustfmt::skip]
+pub(super) fn is_source_file(text: &str) -> bool {
+    matches!(
+        text.rsplit_once('.'),
+        Some((_, "py" | "go" | "rs" | "js" | "mjs" | "ts" | "rb" | "java" | "kt" | "scala" | "php"
+            | "cs" | "c" | "cc" | "cpp" | "ex" | "erl" | "lua"))
+    )
 }

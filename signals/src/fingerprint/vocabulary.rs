@@ -114,6 +114,15 @@ pub(super) fn introduces_data(word: &[u8]) -> bool {
     matches!(word, b"for" | b"by" | b"of" | b"from" | b"as" | b"invalid" | b"unknown" | b"such" | b"illegal")
 }
 
+/// It belongs to the user who is named after `for`.
+pub(super) fn is_a_credential(word: &[u8]) -> bool {
+    matches!(word, b"password" | b"publickey" | b"login")
+}
+
+pub(super) fn precedes_a_host(word: &[u8]) -> bool {
+    matches!(word, b"to" | b"from" | b"tcp" | b"udp" | b"host" | b"server" | b"upstream")
+}
+
 /// It cannot be a name.
 #[rustfmt::skip]
 pub(super) fn is_grammar(word: &[u8]) -> bool {

@@ -19,8 +19,9 @@ pub(super) struct Envelope<'a> {
 }
 
 pub(super) fn from_text(line: &str) -> Option<Envelope<'_>> {
-    let (first, rest) = line.split_at(memchr::memchr(b' ', line.as_bytes())?);
-    let rest = &rest[1..];
+    // Around a blank line there is only the envelope.
+    let space = memchr::memchr(b' ', line.as_bytes());
+    let (first, rest) = space.map_or((line, ""), |space| (&line[..space], &line[space + 1..]));
     let wrap = |stream, time: Option<_>, payload, partial| Envelope {
         payload: Cow::Borrowed(payload),
         stream: Cow::Borrowed(stream),
@@ -70,6 +71,43 @@ fn syslog_tag(text: &str, needs_pid: bool) -> Option<(&str, &str)> {
     let plain = words.count() <= 1 && !first.starts_with('[');
     (plain && Level::from_word(first.as_bytes()).is_none())
         .then(|| (tag, payload.strip_prefix(' ').unwrap_or(payload)))
+}
+
+/// A whole line exactly as Docker writes it, with only the commonest escapes. Most are, and this is
+/// twice as fast as the JSON parser, which reads the others.
+pub(super) fn plain_docker(line: &str) -> Option<Envelope<'_>> {
+    let rest = line.strip_prefix(r#"{"log":""#)?.strip_suffix(r#""}"#)?;
+    let (rest, time) = rest.split_at(memchr::memrchr2(b'"', b'\\', rest.as_bytes())? + 1);
+    let rest = rest.strip_suffix(r#"","time":""#)?;
+    let stream = ["stdout", "stderr"].into_iter().find(|stream| rest.ends_with(stream))?;
+    let escaped = rest.strip_suffix(stream)?.strip_suffix(r#"\n","stream":""#)?;
+    Some(Envelope {
+        payload: unescaped(escaped)?,
+        stream: stream.into(),
+        time: Some(time.into()),
+        ..Envelope::default()
+    })
+}
+
+fn unescaped(text: &str) -> Option<Cow<'_, str>> {
+    if memchr::memchr2(b'"', b'\\', text.as_bytes()).is_none() {
+        return Some(text.into());
+    }
+    let (mut plain, mut len, mut bytes) = (vec![0; text.len()], 0, text.bytes());
+    while let Some(byte) = bytes.next() {
+        plain[len] = match byte {
+            b'"' => return None,
+            b'\\' => match bytes.next()? {
+                b't' => b'\t',
+                same @ (b'"' | b'\\') => same,
+                _ => return None,
+            },
+            _ => byte,
+        };
+        len += 1;
+    }
+    plain.truncate(len);
+    String::from_utf8(plain).ok().map(Cow::Owned)
 }
 
 pub(super) fn docker<'a>(

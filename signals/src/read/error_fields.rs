@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value};
 
-use super::plain;
 use super::structured::take_first;
 
 #[rustfmt::skip]
@@ -48,7 +47,7 @@ impl ErrorFields {
             Some(text.as_str()?.split_once('\n')?.1.to_owned())
         });
         fields.retain(|key, value| !(value.is_null() && ERRORS.contains(&key.as_str())));
-        error.trace = error.trace.map(|trace| plain(trace.trim_end()).into_owned());
+        error.trace = error.trace.map(|trace| trace.trim_end().to_owned());
         error.complete_the_trace();
         error
     }
@@ -82,7 +81,7 @@ impl ErrorFields {
             Value::String(text)
                 if !matches!(text.as_str(), "" | "<nil>" | "null" | "NoneType: None") =>
             {
-                Self { message: Some(plain(text).into_owned()), ..Self::default() }
+                Self { message: Some(text.clone()), ..Self::default() }
             }
             Value::Object(error) => Self::of_object(error),
             Value::Array(chain) => {
@@ -132,7 +131,7 @@ impl ErrorFields {
 fn first_text(fields: &Map<String, Value>, names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| {
         let text = fields.iter().find(|(key, _)| key == name)?.1.as_str()?;
-        (!text.is_empty()).then(|| plain(text).into_owned())
+        (!text.is_empty()).then(|| text.to_owned())
     })
 }
 

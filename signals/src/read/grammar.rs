@@ -258,13 +258,9 @@ fn is_goroutine_line(line: &str) -> bool {
 
 /// `/app/main.js:12` or `node:fs:573`.
 fn is_script_position(line: &str) -> bool {
-    line.ends_with(|c: char| c.is_ascii_digit())
-        && line.rsplit_once(':').is_some_and(|(file, number)| {
-            let script = [".js", ".mjs", ".cjs", ".ts", "[eval]"]
-                .iter()
-                .any(|ending| file.ends_with(ending));
-            (script || file.starts_with("node:"))
-                && !file.contains(' ')
-                && number.parse::<u32>().is_ok()
-        })
+    let place = line.trim_end_matches(|c: char| c.is_ascii_digit());
+    place.strip_suffix(':').filter(|_| place.len() < line.len()).is_some_and(|file| {
+        let script = [".js", ".mjs", ".cjs", ".ts", "[eval]"].iter().any(|end| file.ends_with(end));
+        (script || file.starts_with("node:")) && !file.contains(' ')
+    })
 }

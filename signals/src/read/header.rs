@@ -95,7 +95,7 @@ impl Header {
             let zone = r"(?:Z| ?[+-][0-9]{2}:?[0-9]{2}| UTC| GMT)?";
             let numeric = r"[0-9]{2,4}[-/](?:[0-9]{2}|[A-Z][a-z]{2})[-/][0-9]{2,4}[T :]";
             let asctime = format!(r"[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} +[0-9]+ {clock} [0-9]{{4}}");
-            let java = format!(r"[A-Z][a-z]{{2}} [0-9]+, [0-9]{{4}} {clock} [AP]M");
+            let java = format!(r"[A-Z][a-z]{{2}} [0-9]+, [0-9]{{4}} {clock}[ \x{{202f}}][AP]M");
             Regex::new(&format!("{numeric}{clock}{zone}|{asctime}|{java}"))
                 .expect("a valid pattern")
         });

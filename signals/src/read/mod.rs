@@ -22,6 +22,7 @@ use std::io::{self, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::limits::MAX_LINE;
 use crate::{Failure, Redactor, Rules};
@@ -229,5 +230,24 @@ fn plain(text: &str) -> Cow<'_, str> {
     match memchr::memchr(0x1b, text.as_bytes()) {
         Some(_) => Cow::Owned(anstream::adapter::strip_str(text).to_string()),
         None => Cow::Borrowed(text),
+    }
+}
+
+/// Redacts a record, after removing the colour codes that could part a secret from its name.
+pub(crate) fn clean(record: &mut Value, redactor: &Redactor) {
+    remove_colours(record);
+    redactor.redact_json(record);
+}
+
+fn remove_colours(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            if let Cow::Owned(clean) = plain(text) {
+                *text = clean;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_colours),
+        Value::Object(fields) => fields.values_mut().for_each(remove_colours),
+        _ => {}
     }
 }

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::record::Record;
 use super::structured::{self, Shape};
-use super::{Event, Line, Options, Problem, ProblemKind, Totals};
+use super::{Event, Line, Options, Problem, ProblemKind, Totals, clean};
 use crate::fingerprint::Admitted;
 use crate::limits::{self, MAX_RECORD};
 use crate::{Failure, Signal};
@@ -84,7 +84,7 @@ impl Output {
         }
         let number = line.start.lines + 1;
         let mut json = Value::Object(fields);
-        self.options.redactor.redact_json(&mut json);
+        clean(&mut json, &self.options.redactor);
         let mut signal = match (shape, json) {
             (Shape::Log(level), Value::Object(fields)) => structured::signal(fields, level),
             (_, json) => match Signal::try_from(json) {
@@ -92,7 +92,8 @@ impl Output {
                 Err(error) => return self.problem(number, ProblemKind::BadSignal(error)),
             },
         };
-        signal.time = signal.time.or_else(|| line.time.map(Value::from));
+        signal.time =
+            signal.time.or_else(|| line.time.map(|time| self.options.redactor.redact(time).into()));
         let outer = xxh3_64_with_seed(line.time.unwrap_or_default().as_bytes(), 0);
         let digest = xxh3_64_with_seed(line.text.as_bytes(), outer);
         let admitted = if failed { Admitted::AsFailure } else { Admitted::AsOrdinary };

@@ -206,8 +206,11 @@ impl Record {
         let outer = Some(self.time.as_str()).filter(|time| !time.is_empty());
         let inner = || self.header.is_present().then(|| self.header.time(first))?;
         // syslog's time has no year, so the program's own is better.
-        let dated = outer.filter(|time| time.starts_with(|c: char| c.is_ascii_digit()));
-        signal.time = dated.or_else(inner).or(outer).map(Into::into);
+        let dated = outer.is_some_and(|time| time.starts_with(|c: char| c.is_ascii_digit()));
+        signal.time = match (!dated).then(inner).flatten() {
+            Some(time) => Some(time.into()),
+            None => outer.map(|time| redactor.redact(time).into()),
+        };
         let level = self.level.or(self.crashed.then_some(Level::Fatal));
         signal.severity = level.map(|level| level.name().to_owned());
         if let Some(logger) = logger {

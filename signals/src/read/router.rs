@@ -45,7 +45,19 @@ impl Router {
     }
 
     pub fn push(&mut self, line: &Line) {
-        self.route(line, "", 0);
+        self.route_each(line, "", 0);
+    }
+
+    /// A lone carriage return ends a line too, as after a progress bar, but is not counted as one.
+    fn route_each(&mut self, lines: &Line, stream: &str, depth: u8) {
+        let (text, mut start) = (lines.text, 0);
+        for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]) {
+            if !text[end..].starts_with("\r\n") {
+                let text = text[start..end].trim_ascii_end();
+                self.route(&Line { text, ..*lines }, stream, depth);
+                start = end + 1;
+            }
+        }
     }
 
     fn route(&mut self, line: &Line, stream: &str, depth: u8) {
@@ -82,6 +94,9 @@ impl Router {
     }
 
     fn json(&mut self, line: &Line, stream: &str, depth: u8) {
+        if let Some(envelope) = envelope::plain_docker(line.text).filter(|_| depth < ENVELOPES) {
+            return self.unwrap(&envelope, line, stream, depth);
+        }
         if !self.output.options.all {
             match glance(line.text) {
                 Glance::Ordinary => {
@@ -147,20 +162,15 @@ impl Router {
             Some((start, text)) => (*start, plain(text)),
             None => (outer.start, plain(&envelope.payload)),
         };
-        let mut line = Line {
+        let line = Line {
             text: &payload,
             start,
             time: envelope.time.as_deref().or(outer.time),
             level: envelope.level.or(outer.level),
         };
-        if is_json(&payload) {
-            return self.route(&line, name, depth + 1);
-        }
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', payload.as_bytes()).chain([payload.len()]) {
-            line.text = payload[start..end].trim_ascii_end();
-            start = end + 1;
-            self.route(&line, name, depth + 1);
+        match is_json(&payload) {
+            true => self.route(&line, name, depth + 1),
+            false => self.route_each(&line, name, depth + 1),
         }
     }
 

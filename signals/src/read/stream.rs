@@ -19,9 +19,9 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    /// The usual name is empty, and `memcmp` takes 100 ns over a dangling pointer on some CPUs.
+    /// The usual name is empty, and on some CPUs `memcmp` is slow over an empty string's pointer.
     pub fn is_named(&self, name: &str) -> bool {
-        self.name.bytes().eq(name.bytes())
+        self.name.len() == name.len() && (name.is_empty() || self.name == name)
     }
 
     /// Where the earliest record that may still grow starts.

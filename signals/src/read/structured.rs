@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
+use super::clean;
 use super::error_fields::ErrorFields;
 use super::level::{self, Level};
-use super::plain;
 use crate::{Redactor, Signal};
 
 type Fields = Map<String, Value>;
@@ -99,14 +99,14 @@ pub(super) fn signal(mut fields: Fields, level: Option<Level>) -> Signal {
     let message = message.as_ref().and_then(Value::as_str).unwrap_or_default();
     let time = take_first(&mut fields, TIMES, |_| true);
     let error = ErrorFields::take(&mut fields);
-    let mut signal = Signal::new(match (plain(message.trim_end()), error.message.as_deref()) {
-        (message, None) if message.is_empty() => match &error.trace {
+    let mut signal = Signal::new(match (message.trim_end(), error.message.as_deref()) {
+        ("", None) => match &error.trace {
             Some(trace) => trace.lines().next().unwrap_or_default().to_owned(),
             None => Value::Object(fields.clone()).to_string(),
         },
-        (message, Some(error)) if message.is_empty() => error.to_owned(),
+        ("", Some(error)) => error.to_owned(),
         (message, Some(error)) if !message.contains(error) => format!("{message}: {error}"),
-        (message, _) => message.into_owned(),
+        (message, _) => message.to_owned(),
     });
     signal.time = time.map(|time| {
         let inner = ["timestamp", "$date", "epochSecond"].iter().find_map(|key| time.get(key));
@@ -128,7 +128,7 @@ pub(super) fn in_message(text: &Signal, redactor: &Redactor) -> Option<Signal> {
     }
     let (message, json) = text.reason.split_at(text.reason.find("{\"")?);
     let mut json: Value = serde_json::from_str(json).ok()?;
-    redactor.redact_json(&mut json);
+    clean(&mut json, redactor);
     let mut fields = std::mem::take(json.as_object_mut()?);
     fields.insert("msg".into(), message.into());
     let mut signal = signal(fields, None);

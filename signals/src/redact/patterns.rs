@@ -92,7 +92,10 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
 pub(super) fn compile(patterns: &[impl AsRef<str>]) -> Regex {
     Regex::builder()
         .syntax(syntax::Config::new().unicode(false).utf8(false))
-        .configure(Regex::config().utf8_empty(false))
+        // The patterns start in too many ways for a prefilter, and need room for their states.
+        .configure(
+            Regex::config().utf8_empty(false).auto_prefilter(false).hybrid_cache_capacity(8 << 20),
+        )
         .build_many(patterns)
         .expect("the built-in patterns are valid")
 }

@@ -15,7 +15,7 @@ const LIBRARY_PACKAGES: &[&str] = &[
     "org.codehaus.", "ch.qos.", "io.netty.", "io.grpc.", "io.undertow.", "io.vertx.", "io.quarkus.",
     "io.micronaut.", "io.micrometer.", "io.opentelemetry.", "io.reactivex.", "io.ktor.",
     "com.google.", "com.fasterxml.", "com.zaxxer.", "com.mysql.", "com.mongodb.", "com.amazonaws.",
-    "software.amazon.", "System.", "Microsoft.", "Newtonsoft.", "Npgsql.", "lambda_method",
+    "software.amazon.", "System.", "Microsoft.", "Newtonsoft.", "Npgsql.", "Interop.", "lambda_method",
 ];
 const GENERATED: &[&str] = &["$$", "$Proxy", "GeneratedMethodAccessor"];
 
@@ -25,7 +25,7 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
     let mut preamble = Vec::new();
     let mut seen_frame = false;
     let mut suppressed_at = None;
-    for line in text.lines() {
+    for line in text.lines().filter(|line| !line.is_empty()) {
         let content = line.trim();
         let indent = line.len() - line.trim_start().len();
         if suppressed_at.is_some_and(|depth| indent >= depth) {

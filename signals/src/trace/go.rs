@@ -15,7 +15,7 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
     }
     let mut thrown = Thrown::default();
     let mut previous = "";
-    for line in text.lines().map(str::trim) {
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
         if line.starts_with("goroutine ") && !thrown.frames.is_empty() {
             break;
         }

@@ -1,6 +1,7 @@
 //! Python tracebacks, which print the root cause first and the innermost frame last.
 
 use super::{Frame, Trace, contains_any, marked, thrown, without_position};
+use crate::limits::CUT;
 
 const START: &str = "Traceback (most recent call last):";
 const LIBRARY: &[&str] = &[
@@ -20,9 +21,9 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
     let mut chain = Vec::new();
     let mut frames = Vec::new();
     let mut frame_indent = 0;
-    let mut while_handling = false;
-    let mut members = 0;
-    for line in text.lines() {
+    let (mut while_handling, mut in_box) = (false, false);
+    let (mut members, mut in_member) = (0, 0);
+    for line in text.lines().filter(|line| line.trim() != CUT.trim()) {
         // An exception group draws a margin around its members. The first stands for them all.
         if line.trim_start().starts_with("+-") {
             members += 1;
@@ -32,9 +33,11 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
             continue;
         }
         // Rich draws a box around the frames.
-        if line.starts_with(['╭', '│', '╰']) {
-            frames.extend(boxed_frame(line));
-            frame_indent = 1;
+        let drawn = line.trim_start();
+        if in_box || drawn.starts_with('╭') {
+            in_box = !drawn.starts_with('╰');
+            frames.extend(boxed_frame(drawn));
+            frame_indent = line.len() - drawn.len() + 1;
             continue;
         }
         let line = line.trim_start().strip_prefix("| ").unwrap_or(line);
@@ -49,7 +52,8 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
             let mut thrown = thrown::known(content);
             thrown.frames = frames.drain(..).rev().collect();
             thrown.while_handling = std::mem::take(&mut while_handling);
-            chain.insert(if members > 0 { 0 } else { chain.len() }, thrown);
+            chain.insert(if members > 0 { in_member } else { chain.len() }, thrown);
+            in_member += usize::from(members > 0);
         }
     }
     if !frames.is_empty() {

@@ -14,7 +14,8 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
     let (first, rest) = rest.split_once('\n').unwrap_or((rest, ""));
     // Before Rust 1.73 the message came first, in quotes.
     let quoted = first.strip_prefix('\'').and_then(|f| f.rsplit_once("', "));
-    let (message, place) = quoted.unwrap_or((rest.lines().next().unwrap_or_default(), first));
+    let below = rest.trim_start().lines().next().unwrap_or_default();
+    let (message, place) = quoted.unwrap_or((below, first));
     let place = place.trim_end_matches(':');
     let file = without_position(place);
     if file == place {
@@ -31,7 +32,8 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
 
 pub(super) fn parse_report(text: &str) -> Option<Trace<'_>> {
     let (_, causes) = text.split_once("\nCaused by:\n")?;
-    let causes = causes.lines().take_while(|line| line.starts_with(' '));
+    let causes =
+        causes.lines().filter(|line| !line.is_empty()).take_while(|line| line.starts_with(' '));
     let mut chain: Vec<Thrown> =
         causes.map(|line| Thrown::new("", numbered(line).unwrap_or(line))).collect();
     chain.reverse();

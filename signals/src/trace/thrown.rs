@@ -4,12 +4,11 @@ use super::Thrown;
 
 /// The exception that `line` starts with.
 pub(crate) fn at_start(line: &str) -> Option<Thrown<'_>> {
-    let in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"._$\\`+".contains(&byte);
+    let in_name =
+        |b: u8| b.is_ascii_alphanumeric() || matches!(b, b'.' | b'_' | b'$' | b'\\' | b'`' | b'+');
     let (kind, mut rest) = line.split_at(line.bytes().take_while(|&b| in_name(b)).count());
-    let short = kind.rsplit(['.', '\\']).next()?;
-    let named =
-        ["Error", "Exception", "Throwable", "Fault"].iter().any(|ending| short.ends_with(ending));
-    if !named || !short.starts_with(|c: char| c.is_ascii_uppercase()) {
+    let named = ["Error", "Exception", "Throwable", "Fault"].iter().any(|end| kind.ends_with(end));
+    if !named || !kind.rsplit(['.', '\\']).next()?.starts_with(|c: char| c.is_ascii_uppercase()) {
         return None;
     }
     // Node prints `Error [ERR_X]: …`, and .NET `SqlException (0x80131904): …`.
