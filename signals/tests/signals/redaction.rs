@@ -4,7 +4,7 @@ use fastrand::Rng;
 use mendloop_signals::{REDACTED, Redactor};
 use serde_json::json;
 
-const PLACES: &[&str] = &[
+pub const PLACES: &[&str] = &[
     "cannot reach amqp://app:§@mq.example.com:5672/jobs",
     "redis://:§@cache/0",
     "user=ana password=§ attempt=3",
@@ -26,13 +26,20 @@ const PLACES: &[&str] = &[
     "curl -u ana:§ https://example.com",
     "Server=db;Pwd=§;Encrypt=true",
     "<password>§</password>",
+    "dial app:§@tcp(db:3306)/shop",
+    "mysqldump -u root -p§ shop",
+    "sshpass -p § ssh host",
+    "[('x-api-key', '§'), ('accept', 'text/html')]",
+    r#"{"name":"DB_PASSWORD","value":"§"}"#,
+    "MAPS_KEY=§ PORT=80",
+    "Incorrect API key provided: §",
 ];
 
-fn random_secret(rng: &mut Rng) -> String {
+pub fn random_secret(rng: &mut Rng) -> String {
     (0..rng.usize(20..40)).map(|_| rng.alphanumeric()).chain(['7']).collect()
 }
 
-fn streamed(redactor: &Redactor, text: &[u8], mut size: impl FnMut() -> usize) -> Vec<u8> {
+pub fn streamed(redactor: &Redactor, text: &[u8], mut size: impl FnMut() -> usize) -> Vec<u8> {
     let (mut stream, mut out, mut rest) = (redactor.stream(), Vec::new(), text);
     while !rest.is_empty() {
         let (chunk, after) = rest.split_at(size().min(rest.len()));
@@ -100,6 +107,10 @@ fn code_and_ordinary_output_stay_readable() {
         "--- PASS: TestLogin (0.00s)",
         "pass=12 fail=0",
         "PWD=/home/ana",
+        "IDEMPOTENCY_KEY=7c9e6679-7425-40de-944b-e07fc1f90ae7",
+        "API key: missing",
+        "mkdir -p build && mysql -u root -p",
+        "headers.get('Authorization', '')",
         "usage: backup --password PASSWORD",
         "commit 3f2a9c1d7e5b48a06c91d2e3f4a5b6c7d8e9f012",
         "request_id=7c9e6679-7425-40de-944b-e07fc1f90ae7",
