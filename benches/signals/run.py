@@ -1,10 +1,11 @@
 """Measures `mendloop scan` beside drain3 and grep, and prints Markdown tables.
 
-Needs GNU time, and `pip install drain3==0.9.11`. Exits 1 if a target is missed.
+Needs Python 3.11, GNU time, and `pip install drain3==0.9.11`. Exits 1 if a target is missed.
 """
 
 import argparse
 import sys
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,9 +20,10 @@ def main() -> int:
     parser.add_argument("data", type=Path, help="holds logs/, loghub/ and redaction.jsonl")
     parser.add_argument("--only", choices=["accuracy", "speed"])
     arguments = parser.parse_args()
-    mendloop, data = Mendloop(arguments.binary.resolve()), arguments.data
+    mendloop, data = Mendloop(arguments.binary.resolve()), arguments.data.resolve()
     rows = []
-    with TemporaryDirectory() as folder:
+    # Outside any project, so that no mendloop.toml adds rules.
+    with TemporaryDirectory() as folder, chdir(folder):
         scratch = Path(folder)
         if arguments.only != "speed":
             rows += accuracy.failure_logs(mendloop, data)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import workloads
 from accuracy import labelled
-from tools import Mendloop, Row, cost, run_drain
+from tools import Mendloop, Row, cost, run_drain, side_by_side
 
 REPEATS = 50
 
@@ -13,10 +13,12 @@ def beside_drain(mendloop: Mendloop, data: Path, scratch: Path) -> list[Row]:
     """mendloop reads the messages many times over, or the clock would be too coarse for it."""
     systems = [labelled(path)[0] for path in sorted((data / "loghub").glob("*.jsonl"))]
     lines = sum(map(len, systems))
-    theirs = lines / sum(min(run_drain(system)[1] for _ in range(5)) for system in systems)
     log = scratch / "messages.log"
     log.write_text("".join(f"{message}\n" for system in systems for message in system) * REPEATS)
-    ours = lines * REPEATS / cost(mendloop.command(log, "--all"), 5).seconds
+    theirs = ours = 0.0
+    for _ in range(5):
+        theirs = max(theirs, lines / sum(run_drain(system)[1] for system in systems))
+        ours = max(ours, lines * REPEATS / cost(mendloop.command(log, "--all")).seconds)
     result = f"{ours:,.0f} lines/s: {ours / theirs:.1f} times"
     beside = f"drain3: {theirs:,.0f} lines/s"
     return [Row("Speed, `--all`", "≥ 10 times drain3", result, beside, ours >= 10 * theirs)]
@@ -27,16 +29,17 @@ def beside_grep(mendloop: Mendloop, scratch: Path) -> list[Row]:
     for name, form in workloads.FORMATS.items():
         block = workloads.records(form, 100_000, every=100, bugs=20)
         log = workloads.write(scratch / "mixed.log", block, 200 * 10**6)
-        theirs = cost(["grep", "-ci", "error", str(log)], 5).seconds
-        ours = cost(mendloop.command(log), 5).seconds
+        grep = ["grep", "-ci", "error", str(log)]
+        theirs, ours = (run.seconds for run in side_by_side(5, grep, mendloop.command(log)))
         result = f"{ours:.2f} s: {ours / theirs:.1f} times"
         case = f"1% failures, 200 MB of {name}"
-        rows.append(Row(case, "≤ 10 times grep", result, f"grep: {theirs:.2f} s", ours <= 10 * theirs))
+        beside = f"grep: {theirs:.2f} s"
+        rows.append(Row(case, "≤ 10 times grep", result, beside, ours <= 10 * theirs))
     return rows
 
 
 def growth(mendloop: Mendloop, name: str, tenth: Path, whole: Path, limit: int) -> Row:
-    small, large = cost(mendloop.command(tenth), 3), cost(mendloop.command(whole), 3)
+    small, large = side_by_side(3, mendloop.command(tenth), mendloop.command(whole))
     ratio = large.seconds / small.seconds
     return Row(
         name,

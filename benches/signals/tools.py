@@ -59,20 +59,26 @@ class Mendloop:
         return Scan(found["failures"], groups)
 
 
-def cost(command: Sequence[str], rounds: int) -> Cost:
-    """The least CPU time of several runs, and the highest peak of memory.
+def cost(command: Sequence[str]) -> Cost:
+    """The CPU time (user and system) and the peak memory of one run.
 
     GNU time starts the command, since a child of Python would inherit Python's own peak.
     The output goes to a file, since grep stops at its first match when that is /dev/null.
     """
-    runs = []
-    for _ in range(rounds):
-        with NamedTemporaryFile("r") as figures, TemporaryFile() as output:
-            timed = ["time", "--format=%U %S %M", f"--output={figures.name}", *command]
-            subprocess.run(timed, stdout=output, check=True)
-            user, system, kibibytes = map(float, figures.read().split())
-        runs.append(Cost(user + system, kibibytes / 1024))
-    return Cost(min(run.seconds for run in runs), max(run.mebibytes for run in runs))
+    with NamedTemporaryFile("r") as figures, TemporaryFile() as output:
+        timed = ["time", "--format=%U %S %M", f"--output={figures.name}", *command]
+        subprocess.run(timed, stdout=output, check=True)
+        user, system, kibibytes = map(float, figures.read().split())
+    return Cost(user + system, kibibytes / 1024)
+
+
+def side_by_side(rounds: int, *commands: Sequence[str]) -> list[Cost]:
+    """Each command's least time and highest peak. They take turns, so other load hits them alike."""
+    runs = [[cost(command) for command in commands] for _ in range(rounds)]
+    return [
+        Cost(min(run.seconds for run in own), max(run.mebibytes for run in own))
+        for own in zip(*runs, strict=True)
+    ]
 
 
 def drain_groups(messages: Sequence[str]) -> list[int]:

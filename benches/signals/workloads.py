@@ -7,11 +7,12 @@ from pathlib import Path
 
 Format = Callable[[str, str, str, str], str]
 
+# None of them says "error", since grep is slower on a line that matches.
 ORDINARY = [
     "GET /api/orders/{n} 200 {m}ms",
     "cache warmed with {n} entries in {m}ms",
     "user {n} signed in from 10.0.{m}.7",
-    "import {n} finished: {m} rows, 0 errors",
+    "import {n} finished: {m} rows",
 ]
 
 
@@ -19,9 +20,13 @@ def text(time: str, level: str, message: str, trace: str) -> str:
     return f"{time} {level} [worker-3] shop.orders: {message}\n{trace}"
 
 
+def json_line(record: dict[str, str]) -> str:
+    return json.dumps(record, separators=(",", ":")) + "\n"
+
+
 def json_lines(time: str, level: str, message: str, trace: str) -> str:
     record = {"time": time, "level": level.lower(), "service": "shop", "msg": message}
-    return json.dumps(record | ({"exception": trace} if trace else {})) + "\n"
+    return json_line(record | ({"exception": trace} if trace else {}))
 
 
 def logfmt(time: str, level: str, message: str, trace: str) -> str:
@@ -29,12 +34,21 @@ def logfmt(time: str, level: str, message: str, trace: str) -> str:
     return f'time={time} level={level.lower()} service=shop msg="{message}"{error}\n'
 
 
-def docker(time: str, level: str, message: str, trace: str) -> str:
-    lines = text(time, level, message, trace).splitlines(keepends=True)
-    return "".join(json.dumps({"log": s, "stream": "stderr", "time": time}) + "\n" for s in lines)
+def in_docker(form: Format) -> Format:
+    def wrapped(time: str, level: str, message: str, trace: str) -> str:
+        lines = form(time, level, message, trace).splitlines(keepends=True)
+        return "".join(json_line({"log": s, "stream": "stderr", "time": time}) for s in lines)
+
+    return wrapped
 
 
-FORMATS: dict[str, Format] = {"text": text, "JSON": json_lines, "logfmt": logfmt, "Docker": docker}
+FORMATS: dict[str, Format] = {
+    "text": text,
+    "JSON": json_lines,
+    "logfmt": logfmt,
+    "text in Docker's JSON": in_docker(text),
+    "JSON in Docker's JSON": in_docker(json_lines),
+}
 
 
 def traceback(bug: int) -> str:
