@@ -3,7 +3,7 @@
 
 use mendloop_state::{Awaited, Decision, Event, StepEvent, Timestamp};
 
-use super::Run;
+use super::{Phase, Run};
 use crate::EngineError;
 
 /// A person's request.
@@ -53,6 +53,17 @@ impl Run {
             Request::Send { event, data } => self.post(event, data).map(Some),
             Request::Decide { approved, by, note, step, subject: seen } => {
                 let (step, subject) = self.question(step.as_deref())?;
+                if let Phase::Waiting(wait) = self.phase(step)
+                    && let Awaited::Answer { deadline: Some(deadline), .. } = wait.on
+                    && deadline < now
+                {
+                    let cause = format!("it is too late to decide: the deadline was {deadline}");
+                    let hint = format!(
+                        "`mendloop resume {0}` ends the run, and `mendloop retry {0}` then asks again",
+                        self.id
+                    );
+                    return Err(EngineError::refused(cause, hint));
+                }
                 if seen.as_ref().is_some_and(|seen| *seen != subject) {
                     let hint = format!("read it again with `mendloop show {}`", self.id);
                     return Err(EngineError::refused(

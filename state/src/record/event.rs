@@ -121,7 +121,8 @@ pub enum Awaited {
     /// A step that is unsafe to repeat was interrupted. Approval repeats it.
     Repeat,
     /// The step runs again with a person's decision on `subject`, or without one at `wake`.
-    Answer { subject: String, wake: Timestamp },
+    /// A decision after `deadline` is refused.
+    Answer { subject: String, wake: Timestamp, deadline: Option<Timestamp> },
     /// The step runs again with the outside event `name`, or without it at `deadline`.
     Event { name: String, deadline: Option<Timestamp> },
 }

@@ -31,7 +31,7 @@ use settings::ForgeKind;
 pub use settings::ForgeSettings;
 pub use sources::{failed_runs, labelled_issues};
 pub use sweep::{Leftover, Sweep};
-pub(crate) use text::defuse;
+pub(crate) use text::{closing_only, defuse};
 pub(crate) use ticket::{Check, Comment, Pull, Shelf, State, Ticket, Verdict};
 
 /// A write's result. The error is why nobody knows whether it happened.

@@ -50,6 +50,21 @@ pub(crate) fn defuse(text: &str) -> String {
     REFERENCE.replace_all(text, "${1}${3}\u{2060}${2}${4}").into_owned()
 }
 
+/// Breaks each "fixes #1" but the one for `issue`. Code spans are no help here: a squash can make a
+/// pull request's body a commit's message, which is not Markdown.
+pub(crate) fn closing_only(issue: Option<u64>, text: &str) -> String {
+    static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
+        let verbs = "close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?";
+        Regex::new(&format!(r"(?i)\b((?:{verbs}):?\s+)(\S*?(?:[#!]|gh-|/(?:issues|pulls?)/))(\d+)"))
+            .expect("the pattern is valid")
+    });
+    let rewrite = |found: &regex::Captures| match &found[2] {
+        "#" if found[3].parse().ok() == issue && issue.is_some() => found[0].to_owned(),
+        place => format!("{}{place}\u{2060}{}", &found[1], &found[3]),
+    };
+    CLOSING.replace_all(text, rewrite).into_owned()
+}
+
 pub(super) fn title(text: &str) -> String {
     let line = defuse(&text.replace('\0', "").split_whitespace().collect::<Vec<_>>().join(" "));
     let cut: String = line.chars().take(TITLE_CHARS).collect();
@@ -129,6 +144,16 @@ mod tests {
             "@^all: fixes #^1, a/b#^2, GH-^3 https://x.example/a/b/issues/^4 me@x.example C#"
         );
         assert_eq!(title(&"é".repeat(999)).chars().count(), TITLE_CHARS);
+    }
+
+    #[test]
+    fn a_pull_request_closes_only_its_own_issue_even_from_inside_code() {
+        let body =
+            "Fixes #1. `closes #12`, Resolved: a/b#1, fix https://x.example/a/b/issues/3, see #4";
+        assert_eq!(
+            closing_only(Some(1), body).replace('\u{2060}', "^"),
+            "Fixes #1. `closes #^12`, Resolved: a/b#^1, fix https://x.example/a/b/issues/^3, see #4"
+        );
     }
 
     #[test]

@@ -35,9 +35,9 @@ pub(super) struct Settings {
     prepared: Option<Prepared>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "`prepared` is a commit, or a patch's artifact")]
-enum Prepared {
+pub(super) enum Prepared {
     Commit(String),
     Patch(#[schemars(with = "serde_json::Value")] Artifact),
 }
@@ -153,6 +153,20 @@ impl Step for Action {
 }
 
 impl Prepared {
+    /// A commit of the clone as a stored patch, which any machine can apply. No secret is stored.
+    pub(super) async fn of(
+        mirror: &Mirror<'_>,
+        base: &str,
+        commit: String,
+        context: &Context,
+    ) -> Result<Self> {
+        let patch = mirror.patch(base, &commit).await?;
+        Ok(match mirror.bench.project.redactor.holds_configured(&patch) {
+            true => Self::Commit(commit),
+            false => Self::Patch(context.store().put_bytes(patch).await?),
+        })
+    }
+
     fn id(&self) -> &String {
         match self {
             Self::Commit(id) | Self::Patch(Artifact { hash: id, .. }) => id,

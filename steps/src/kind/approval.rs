@@ -108,7 +108,7 @@ impl Step for Approval {
                 // The gate stays shut, and `mendloop approve` still works.
                 Err(cause) => {
                     summary += &format!("\nComments on issue #{issue} cannot be read: {cause}");
-                    let on = Awaited::Answer { subject, wake: now + POLL };
+                    let on = Awaited::Answer { subject, wake: now + POLL, deadline: saved.due };
                     return Ok(Conclusion::wait("approval", summary, on));
                 }
             }
@@ -121,7 +121,7 @@ impl Step for Approval {
             None => {}
         }
         let on = match wake {
-            Some(wake) => Awaited::Answer { subject, wake },
+            Some(wake) => Awaited::Answer { subject, wake, deadline: saved.due },
             None => Awaited::Decision { subject },
         };
         Ok(Conclusion::wait("approval", summary, on))

@@ -28,7 +28,7 @@ pub(super) struct Settings {
     target: Target,
     /// The same marker and branch always give the same pull request.
     marker: String,
-    /// The issue that a merge closes.
+    /// The one issue that a merge closes.
     issue: Option<u64>,
     branch: String,
     commit: String,
@@ -70,12 +70,19 @@ impl Step for PullRequest {
         let pull = Pull { draft, issue, branch, into: target.branch, base, commit, patch_id };
         let wanted = Ticket {
             pull: Some(pull.clone()),
-            ..Ticket::new(&self.0, &marker, &settings.title, &settings.body)
+            ..Ticket::new(
+                &self.0,
+                &marker,
+                &settings.title,
+                &forge::closing_only(issue, &settings.body),
+            )
         };
         await_turn(context).await?;
         let opened = open(&*forge, &mirror, &wanted, &pull, &despite, context).await;
         context.free_slot(OPENING).await?;
-        let Ticket { number, url, .. } = opened?;
+        let Ticket { number, url, state, pull: theirs, .. } = opened?;
+        // If a person merged it while its action was being done again, that is the commit that counts.
+        let pull = theirs.filter(|_| state == State::Merged).unwrap_or(pull);
         let Pull { into, base, commit, .. } = pull.clone();
         work.published = Some(Published { number, into, aimed: target.base, base, commit, draft });
         work.save(context).await?;

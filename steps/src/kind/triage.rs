@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::action::Prepared;
 use crate::agent::{AgentKind, Call, Report, Schema, builtin};
 use crate::bench::Bench;
 use crate::checkout::Checkout;
@@ -49,8 +50,8 @@ struct Output {
     report: Report,
     /// What is wrong with the report's form or with the files that it cites.
     mistakes: Vec<String>,
-    /// A commit that already carries the report out, so that the action needs no agent.
-    prepared: Option<String>,
+    /// A patch that already carries the report out, so that the action needs no agent.
+    prepared: Option<Prepared>,
     agent: AgentKind,
     remembered: bool,
 }
@@ -79,6 +80,12 @@ impl Step for Triage {
                 let (report, mistakes) = bench.tidy(consult(&mirror, &settings, context)).await?;
                 (report, None, mistakes)
             }
+        };
+        let prepared = match prepared {
+            Some(commit) => {
+                Some(Prepared::of(&mirror, &settings.target.base, commit, context).await?)
+            }
+            None => None,
         };
         let remembered = settings.remembered.is_some();
         Conclusion::done(&Output { report, mistakes, prepared, agent, remembered })

@@ -68,6 +68,7 @@ fn the_small_loop_survives_crashes_and_lost_replies(site: Site) {
     make("loop").exits(0).says("Moving the work onto");
     assert_eq!(site.states(), "closed open open / merged open open");
     site.merge(5, "mendloop/issue-2");
+    site.mendloop("resume").exits(0);
     assert_eq!(site.sh("make -s check; python3 calculator.py 7 % 4"), "3");
 
     if site.host.is_some() {

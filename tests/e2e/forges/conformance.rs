@@ -181,6 +181,14 @@ fn text_from_logs_and_models_does_nothing_and_fits(site: Site) {
     assert!(pull.title.chars().count() <= 256);
     for said in [&pull.title, &pull.body, &site.git(&format!("log -1 --format=%B origin/{BRANCH}"))]
     {
-        assert!(said.contains("everyone") && !said.contains("@everyone") && !said.contains("#99"));
+        assert!(said.contains("everyone") && !said.contains("#99"), "{said:.500}");
+        let is_spanned = |line: &str| {
+            line.replace("\\`", "").split('`').step_by(2).all(|words| !words.contains("@everyone"))
+        };
+        assert!(if *said == pull.body {
+            said.lines().all(is_spanned)
+        } else {
+            !said.contains("@everyone")
+        });
     }
 }

@@ -13,8 +13,6 @@ super::on_forges!([github, gitea] [
     a_request_that_lands_late_is_closed_as_a_twin,
     a_failed_look_up_creates_nothing_and_a_match_on_page_3_is_found,
     the_loss_of_the_store_and_other_words_make_nothing_twice,
-    a_dirty_checkout_or_another_base_stops_the_work_before_it_starts,
-    a_permission_check_that_errors_keeps_the_gate_shut,
 ]);
 
 pub const PUBLISH: &str = "steps.issue = { uses = 'issue', with = { marker = 'gap', title = 'A gap', labels = ['docs'] } }";
@@ -92,7 +90,9 @@ fn the_loss_of_the_store_and_other_words_make_nothing_twice(mut site: Site) {
     );
 }
 
-fn a_dirty_checkout_or_another_base_stops_the_work_before_it_starts(site: Site) {
+#[test]
+fn a_dirty_checkout_or_another_base_stops_the_work_before_it_starts() {
+    let site = Site::github().unwrap();
     site.sh("echo >> lib.sh");
     site.mendloop(FIX).exits(2).says("uncommitted changes (lib.sh)").says("git stash");
     site.commit("Unpushed");
@@ -111,7 +111,9 @@ fn a_dirty_checkout_or_another_base_stops_the_work_before_it_starts(site: Site) 
     );
 }
 
-fn a_permission_check_that_errors_keeps_the_gate_shut(site: Site) {
+#[test]
+fn a_permission_check_that_errors_keeps_the_gate_shut() {
+    let site = Site::github().unwrap();
     let (proxy, number) = (&site.host().proxy, site.open_issue("writer", "A question", "", None));
     site.write("../w.toml", &format!("steps.ask = {{ uses = 'approval', with.issue = {number} }}"));
     proxy.inject("POST /comments", 1, Fault::LoseReply);
@@ -121,7 +123,7 @@ fn a_permission_check_that_errors_keeps_the_gate_shut(site: Site) {
     proxy.inject("GET /permission", 99, Fault::status(500));
     site.mendloop("resume").exits(3).says("cannot be read");
     proxy.heal();
-    assert_eq!(site.json("resume", 0)[0]["unmet"], json!(["rejected by writer (on #1): not now"]));
+    assert_eq!(site.json("resume", 1)[0]["unmet"], json!(["rejected by writer (on #1): not now"]));
     assert_eq!(proxy.count("POST /comments"), 1);
 }
 

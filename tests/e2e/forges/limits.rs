@@ -74,7 +74,7 @@ fn a_deadline_that_passes_while_nothing_runs_ends_the_run_and_a_late_decision_is
     std::thread::sleep(std::time::Duration::from_secs(1));
     assert_eq!(project.json(&format!("resume {unanswered}"), 1)["outcome"], "expired");
     project.mendloop(&format!("approve {unanswered}")).exits(2).says("already ended");
-    assert_ne!(project.mendloop(&format!("approve {late}")).says("the deadline was").code, 0);
+    project.mendloop(&format!("approve {late}")).exits(2).says("too late");
     assert_eq!(project.read("done"), "");
     project.mendloop(&format!("approve {timely} --no-wait")).exits(0);
     project.mendloop(&format!("reject {timely}")).exits(2).says("not waiting");
@@ -114,6 +114,15 @@ fn each_step_can_be_done_on_another_machine_from_its_own_clone() {
         site.json(&format!("retry {} --from verify", text(&id)), 0)["waiting_for"],
         run["waiting_for"]
     );
+}
+
+#[test]
+fn the_builtin_agent_s_revert_outlives_the_clone_that_it_was_made_in() {
+    let (project, _) = Project::broken(1);
+    project.mendloop("fix -- sh tests/add.sh").exits(3);
+    project.sh("rm -rf ../.local");
+    project.mendloop(&format!("approve {}", project.id())).exits(0);
+    assert_eq!(project.published(), [1, 1, 1]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ mod http;
 mod limits;
 mod openapi;
 mod proxy;
-mod site;
+pub(crate) mod site;
 
 /// Makes each claim, a function of a `Site`, a test on each of the forges.
 macro_rules! on_forges {

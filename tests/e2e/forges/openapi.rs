@@ -81,6 +81,10 @@ fn fits(description: &Value, schema: &Value, value: &Value, whole: bool) -> Resu
     if value.is_null() && schema["nullable"] == true {
         return Ok(());
     }
+    if let [whole, ..] = list(&schema["allOf"]) {
+        // In these operations, the later parts only add optional fields.
+        return fits(whole, value);
+    }
     let mut choices = list(&schema["oneOf"]).iter().chain(list(&schema["anyOf"])).peekable();
     if choices.peek().is_some() && schema["properties"].is_null() {
         return choices

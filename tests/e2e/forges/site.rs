@@ -133,6 +133,10 @@ impl Site {
             project.sh(&format!("git remote add origin {}; git push -q {} main", urls[1], urls[0]));
         }
         project.sh(&format!("git clone -q -b main {} ../person", urls[0]));
+        if let Some(host) = &host {
+            // Gitea has no pull requests until it has digested the first push.
+            wait_for("the repository", || host.send("bot", "GET pulls", &Value::Null).is_ok());
+        }
         let site = Self { project, host, forge };
         site.configure(crate::repairs::HONEST, "");
         site
@@ -247,7 +251,7 @@ impl Site {
             title: text(&item["title"]).into(),
             body: item["body"].as_str().unwrap_or_default().into(),
             state: if item["merged_at"].is_string() { "merged" } else { text(&item["state"]) }
-                .into(),
+                .to_lowercase(),
             labels: (item["labels"].as_array().into_iter().flatten())
                 .map(|label| text(label.get("name").unwrap_or(label)).into())
                 .collect(),

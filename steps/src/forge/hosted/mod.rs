@@ -289,7 +289,10 @@ impl Forge for Hosted<'_> {
             reply if reply.status == http::StatusCode::NOT_FOUND => false,
             reply => {
                 let access: Value = self.client.parse(reply)?;
-                matches!(access["permission"].as_str(), Some("owner" | "admin" | "write"))
+                matches!(
+                    access["permission"].as_str(),
+                    Some("owner" | "admin" | "maintain" | "write" | "push")
+                )
             }
         };
         writers.insert(user.to_owned(), may);
