@@ -4,6 +4,7 @@ use mendloop_steps::doctor::{self, Check, Health};
 use serde::Serialize;
 
 use crate::app::App;
+use crate::config::Config;
 use crate::failure::{Exit, Result};
 use crate::ui::Ui;
 
@@ -27,6 +28,11 @@ pub(crate) struct Diagnosis {
 pub(crate) async fn diagnose(app: &App, quick: bool) -> Diagnosis {
     let say = |sentence: &str| app.ui.say(sentence);
     let mut checks = doctor::examine(&app.project, quick, &app.shutdown, &say).await;
+    if Config::here().and_then(|config| config.store.address()).is_ok_and(|url| url.is_some()) {
+        let detail = "PostgreSQL, which the sandbox cannot keep an agent from reaching";
+        let remedy = "see that it requires a password, and keep that out of mendloop.toml";
+        checks.push(Check::warning("store", detail, remedy));
+    }
     let problems = app.catalog.problems();
     checks.extend(
         problems.iter().map(|problem| Check::failed("workflow", problem, "see `mendloop check`")),

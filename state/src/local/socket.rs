@@ -51,7 +51,12 @@ impl Connection {
 
     pub(super) async fn open(home: &Path) -> io::Result<Self> {
         let address = Address::read(home)?;
-        let mut connection = Self::new(UnixStream::connect(address.socket(home)).await?);
+        let stream = UnixStream::connect(address.socket(home)).await?;
+        // A sandboxed process can write in /tmp, and must not get the token by posing as the owner.
+        if address.elsewhere.is_some() && stream.peer_cred()?.pid() != Some(address.pid as i32) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        let mut connection = Self::new(stream);
         connection.send(&address.token).await?;
         Ok(connection)
     }

@@ -41,9 +41,10 @@ impl Schema {
             return Err("the answer is over the limit of 256 KiB".into());
         }
         let text = text.trim_start_matches('\u{feff}').trim();
-        let fenced = || text.split_once("```")?.1.split_once('\n')?.1.rsplit_once("```");
         let mut answer: Value = serde_json::from_str(text)
-            .or_else(|cause| fenced().map_or(Err(cause), |(inner, _)| serde_json::from_str(inner)))
+            .or_else(|cause| {
+                last_fence(text).map_or(Err(cause), |inner| serde_json::from_str(&inner))
+            })
             .map_err(|cause| format!("the answer is not JSON: {cause}"))?;
         self.drop_stand_in_nulls(&mut answer);
         let misfits: Vec<String> = (self.validator.iter_errors(&answer).take(10))
@@ -72,6 +73,14 @@ impl Schema {
     pub(super) fn strict(&self) -> Option<Value> {
         strict(&self.json)
     }
+}
+
+/// What the last Markdown code block holds. No line of JSON can look like a fence.
+fn last_fence(text: &str) -> Option<String> {
+    let lines: Vec<&str> = text.lines().collect();
+    let mut parts = lines.rsplitn(3, |line| line.trim_start().starts_with("```"));
+    let (_after, inner, _before) = (parts.next()?, parts.next()?, parts.next()?);
+    Some(inner.join("\n"))
 }
 
 fn strict(schema: &Value) -> Option<Value> {
@@ -128,7 +137,9 @@ mod tests {
     }
 
     #[test]
-    fn an_answer_may_be_in_a_code_fence() {
+    fn an_answer_may_be_in_the_last_code_fence() {
+        let two = "```sh\nls\n```\nSo:\n```\n{\"n\": 1, \"m\": \"```\"}\n```\nDone.";
+        assert_eq!(schema().read(two), Ok(json!({"n": 1, "m": "```"})));
         assert_eq!(schema().read("Here:\r\n```json\r\n{\"n\": 1}\r\n```\r\n"), Ok(json!({"n": 1})));
         assert!(schema().read("I could not.").unwrap_err().contains("not JSON"));
     }

@@ -25,7 +25,8 @@ pub(super) async fn examine(bench: &Bench<'_>) -> Result<Vec<Check>> {
     let layers = Layers::of(settings);
     if !layers.any() {
         let harm = "an agent can change your files, read your tokens and approve its own runs";
-        let elsewhere = "use Linux 5.19 or later with Landlock on, or keep agents to a machine that holds nothing else";
+        let elsewhere =
+            "use Linux with Landlock on, or keep agents to a machine that holds nothing else";
         return Ok(vec![match (settings.is_off(), settings.mode) {
             (true, _) => Check::warning(
                 NAME,
@@ -41,27 +42,27 @@ pub(super) async fn examine(bench: &Bench<'_>) -> Result<Vec<Check>> {
     let managed = probe(bench).await?;
     let refused = |what: &str| !managed.lines().any(|line| line == what);
     let landlock = |version| layers.landlock.is_some_and(|have| have >= version);
-    let kernel = |release: &str| format!("use Linux {release} or later with Landlock on");
+    let kernel = |version: u32| format!("use a newer kernel, with Landlock ABI {version} or later");
     let namespace =
         "allow unprivileged user namespaces, and leave `sandbox.namespace` on".to_owned();
     let claims = [
         (
             refused("project"),
             "write to the project, its git hooks or its git configuration",
-            kernel("6.2"),
+            kernel(3),
         ),
-        (refused("store"), "read the store or its tokens, and so approve a run", kernel("6.2")),
-        (refused("modes"), "change the project's file modes", namespace),
+        (refused("store"), "read the store or its tokens, and so approve a run", kernel(3)),
+        (layers.namespace && refused("modes"), "change the project's file modes", namespace),
         (
             landlock(3),
             "write outside the checkout, temporary folders and package caches",
-            kernel("6.2"),
+            kernel(3),
         ),
-        (refused("signals"), "signal your other processes", kernel("6.12")),
+        (refused("signals"), "signal your other processes", kernel(6)),
         (
             landlock(9),
             "use your Unix sockets, such as Docker's or ssh-agent's, which can undo the rest",
-            kernel("7.1"),
+            kernel(9),
         ),
     ];
     let names = layers.landlock.map(|version| format!("Landlock (ABI {version})"));

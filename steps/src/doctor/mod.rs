@@ -9,7 +9,7 @@ use crate::bench::Bench;
 use crate::checkout::Checkout;
 use crate::error::Result;
 use crate::git::{Git, Mirror, short};
-use crate::{Project, Target, agent, process};
+use crate::{Project, Target, agent, forge, process};
 
 /// One thing that was checked.
 #[derive(Debug, Clone, Serialize)]
@@ -74,6 +74,14 @@ pub async fn examine(
         Ok(target) => Check::ok("base", format!("{} at {}", target.branch, short(&target.base))),
         Err(cause) => Check::of_error("base", cause),
     });
+    // The forge's check of the base would only repeat a fault that was just found.
+    let findings = forge::diagnose(project).await.into_iter();
+    checks.extend(findings.filter(|found| found.name != "remote" || target.is_ok()).map(|found| {
+        match found.ok {
+            true => Check::ok(found.name, found.detail),
+            false => Check::failed(found.name, found.detail, found.remedy.unwrap_or_default()),
+        }
+    }));
     checks.extend(agent::diagnose(project));
     match bench.tidy(confinement::examine(&bench)).await {
         Ok(found) => checks.extend(found),

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use serde_json::{Value, json};
@@ -57,12 +57,19 @@ impl Model {
         self.script.lock().unwrap().replies.extend(replies);
     }
 
+    /// Their bodies, each with its `authorization` header added.
     pub fn requests(&self) -> Vec<Value> {
         self.script.lock().unwrap().requests.clone()
     }
 }
 
-async fn reply(State(script): State<Shared>, Json(request): Json<Value>) -> Response {
+async fn reply(
+    State(script): State<Shared>,
+    headers: HeaderMap,
+    Json(mut request): Json<Value>,
+) -> Response {
+    request["authorization"] =
+        headers.get("authorization").and_then(|value| value.to_str().ok()).into();
     let (next, id) = {
         let mut script = script.lock().unwrap();
         script.requests.push(request.clone());

@@ -16,7 +16,7 @@ const PROGRAMS: &str = "MENDLOOP_TEST_AGENTS";
 const ISOLATED: &str = "MENDLOOP_TEST_ISOLATED";
 const KEY: &str = "dummy-model-key";
 
-fn with_each_agent(test: fn(&str, &Project, &Model, Value)) {
+fn with_each_agent(test: fn(&str, &mut Project, &Model, Value)) {
     let Ok(programs) = std::env::var(PROGRAMS) else {
         return eprintln!("left out: {PROGRAMS} is not set");
     };
@@ -48,12 +48,8 @@ fn with_each_agent(test: fn(&str, &Project, &Model, Value)) {
             "model_provider = 'scripted'\n[model_providers.scripted]\n{provider}\nstream_max_retries = 0"
         );
         project.write("../.codex/config.toml", &config);
-        test(
-            kind,
-            &project,
-            &model,
-            serde_json::from_str(&project.read("../report.json")).unwrap(),
-        );
+        let report = serde_json::from_str(&project.read("../report.json")).unwrap();
+        test(kind, &mut project, &model, report);
     }
 }
 
@@ -153,5 +149,32 @@ fn each_is_stopped_at_its_budget_and_not_called_again() {
         let asked = model.requests().len();
         project.mendloop(&format!("retry {}", project.id())).exits(1).says("over-budget");
         assert_eq!(model.requests().len(), asked);
+    });
+}
+
+#[test]
+fn each_answers_an_agent_step_with_the_user_s_login_in_the_sandbox_and_without_it() {
+    with_each_agent(|kind, project, model, _| {
+        project.env.retain(|(name, _)| !name.ends_with("_KEY"));
+        let login = json!({"accessToken": KEY, "expiresAt": 4_000_000_000_000_u64, "scopes": ["user:inference"]});
+        project.write("../.claude/.credentials.json", &json!({"claudeAiOauth": login}).to_string());
+        project.write("../.codex/auth.json", &json!({"OPENAI_API_KEY": KEY}).to_string());
+        let config = project.read("../.codex/config.toml");
+        project.write(
+            "../.codex/config.toml",
+            &config.replace("env_key = 'CODEX_API_KEY'", "requires_openai_auth = true"),
+        );
+        project.write("w.toml", "steps.ask = { uses = 'agent', with.prompt = 'What is here?' }");
+        for mode in ["auto", "off"] {
+            project.set("MENDLOOP_SANDBOX", mode);
+            model.will([Reply::Shell("ls | tr a-z A-Z".into()), Reply::Say("A library.")]);
+            assert_eq!(output(&project.json("run w.toml", 0), "ask")["text"], "A library.");
+            let last = model.requests().pop().unwrap();
+            assert_eq!(last["authorization"], format!("Bearer {KEY}"));
+            assert!(
+                last.to_string().contains("LIB.SH"),
+                "{kind} had no shell with the sandbox {mode}"
+            );
+        }
     });
 }

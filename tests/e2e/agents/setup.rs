@@ -83,11 +83,16 @@ fn doctor_runs_the_check_on_a_fresh_checkout_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn doctor_names_a_missing_git_a_missing_base_and_a_sandbox_that_is_off() {
+fn doctor_names_a_missing_git_base_or_token_and_a_sandbox_that_is_off() {
     let project = with_agents(&[]);
     project.write("mendloop.toml", "repo.base = 'trunk'\nsandbox.mode = 'off'");
     assert!(verdict(&project, 1, "base").1.contains("`trunk` is not a commit"));
     assert_eq!(verdict(&project, 1, "sandbox").0, "warning");
+    project.write(
+        "mendloop.toml",
+        "forge = { kind = 'gitea', repo = 'a/b', api = 'http://127.0.0.1:1/api/v1' }",
+    );
+    assert!(verdict(&project, 1, "forge").1.contains("GITEA_TOKEN"));
     std::fs::remove_file(project.home.join("bin/git")).unwrap();
     assert_eq!(verdict(&project, 1, "git").0, "failed");
 }

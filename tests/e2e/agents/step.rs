@@ -96,3 +96,21 @@ fn a_plain_step_runs_a_script_with_no_interpreter_line_and_cannot_hang_on_the_te
     project.sh(&format!("chmod +x ask; python3 -c '{terminal}' {MENDLOOP} run w.toml"));
     assert_eq!(project.read("said"), "refused\n");
 }
+
+#[test]
+fn the_example_wrapper_makes_an_agent_of_a_program_that_only_prints() {
+    let project = scripted("", "", "");
+    project.write("wrap.sh", include_str!("../../../examples/agents/wrap.sh"));
+    let fence = "echo '```'";
+    let reply = format!("echo Found it.; {fence}; cat ~/report.json; echo; {fence}");
+    project.write(
+        "../chat.sh",
+        &format!("if grep -q '\"ambiguities\"'; then {reply}; else {}; fi", crate::repairs::HONEST),
+    );
+    let chat = project.home.join("chat.sh");
+    project.write(
+        "mendloop.toml",
+        &format!("agent = {{ kind = 'command', command = ['sh', 'wrap.sh', 'sh', {chat:?}] }}"),
+    );
+    assert_eq!(output(&project.json(FIX, 0), "verify")["proof"], "reproduced");
+}
