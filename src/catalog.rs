@@ -14,7 +14,7 @@ use mendloop_steps::Project;
 
 use crate::failure::{Failure, Result};
 
-static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
+pub(crate) static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 
 /// Clones share what has been compiled.
 #[derive(Clone)]

@@ -7,7 +7,9 @@ use mendloop_engine::Problem;
 use mendloop_steps::agent::AgentSettings;
 use mendloop_steps::forge::ForgeSettings;
 use mendloop_steps::intake::{IntakeSettings, Source};
-use mendloop_steps::{ApprovalSettings, BudgetSettings, Project, RepoSettings, Settings};
+use mendloop_steps::{
+    ApprovalSettings, BudgetSettings, FetchSettings, Project, RepoSettings, Settings,
+};
 use serde::Deserialize;
 
 use crate::api::{ApiSettings, tokens::OWNER_VARIABLE};
@@ -30,6 +32,7 @@ struct File {
     sandbox: mendloop_steps::SandboxSettings,
     forge: ForgeSettings,
     budget: BudgetSettings,
+    fetch: FetchSettings,
     approval: ApprovalSettings,
     redact: Redact,
     intake: IntakeSettings,
@@ -85,6 +88,7 @@ impl Config {
             intake: file.intake,
             signals: file.signals,
             sources: file.source,
+            fetch: file.fetch,
         };
         let mistake = settings.mistake().or(file.store.mistake()).or(file.retention.mistake());
         if let Some((key, cause, hint)) = mistake {

@@ -2,6 +2,7 @@
 
 mod api;
 mod app;
+mod cases;
 mod catalog;
 mod commands;
 mod config;

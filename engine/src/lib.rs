@@ -21,4 +21,4 @@ pub use problem::Problem;
 pub use run::{Request, Run, RunView, StepStatus, StepView, WaitView};
 pub use schedule::{Missed, Overlap, Schedule};
 pub use step::{Conclusion, Context, Hold, Kinds, Step, StepError};
-pub use workflow::{Definition, Library, StepFacts, Triggers, Workflow};
+pub use workflow::{About, Answer, Definition, Library, StepFacts, Triggers, Workflow};

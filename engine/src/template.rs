@@ -24,8 +24,12 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_auto_escape_callback(|_| AutoEscape::None);
     jinja.set_debug(true);
     jinja.set_formatter(|out, _, value| Ok(out.write_str(&text(value))?));
-    for (name, filter) in [("fence", fence as fn(&str) -> String), ("code", code), ("prose", prose)]
-    {
+    for (name, filter) in [
+        ("fence", fence as fn(&str) -> String),
+        ("code", code),
+        ("prose", prose),
+        ("toml", toml_string),
+    ] {
         jinja.add_filter(name, move |value: &Scope| match value.is_undefined() {
             true => Err(minijinja::Error::from(minijinja::ErrorKind::UndefinedError)),
             false => Ok(filter(&text(value))),
@@ -62,6 +66,11 @@ fn ticks_around(text: &str, at_least: usize) -> String {
 fn fence(text: &str) -> String {
     let ticks = ticks_around(text, 3);
     format!("{ticks}text\n{}\n{ticks}", text.trim_end())
+}
+
+/// A TOML string that the text cannot close.
+fn toml_string(text: &str) -> String {
+    toml::Value::from(text).to_string()
 }
 
 /// A Markdown code span that the text cannot close.

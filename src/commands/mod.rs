@@ -16,6 +16,7 @@ mod init;
 mod logs;
 mod mcp;
 mod memory;
+mod new;
 mod next;
 mod rerun;
 mod reset;
@@ -29,7 +30,9 @@ mod send;
 mod serve;
 mod show;
 mod stats;
+mod steps;
 mod stop;
+mod test;
 mod token;
 mod verify;
 mod why;
@@ -75,7 +78,10 @@ pub(crate) enum Command {
     Why(why::Args),
     Memory(memory::Args),
     Stats(stats::Args),
+    New(new::Args),
+    Steps(steps::Args),
     Check(check::Args),
+    Test(test::Args),
     Graph(graph::Args),
     Export(export::Args),
     Import(import::Args),
@@ -115,7 +121,10 @@ impl Command {
             Self::Why(args) => args.run(ui).await,
             Self::Memory(args) => args.run(ui).await,
             Self::Stats(args) => args.run(ui).await,
+            Self::New(args) => args.run(ui),
+            Self::Steps(args) => args.run(ui),
             Self::Check(args) => args.run(ui),
+            Self::Test(args) => args.run(ui).await,
             Self::Graph(args) => args.run(ui),
             Self::Export(args) => args.run(ui).await,
             Self::Import(args) => args.run(ui).await,

@@ -31,7 +31,7 @@ fn vocabulary(set: &Set, random: &mut fastrand::Rng) -> Vec<String> {
 async fn measure(store: &Arc<dyn Store>, set: &Set) -> Vec<Duration> {
     let mut times = Vec::new();
     for (part, held_out) in [("tuning", false), ("held out", true)] {
-        let [mut first, mut three, mut related, mut silent, mut unrelated] = [0; 5];
+        let [mut first, mut three, mut related, mut silent, mut unrelated, mut searched] = [0; 6];
         for (query, wanted) in set.queries(held_out) {
             let began = Instant::now();
             let found = memory::similar(store, query).await.unwrap();
@@ -39,12 +39,14 @@ async fn measure(store: &Arc<dyn Store>, set: &Set) -> Vec<Duration> {
             let rank = found.iter().position(|it| it.lesson.pattern.as_deref() == wanted);
             first += usize::from(rank == Some(0));
             three += usize::from(rank.is_some_and(|rank| rank < 3));
+            let listed = memory::search(store, query, 3).await.unwrap();
+            searched += usize::from(listed.iter().any(|it| it.lesson.pattern.as_deref() == wanted));
             related += usize::from(wanted.is_some());
             silent += usize::from(wanted.is_none() && found.is_empty());
             unrelated += usize::from(wanted.is_none());
         }
         println!(
-            "  {part}: first {first}/{related}, top three {three}/{related}, unrelated with no answer {silent}/{unrelated}"
+            "  {part}: first {first}/{related}, top three {three}/{related}, unrelated with no answer {silent}/{unrelated}; top three of a search {searched}/{related}"
         );
     }
     times.sort_unstable();

@@ -4,6 +4,7 @@
 pub mod agent;
 mod bench;
 mod checkout;
+mod citation;
 pub mod doctor;
 mod error;
 mod evidence;
@@ -16,6 +17,7 @@ pub mod memory;
 mod process;
 mod project;
 mod proof;
+mod routine;
 mod sandbox;
 mod settings;
 mod sweep;
@@ -29,7 +31,8 @@ pub use project::Project;
 pub use proof::{Proof, Repeated, Trial, Verification};
 pub use sandbox::SandboxSettings;
 pub use settings::{
-    Allowance, ApprovalSettings, BudgetSettings, Mistake, RepoSettings, Require, Settings,
+    Allowance, ApprovalSettings, BudgetSettings, FetchSettings, Mistake, RepoSettings, Require,
+    Settings,
 };
 pub use sweep::{Kept, Swept, sweep};
 pub use target::Target;

@@ -26,6 +26,16 @@ pub struct Settings {
     pub intake: IntakeSettings,
     pub signals: mendloop_signals::Rules,
     pub sources: Vec<Source>,
+    pub fetch: FetchSettings,
+}
+
+/// `[fetch]`: what a cited URL may reach.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct FetchSettings {
+    /// Hosts that may have a private address.
+    pub private_hosts: Vec<String>,
 }
 
 /// `[repo]`: how to build and check the repository.

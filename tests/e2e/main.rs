@@ -1,12 +1,15 @@
 //! Tests of the real binary, with real git, real processes and a real store.
 
 mod agents;
+mod authoring;
 mod bad_input;
 mod bisection;
 mod checkouts;
 mod crashes;
 mod engine;
 mod forges;
+mod memory;
+mod pipelines;
 mod postgres;
 mod project;
 mod repairs;

@@ -20,7 +20,7 @@ use mendloop_state::{Artifact, Commit, RunId, RunSummary, Scan, Store, StoreErro
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::{EngineError, Kinds, Library, Request, Run, Workflow};
+use crate::{Definition, EngineError, Kinds, Library, Problem, Request, Run, Workflow};
 use journal::Journal;
 pub use logs::Log;
 pub use start::Start;
@@ -100,6 +100,12 @@ impl Engine {
     /// The store that holds the runs.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.0.store
+    }
+
+    /// Checks the text of a workflow that has no file, and so can include none.
+    pub fn compile(&self, name: &str, text: String) -> Result<Workflow, Problem> {
+        let refuse = |file: &str| Err(Problem::in_file(file, "the workflow has no folder", ""));
+        Workflow::compile(Definition::new(&format!("{name}.toml"), text, refuse)?, &self.0.kinds)
     }
 
     pub(crate) fn say(&self, run: &RunId, message: &str) {

@@ -19,9 +19,11 @@ const POLL: Duration = Duration::from_secs(6 * 3600);
 impl Context {
     /// Starts this attempt's run of the workflow `name`, or goes on with it, and comes to what it
     /// came to. The output is `{run, status, outcome, steps}`, with each step's output by name.
+    /// With `text`, that is the workflow, and the library is not asked.
     pub async fn child(
         &self,
         name: &str,
+        text: Option<String>,
         inputs: Map<String, Value>,
     ) -> Result<Conclusion, StepError> {
         let depth = self.trigger["parent"]["depth"].as_u64().unwrap_or(0) + 1;
@@ -35,7 +37,12 @@ impl Context {
             self.record(Report::Spawned(self.launch.started, id.clone())).await?;
         }
         if self.store().journal(&id, 0).await?.is_empty() {
-            let workflow: Arc<_> = self.engine.library().find(name)?;
+            let workflow = match text {
+                Some(text) => {
+                    Arc::new(self.engine.compile(name, text).map_err(crate::EngineError::from)?)
+                }
+                None => self.engine.library().find(name)?,
+            };
             let mut trigger = Value::clone(&self.trigger);
             trigger["parent"] = json!({"run": self.run, "step": self.name, "depth": depth});
             self.engine.start_child(&id, &workflow, inputs, trigger).await?;

@@ -3,6 +3,7 @@
 //! A rule that cannot be evaluated is an error, so a broken gate stays shut.
 
 use mendloop_state::Stop;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,17 +12,21 @@ use crate::template::{Expression, Scope, Template};
 /// The keys of `with` that belong to the gate, and not to the step's kind.
 pub(super) const GATE_KEYS: [&str; 4] = ["rules", "outcome", "next", "review"];
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct GateFile {
+    /// What must hold. `this` is the step's own output.
     pub(super) rules: Vec<RuleFile>,
+    /// How the run ends if a rule is unmet.
     pub(super) outcome: Option<String>,
+    /// What a person can do then.
     pub(super) next: Option<String>,
+    /// An unmet rule asks a person, and does not end the run.
     #[serde(default)]
     pub(super) review: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { that = \"…\", else = \"…\" }")]
 pub(super) struct RuleFile {
     pub(super) that: String,

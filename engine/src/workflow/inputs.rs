@@ -1,5 +1,6 @@
 //! A workflow's inputs: what it declares, and what a run is given.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -8,12 +9,13 @@ use super::file::to_json;
 use crate::EngineError;
 use crate::problem::suggest;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table such as { default = \"eu\" }, or {} for a required input"
 )]
 pub(super) struct Input {
+    #[schemars(with = "Option<Value>")]
     default: Option<toml::Value>,
     /// `false` makes an input without a default `none`.
     required: Option<bool>,
@@ -22,7 +24,7 @@ pub(super) struct Input {
     description: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Type {
     String,

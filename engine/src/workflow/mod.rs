@@ -9,8 +9,11 @@ mod graph;
 mod inputs;
 mod library;
 mod rehearsal;
+mod schema;
 mod secrets;
 mod settings;
+mod shape;
+mod stand_in;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -25,7 +28,9 @@ pub use definition::Definition;
 pub use file::Triggers;
 pub(crate) use file::{Interrupted, Retry};
 pub use library::Library;
+pub use schema::About;
 pub(crate) use secrets::Secrets;
+pub use stand_in::Answer;
 
 /// A validated workflow.
 pub struct Workflow {

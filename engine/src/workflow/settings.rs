@@ -237,7 +237,7 @@ impl<'a> Compiler<'a> {
         self.has_secrets = kind.takes_secrets();
         let settings = self.value(&["with"], &to_json(&own.into()))?;
         self.has_secrets = false;
-        if let Some(Err((path, cause))) = settings.literal().map(|settings| kind.check(&settings)) {
+        if let Some((path, cause)) = super::shape::mistake(&settings, kind) {
             return Err(self.misshapen(&path, &cause));
         }
         // A kind with no settings of its own is nothing without its rules.

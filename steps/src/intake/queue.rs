@@ -51,13 +51,7 @@ impl<'a> Queue<'a> {
         mut verdict: Verdict,
     ) -> Result<Vec<RunId>> {
         let (engine, kind, mut runs) = (self.intake.engine, incident.kind.clone(), Vec::new());
-        let takes_it = |workflow: &&Arc<Workflow>| {
-            workflow
-                .triggers()
-                .signal
-                .as_ref()
-                .is_some_and(|taken| taken.eq_ignore_ascii_case(&kind))
-        };
+        let takes_it = |workflow: &&Arc<Workflow>| workflow.triggers().takes(&kind);
         let workflows = self.workflows.get_or_insert_with(|| engine.library().all());
         let workflows: Vec<_> = workflows.iter().filter(takes_it).cloned().collect();
         if workflows.is_empty() {

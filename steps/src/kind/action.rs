@@ -20,11 +20,16 @@ pub(super) const BUILDING: &str = "`budget.building`";
 
 pub(super) struct Action(pub(super) Arc<Project>);
 
+/// Has the agent edit the repair's worktree, and commits the result. The output has `commit`,
+/// `branch`, `worktree`, and `can_vary`: whether another try could give another patch.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
+    /// The `target` of an `intake` step.
     target: Target,
+    /// The `branch` of an `issue` step.
     branch: String,
+    /// What the agent is told.
     prompt: String,
     /// What the agent gets of `agent.scopes`, besides `repo:write`.
     #[serde(default)]

@@ -19,9 +19,11 @@ use crate::{Project, Target};
 
 pub(super) struct Agent(pub(super) Arc<Project>);
 
+/// Asks the configured agent a question, in a folder that is thrown away. The output is its answer.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
+    /// What the agent is told.
     prompt: String,
     /// A JSON Schema for an object, as a table or as text. Without one, the output is `{text}`.
     schema: Option<Value>,

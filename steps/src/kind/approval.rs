@@ -21,6 +21,8 @@ const POLL: Duration = Duration::from_secs(120);
 
 pub(super) struct Approval(pub(super) Arc<Project>);
 
+/// Waits for a person, or applies a stated policy. A rejection ends the run. The output is
+/// `{approved, by, at, note, subject}`.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Settings {

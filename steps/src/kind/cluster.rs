@@ -88,21 +88,25 @@ impl Cluster {
     /// Gives `None` if another run took one of the members meanwhile.
     async fn attempt(&self, settings: &Settings, context: &Context) -> Result<Option<Output>> {
         let own = context.incident().ok_or_else(|| {
-            StepError::fatal("`cluster` needs a run that a signal started; send one with `mendloop ingest`")
+            StepError::fatal(
+                "`cluster` needs a run that a signal started; send one with `mendloop ingest`",
+            )
         })?;
         let intake = Intake::new(context.engine(), &self.0);
-        let incidents = intake.incidents(&Filter::default()).await;
-        let mut incidents = incidents.map_err(|cause| StepError::fatal(cause.to_string()))?;
+        let mut incidents = intake.incidents(&Filter::default()).await?;
         let own_kind = incidents.iter().find(|it| it.fingerprint == own).map(|it| it.kind.clone());
         incidents.retain(|it| {
-            let is_wanted = settings.kinds.contains(&it.kind) || Some(&it.kind) == own_kind.as_ref();
-            it.fingerprint == own || (is_wanted && !matches!(it.status, Status::Muted | Status::Merged))
+            let is_wanted =
+                settings.kinds.contains(&it.kind) || Some(&it.kind) == own_kind.as_ref();
+            it.fingerprint == own
+                || (is_wanted && !matches!(it.status, Status::Muted | Status::Merged))
         });
         incidents.sort_by_key(|it| it.first_seen);
         let rows: HashMap<_, _> =
             context.store().scan(Scan::prefix(Table::Notes, TAKEN)).await?.into_iter().collect();
         let key = |member: &Member| format!("{TAKEN}{}", member.id);
-        let taken = |member: &Member| rows.get(&key(member)).map_or(Ok(Taken::new()), |it| it.decode());
+        let taken =
+            |member: &Member| rows.get(&key(member)).map_or(Ok(Taken::new()), |it| it.decode());
 
         let mut pool = Vec::new();
         for incident in incidents {

@@ -15,9 +15,12 @@ use crate::{Project, Sighting, Target};
 
 pub(super) struct Evidence(pub(super) Arc<Project>);
 
+/// Reruns the failing command on fresh checkouts, and bisects. The output has `reproduced`,
+/// `flaky`, `runs`, `failures`, `base` (a run's `code` and `output`), `check` and `bisection`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
+    /// The `target` of an `intake` step.
     target: Target,
     /// How the command ended in the user's own checkout.
     seen: Option<Sighting>,

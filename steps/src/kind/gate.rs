@@ -9,6 +9,7 @@ use crate::error::Result;
 
 pub(super) struct Gate;
 
+/// Checks rules, and does nothing else. The output is `{rules, unmet}`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {}

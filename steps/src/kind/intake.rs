@@ -9,10 +9,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::memory::{Question, Recall};
 use crate::{Project, Require, Target, incident, intake, process};
 
 pub(super) struct Intake(pub(super) Arc<Project>);
 
+/// Fixes what a repair is aimed at, and takes its incident. The output has `target`, `failure`,
+/// `fingerprint`, `command_line`, `count`, `open_repair`, and `memory`, which is what `recall`
+/// would find.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Settings {
@@ -20,6 +24,8 @@ pub(super) struct Settings {
     target: Option<Target>,
     /// A failing command for `sh -c`, if there is no target.
     command: Option<String>,
+    /// The failure's output or trace, for memory to go by.
+    text: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -39,6 +45,8 @@ struct Output {
     open_repair: Option<RunId>,
     /// `approval.require`.
     require_approval: Require,
+    /// What a `recall` step would find.
+    memory: Recall,
 }
 
 #[async_trait]
@@ -67,7 +75,14 @@ impl Step for Intake {
             };
             incident = incident::change(context.store(), &fingerprint, note).await?;
         }
+        let question = Question {
+            run: context.run(),
+            fingerprint: Some(&incident.fingerprint),
+            text: settings.text.as_deref().unwrap_or_default(),
+            base: Some(&target.base),
+        };
         Conclusion::done(&Output {
+            memory: question.recall(context.store()).await?,
             failure: match &command_line {
                 Some(line) if incident.sampled.is_empty() => format!("{line} fails"),
                 _ => incident.title.clone(),

@@ -16,11 +16,14 @@ const MARKER_BYTES: usize = 500;
 
 pub(super) struct Issue(pub(super) Arc<Project>);
 
+/// Publishes one issue, however often it runs. The output has `number`, `url`, `marker`, `branch`,
+/// `pull` and `declined`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
     /// The same marker always gives the same issue.
     marker: String,
+    /// One line.
     #[serde(default)]
     title: String,
     /// Markdown. Put text from logs and models through the `fence`, `code` or `prose` filter.

@@ -67,7 +67,7 @@ impl Learned {
         let (store, run, now) = (context.store(), context.run(), Timestamp::now());
         let clean = |text: Option<String>| {
             let text = text.filter(|text| !text.trim().is_empty())?;
-            Some(project.redactor.redact(&text).chars().take(MAX_CHARS).collect::<String>())
+            Some(project.redactor.redact(text.trim()).chars().take(MAX_CHARS).collect::<String>())
         };
         let clean_all = |texts: Option<Vec<String>>| {
             texts
@@ -81,6 +81,7 @@ impl Learned {
         let fingerprint = (self.fingerprint.filter(|given| !given.is_empty()))
             .or(context.incident().map(str::to_owned));
         let reason = clean(self.reason);
+        let usage = crate::agent::usage(store, run).await?;
         let mut lesson = Lesson {
             began: summary.as_ref().map_or(now, |summary| summary.created),
             workflow: summary.map(|summary| summary.workflow).unwrap_or_default(),
@@ -98,6 +99,7 @@ impl Learned {
             patch: self.patch,
             proof: self.proof,
             approver: self.approver,
+            cost: (usage.cost > 0.0).then_some(usage.cost),
             findings: clean_all(self.findings),
             sources: self.sources.unwrap_or_default(),
             ..Lesson::new(run.clone(), now)

@@ -3,7 +3,11 @@
 mod action;
 mod agent;
 mod approval;
+mod check;
+mod cluster;
 mod evidence;
+mod fetch;
+mod file;
 mod gate;
 mod http;
 mod intake;
@@ -12,8 +16,10 @@ mod memory;
 mod outcome;
 mod proposal;
 mod pull_request;
+mod quotes;
 mod recall;
 mod run;
+mod sequence;
 mod set;
 mod sleep;
 mod triage;
@@ -50,6 +56,13 @@ pub fn kinds(project: &Arc<Project>) -> Kinds {
         .add(verify::Verify(project()))
         .add(pull_request::PullRequest(project()))
         .add(outcome::Outcome(project()))
+        .add(file::Read(project()))
+        .add(file::Write(project()))
+        .add(fetch::Fetch(project()))
+        .add(quotes::Quotes)
+        .add(sequence::Sequence(project()))
+        .add(check::Check)
+        .add(cluster::Cluster(project()))
         .add(recall::Recall(project()))
         .add(memory::Memory(project()))
         .on_recovery(move |run| {

@@ -26,6 +26,8 @@ const LOG_BYTES: usize = 64 << 10;
 
 pub(super) struct Outcome(pub(super) Arc<Project>);
 
+/// Waits for a pull request to be merged or closed, and ends the run so. The output is `{state,
+/// reason, merged_as}`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
@@ -33,6 +35,7 @@ pub(super) struct Settings {
     number: u64,
     /// The incident that the outcome settles.
     fingerprint: Option<String>,
+    /// The `recurrence` of an `intake` step.
     #[serde(default)]
     recurrence: u32,
     /// How often a conflict or a failed check takes the step's `redo`, which must allow as many.

@@ -15,11 +15,16 @@ use crate::{Project, Target, incident};
 
 pub(super) struct Proposal(pub(super) Arc<Project>);
 
+/// Turns a triage report into what a person approves. The output is the report, with `paths`,
+/// `protected`, `missing_scopes` and `open_repair`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
+    /// The `target` of an `intake` step.
     target: Target,
+    /// The `fingerprint` of an `intake` step.
     fingerprint: String,
+    /// The output of a `triage` step.
     report: Report,
     /// What the action needs of `agent.scopes`, besides `repo:write` and what the report asks for.
     #[serde(default)]

@@ -22,19 +22,26 @@ const OPENING: &str = "opening a pull request";
 
 pub(super) struct PullRequest(pub(super) Arc<Project>);
 
+/// Pushes a verified commit, and opens one pull request. The output has `number`, `url`, `branch`
+/// and `commit`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
+    /// The `target` of an `intake` step.
     target: Target,
     /// The same marker and branch always give the same pull request.
     marker: String,
     /// The one issue that a merge closes.
     issue: Option<u64>,
+    /// The `branch` of an `issue` step.
     branch: String,
+    /// The `commit` of a `verify` step.
     commit: String,
+    /// One line.
     title: String,
     /// Markdown. Put text from logs and models through the `fence`, `code` or `prose` filter.
     body: String,
+    /// Opens it as a draft, which is never merged by policy.
     #[serde(default)]
     draft: bool,
     /// Closed pull requests that do not stand in the way of a different patch.

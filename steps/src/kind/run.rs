@@ -22,7 +22,8 @@ const MAX_ACCOUNT_BYTES: u64 = 256 << 10;
 
 pub(super) struct Run(pub(super) Arc<Project>);
 
-/// The engine makes these from the step's `run` and `env`.
+/// Runs a command in the project's root. It has the step's `run` and `env` in place of `uses` and
+/// `with`. The output is `{code, stdout, stderr, json, truncated}`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {

@@ -2,19 +2,25 @@
 
 use async_trait::async_trait;
 use mendloop_engine::{Conclusion, Context, Step};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::error::Result;
 
 pub(super) struct Set;
 
+/// Names values for later steps. Its output is its `with`, which may have any keys.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Settings(Map<String, Value>);
+
 #[async_trait]
 impl Step for Set {
-    type Settings = Map<String, Value>;
+    type Settings = Settings;
     const NAME: &'static str = "set";
     const PURE: bool = true;
 
     async fn run(&self, settings: Self::Settings, _: &Context) -> Result<Conclusion> {
-        Ok(Conclusion::Done(settings.into()))
+        Ok(Conclusion::Done(settings.0.into()))
     }
 }

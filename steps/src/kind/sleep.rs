@@ -10,9 +10,11 @@ use crate::error::Result;
 
 pub(super) struct Sleep;
 
+/// Waits for a time, and holds no process meanwhile.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
+    /// How long.
     duration: Period,
 }
 

@@ -21,10 +21,14 @@ use crate::{Project, Target};
 
 pub(super) struct Triage(pub(super) Arc<Project>);
 
+/// Has the agent study a failure and write a report, which code checks. The output is the report,
+/// with `mistakes`, `prepared`, `agent` and `remembered`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
+    /// The `target` of an `intake` step.
     target: Target,
+    /// What the agent is told.
     prompt: String,
     /// The JSON Schema of a report, as a table or as text.
     schema: Value,

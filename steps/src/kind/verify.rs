@@ -21,9 +21,12 @@ const SHOWN_DIFF_BYTES: usize = 32 << 10;
 
 pub(super) struct Verify(pub(super) Arc<Project>);
 
+/// Proves a commit on fresh checkouts, or sends it back. The output has `proof`, `commit`,
+/// `receipt`, `changed`, `caveats`, `concerns` and `patch`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
+    /// The `target` of an `intake` step.
     target: Target,
     /// What to verify if the worktree is gone. Otherwise it is the worktree's `HEAD`.
     commit: String,

@@ -16,6 +16,8 @@ pub(super) struct Workflow;
 pub(super) struct Settings {
     /// One of the project's workflows, or a built-in one.
     name: String,
+    /// A workflow in TOML, to run under `name` without installing it.
+    text: Option<String>,
     /// The child's inputs.
     #[serde(default)]
     inputs: Map<String, Value>,
@@ -27,6 +29,6 @@ impl Step for Workflow {
     const NAME: &'static str = "workflow";
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
-        context.child(&settings.name, settings.inputs).await
+        context.child(&settings.name, settings.text, settings.inputs).await
     }
 }

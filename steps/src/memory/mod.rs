@@ -2,6 +2,7 @@
 //!
 //! Only an equal fingerprint ever changes what a run does. Similarity only suggests.
 
+pub(crate) mod cluster;
 mod index;
 pub(crate) mod later;
 pub(crate) mod patch;

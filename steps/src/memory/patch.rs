@@ -1,9 +1,9 @@
-//! Remembered patches: trying one that worked before, and knowing one that was turned down.
+//! Tries a patch that was merged before on a failure that has returned.
 
 use std::sync::Arc;
 
 use mendloop_engine::Context;
-use mendloop_state::{Artifact, Lesson, RunId, Store};
+use mendloop_state::{Artifact, Lesson, Store};
 use serde::Serialize;
 
 use super::Question;
@@ -27,38 +27,6 @@ pub(crate) struct Remembered {
 async fn read(store: &Arc<dyn Store>, patch: &Artifact) -> Result<Vec<u8>> {
     let path = store.fetch(patch).await?;
     tokio::fs::read(&path).await.at(&path)
-}
-
-/// What a patch changes, whatever its line numbers, its context and the blanks that end its lines.
-fn identity(patch: &[u8]) -> blake3::Hash {
-    let mut hasher = blake3::Hasher::new();
-    for line in patch.split(|byte| *byte == b'\n') {
-        if ![&b" "[..], b"@@", b"index "].iter().any(|start| line.starts_with(start)) {
-            hasher.update(line.trim_ascii_end()).update(b"\n");
-        }
-    }
-    hasher.finalize()
-}
-
-/// Why `patch` may not be offered for this fingerprint, if a person has turned it down before.
-pub(crate) async fn refusal(
-    store: &Arc<dyn Store>,
-    run: &RunId,
-    fingerprint: Option<&str>,
-    patch: &[u8],
-) -> Result<Option<String>> {
-    for lesson in (Question { run, fingerprint, text: "", base: None }).earlier(store).await? {
-        if let Some(theirs) = lesson.patch.as_ref().filter(|_| was_refused(&lesson))
-            && identity(&read(store, theirs).await?) == identity(patch)
-        {
-            return Ok(Some(format!(
-                "run {0} made this same patch, and it was turned down: {1}. `mendloop memory --forget {0}` allows it again",
-                lesson.run,
-                lesson.reason.unwrap_or(lesson.outcome),
-            )));
-        }
-    }
-    Ok(None)
 }
 
 /// A commit on `base` with the change that `patch` made to `origin`, if that merges cleanly.
@@ -87,15 +55,18 @@ pub(crate) async fn replay<'a>(
     context: &Context,
 ) -> Result<Option<Remembered>> {
     let (store, mut tried) = (context.store(), Vec::new());
-    for lesson in question.earlier(store).await? {
+    let earlier = question.earlier(store).await?;
+    for (age, lesson) in earlier.iter().enumerate() {
         let Some(patch) = lesson.patch.as_ref().filter(|_| lesson.reached(MERGED).is_some()) else {
             continue;
         };
-        let patch = read(store, patch).await?;
-        if tried.contains(&identity(&patch)) || tried.len() == TRIED {
+        let is_refused =
+            earlier[..age].iter().any(|newer| was_refused(newer) && newer.fix == lesson.fix);
+        if is_refused || tried.contains(&patch) || tried.len() == TRIED {
             continue;
         }
-        tried.push(identity(&patch));
+        tried.push(patch);
+        let patch = read(store, patch).await?;
         let base = target.base.clone();
         let origin = lesson.base.clone().unwrap_or_else(|| base.clone());
         let carried =
@@ -107,14 +78,10 @@ pub(crate) async fn replay<'a>(
             mirror.bench.say(format!("The patch of run {} no longer applies.", lesson.run));
             continue;
         };
-        let patch = mirror.patch(&target.base, &commit).await?;
-        if refusal(store, question.run, question.fingerprint, &patch).await?.is_some() {
-            continue;
-        }
         mirror.bench.say(format!("Trying the patch of run {}.", lesson.run));
         if cures(mirror, target, &commit).await? {
             let files = changes.iter().map(|it| Report::cite(&it.path, it.old.is_none())).collect();
-            return Ok(Some(Remembered { report: report(&lesson, target, files), commit }));
+            return Ok(Some(Remembered { report: report(lesson, target, files), commit }));
         }
         mirror.bench.say("It does not cure this failure.");
     }
@@ -170,20 +137,4 @@ fn report(lesson: &Lesson, target: &Target, files: Vec<String>) -> Report {
 /// The cause without the preamble that an earlier replay gave it.
 fn first_cause(cause: &str) -> &str {
     cause.rsplit("The cause then: ").next().unwrap_or(cause)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::identity;
-
-    #[test]
-    fn a_patch_is_the_same_further_down_its_file_but_not_with_other_lines() {
-        let patch = |place: &str, line: &str| {
-            let text =
-                format!("--- a/f\n+++ b/f\nindex {place}\n@@ {place} @@\n {place}\n-a\n+{line}\n");
-            identity(text.as_bytes())
-        };
-        assert_eq!(patch("1", "b"), patch("90", "b "));
-        assert_ne!(patch("1", "b"), patch("1", "  b"));
-    }
 }

@@ -43,6 +43,8 @@ pub(crate) struct Refused {
     run: RunId,
     fix: String,
     reason: String,
+    /// It was the patch that they saw, so the same words may yet lead to a better one.
+    built: bool,
 }
 
 pub(super) fn was_refused(lesson: &Lesson) -> bool {
@@ -77,7 +79,12 @@ impl Question<'_> {
         let mut same = self.earlier(store).await?;
         let refused = same.iter().filter(|lesson| was_refused(lesson)).filter_map(|lesson| {
             let reason = lesson.reason.clone().unwrap_or_else(|| lesson.outcome.clone());
-            Some(Refused { run: lesson.run.clone(), fix: lesson.fix.clone()?, reason })
+            Some(Refused {
+                run: lesson.run.clone(),
+                fix: lesson.fix.clone()?,
+                reason,
+                built: lesson.patch.is_some(),
+            })
         });
         let refused = refused.collect();
         let flaky = (same.iter().find(|lesson| self.repeats(lesson)))

@@ -66,8 +66,10 @@ pub async fn stats(engine: &Engine, since: Option<Timestamp>) -> Result<Stats, E
     let (store, from) = (engine.store(), since.unwrap_or_default());
     let mut stats = Stats { since, ..Stats::default() };
     for incident in store.list::<Incident>(Scan::prefix(Table::Incidents, "")).await? {
-        stats.incidents += 1;
-        stats.signals += incident.runs.len() as u64;
+        if incident.merged_into.is_none() && incident.last_seen.unwrap_or_default() >= from {
+            stats.incidents += 1;
+            stats.signals += incident.count;
+        }
     }
 
     let (mut to_pull_request, mut to_merge, mut counted) = (Vec::new(), Vec::new(), HashSet::new());

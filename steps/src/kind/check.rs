@@ -1,0 +1,41 @@
+//! `check`: validates the text of a workflow, as `mendloop check` does a file.
+
+use async_trait::async_trait;
+use mendloop_engine::{Conclusion, Context, Step};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::error::Result;
+
+pub(super) struct Check;
+
+/// Validates a workflow's text, and runs nothing. The output is `{problem, steps, scheduled}`:
+/// what is wrong or none, its steps' names, and whether anything would start it by itself.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    /// The workflow, in TOML. It can include no file.
+    text: String,
+}
+
+#[async_trait]
+impl Step for Check {
+    type Settings = Settings;
+    const NAME: &'static str = "check";
+    const GATE: bool = true;
+    const PURE: bool = true;
+
+    async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
+        Ok(Conclusion::Done(match context.engine().compile("proposed", settings.text) {
+            Ok(workflow) => json!({
+                "problem": null,
+                "steps": workflow.step_names().collect::<Vec<_>>(),
+                "scheduled": workflow.schedule().is_some() || workflow.triggers().signal.is_some(),
+            }),
+            Err(problem) => {
+                json!({"problem": format!("{problem}\n{}", problem.hint), "steps": [], "scheduled": false})
+            }
+        }))
+    }
+}
