@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::failure::{Exit, Result};
-use crate::{api, notify, retention, trouble};
+use crate::{api, notify, retention, source, trouble};
 use clock::Clock;
 
 /// A worker keeps a run through a sleep or a backoff up to this long.
@@ -47,6 +47,7 @@ impl Server {
             notify::watch(app(), stop()).boxed_local(),
             retention::watch(app(), stop()).boxed_local(),
             self.watch_for_blocked_runs().boxed_local(),
+            source::watch(app(), stop()).boxed_local(),
         ];
         let (_, ended) = tokio::join!(self.work(), join_all(parts.map(|part| self.vital(part))));
         self.app.ui.say("Stopped.");
@@ -57,8 +58,9 @@ impl Server {
     pub(crate) async fn once(mut self) -> Result<Exit> {
         let (app, now) = (Arc::clone(&self.app), Timestamp::now());
         (self.work.until_idle, self.work.how.patience) = (true, app.how().patience);
-        let (mut clock, mut started) = (Clock::new(&app), Vec::new());
-        let mut errors = clock.check_files();
+        let source::Polled { queued: mut started, errors: unread } = source::poll_once(&app).await;
+        let mut clock = Clock::new(&app);
+        let mut errors = clock.check_files() + unread;
         clock.notice_merges().await?;
         trouble::report_blocked(&app).await?;
         // Interrupted runs go first, so that they do not count as an overlap.

@@ -18,7 +18,7 @@ use crate::failure::{Failure, Result};
 
 /// A batch ends at this many failures, or once this much has been read for it.
 pub(super) const BATCH_FAILURES: usize = 2000;
-pub(super) const BATCH_BYTES: u64 = 4 << 20;
+const BATCH_BYTES: u64 = 4 << 20;
 const HEAD_BYTES: usize = 64 << 10;
 
 /// A file that is named on the command line, and is known to be readable.
@@ -146,7 +146,7 @@ pub(super) fn matching(project: &Project, glob: &str) -> impl Iterator<Item = Pa
 }
 
 /// What makes this log this log: the lines before its first failure, and that failure.
-pub(super) fn identity(head: &[u8], first: &Failed) -> String {
+fn identity(head: &[u8], first: &Failed) -> String {
     let mut hasher = blake3::Hasher::new();
     let before = usize::try_from(first.line.saturating_sub(1)).unwrap_or(usize::MAX);
     for line in head.split_inclusive(|byte| *byte == b'\n').take(before) {

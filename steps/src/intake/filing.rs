@@ -12,7 +12,7 @@ use super::queue::Queue;
 use super::release::Releases;
 use super::seen::{Mark, Marks};
 use super::{Delivery, FAILURE, Filed, Intake, Occurrence, Offset, Receipt, Result, tally};
-use crate::incident;
+use crate::{agent, incident};
 
 /// An incident that the batch has occurrences of.
 struct Case<'a> {
@@ -110,7 +110,13 @@ impl Intake<'_> {
             let passed_today = queue.passed_today(&incident.kind).await?;
             let circumstances = Circumstances { standing, stale: latest.is_none(), passed_today };
             let limits = self.project.settings.intake.limits(&incident.kind);
-            let verdict = gate::judge(limits, &incident, &circumstances, now);
+            let mut verdict = gate::judge(limits, &incident, &circumstances, now);
+            if verdict.admitted && incident.kind == FAILURE {
+                let budget = &self.project.settings.budget;
+                let spent = agent::over_budget(store, budget, &incident.fingerprint).await?;
+                verdict.admitted = spent.is_none();
+                verdict.checks.extend(spent.map(|reason| gate::check("budget", false, reason)));
+            }
             match latest.filter(|_| verdict.admitted) {
                 Some(Failure { signal, .. }) => {
                     queued = queue.admit(commit, &mut incident, signal, verdict).await?;

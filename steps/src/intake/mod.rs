@@ -3,6 +3,7 @@
 //! A batch lands in one commit, with its runs and its source's offset. Only the store's
 //! preconditions keep duplicates out, so any number of processes may call this at once.
 
+mod ask;
 mod filing;
 mod gate;
 mod own;
@@ -24,6 +25,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::Project;
+pub use ask::ask;
 pub use gate::{Status, preview};
 pub(crate) use portrait::note_command;
 pub use seen::Mark;

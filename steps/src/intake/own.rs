@@ -11,7 +11,7 @@ use crate::Project;
 
 /// A line of progress, or of tracing with one of mendloop's crates as its target.
 static OWN_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\[ *\d+\.\ds\] |^mendloop(_(state|engine|signals|steps))?(::\w+)*(: |$)")
+    Regex::new(r"^\[[ \d]{4,}\.\ds\] |^mendloop(_(state|engine|signals|steps))?(::\w+)*(: |$)")
         .expect("the pattern is valid")
 });
 
@@ -45,13 +45,13 @@ pub(super) fn tell(receipt: &Receipt) {
 }
 
 impl Intake<'_> {
-    /// A repair that fails is mendloop's own trouble, which no patch to the project can cure.
+    /// A repair or a task that fails is mendloop's own trouble, which no patch to the project can cure.
     pub(super) async fn is_repair(self, run: Option<&RunId>) -> Result<bool> {
         let Some(run) = run else {
             return Ok(false);
         };
         let summary = self.engine.store().read::<RunSummary>(Table::Runs, run.as_str()).await?;
-        Ok(summary.is_some_and(|summary| summary.value.workflow == "repair"))
+        Ok(summary.is_some_and(|summary| ["repair", "task"].contains(&&*summary.value.workflow)))
     }
 
     /// The depth of a signal from `run`. It is read from the store, so no sender can reset it.

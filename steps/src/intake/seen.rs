@@ -34,6 +34,13 @@ impl Mark {
         Self { row, hash: failure.digest.wrapping_add(failure.line) }
     }
 
+    /// For the `nth` of equal records that a source gives with a time, and may give again.
+    pub fn in_time(source: &str, failure: &Failure, nth: u64) -> Option<Self> {
+        let minute = failure.signal.unix_millis()? / 60_000;
+        let row = format!("time/{:016x}/{minute}", hash(&[source.as_bytes()]));
+        Some(Self { row, hash: failure.digest.wrapping_add(nth) })
+    }
+
     /// For a signal that its sender has named. Senders that count from 1 do not collide.
     pub(super) fn of_id(failure: &Failure) -> Option<Self> {
         let id = failure.signal.id.as_ref().filter(|id| !id.trim().is_empty())?;

@@ -31,8 +31,8 @@ pub enum Feed {
     Command { argv: Vec<String>, timeout: Duration },
     /// Failed runs of GitHub Actions.
     Actions,
-    /// Open issues with a label, as tasks.
-    Issues { label: String },
+    /// Open issues with `forge.label`, as tasks.
+    Issues,
     /// Requests that carry the source token of the same name.
     Http,
 }
@@ -72,7 +72,6 @@ struct Written {
     from: Option<Beginning>,
     command: Option<CommandLine>,
     timeout: Option<Period>,
-    label: Option<String>,
 }
 
 fn needed(key: &str, value: Option<String>) -> Result<String, String> {
@@ -87,7 +86,6 @@ impl Written {
             ("from", self.from.is_some(), Kind::Log, "log"),
             ("command", self.command.is_some(), Kind::Command, "command"),
             ("timeout", self.timeout.is_some(), Kind::Command, "command"),
-            ("label", self.label.is_some(), Kind::Issues, "issues"),
         ];
         match keys.into_iter().find(|(_, given, kind, _)| *given && *kind != self.kind) {
             Some((key, _, _, kind)) => {
@@ -122,10 +120,7 @@ impl TryFrom<Written> for Source {
                 (Feed::Command { argv, timeout }, name, 60)
             }
             Kind::Actions => (Feed::Actions, "actions".into(), 300),
-            Kind::Issues => {
-                let label = needed("label", written.label.or(Some("mendloop".into())))?;
-                (Feed::Issues { label: label.clone() }, format!("issues:{label}"), 300)
-            }
+            Kind::Issues => (Feed::Issues, "issues".into(), 300),
             Kind::Http => (Feed::Http, String::new(), 1),
         };
         let every = written.every.map_or(Duration::from_secs(seconds), |period| period.0);

@@ -21,6 +21,7 @@ mod recall;
 mod run;
 mod sequence;
 mod set;
+mod signal;
 mod sleep;
 mod triage;
 mod verify;
@@ -44,6 +45,7 @@ pub fn kinds(project: &Arc<Project>) -> Kinds {
         .add(approval::Approval(project()))
         .add(sleep::Sleep)
         .add(agent::Agent(project()))
+        .add(signal::Signal(project()))
         .add(wait::Wait)
         .add(http::Http(project()))
         .add(workflow::Workflow)

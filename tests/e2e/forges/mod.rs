@@ -8,6 +8,7 @@ mod github;
 mod http;
 mod limits;
 mod openapi;
+mod polling;
 mod proxy;
 pub(crate) mod site;
 

@@ -2,5 +2,6 @@
 
 mod cluster;
 mod connecting;
+mod intake;
 mod soak;
 mod workers;

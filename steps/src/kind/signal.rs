@@ -1,0 +1,63 @@
+//! `signal`: hands a signal to intake, once however often the step is started.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use mendloop_engine::{Conclusion, Context, Step, StepError};
+use mendloop_state::RunId;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Project;
+use crate::error::Result;
+use crate::intake::{Delivery, Intake, Origin};
+
+pub(super) struct Signal(pub(super) Arc<Project>);
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Settings {
+    /// What happened, in a line.
+    reason: String,
+    /// Any other field of a signal, such as `kind`, `detail` or `fingerprint`.
+    #[serde(flatten)]
+    fields: Map<String, Value>,
+}
+
+#[derive(Default, Serialize)]
+struct Output {
+    /// The incident's id. There is none if an ignore rule matched.
+    incident: Option<String>,
+    fingerprint: Option<String>,
+    count: u64,
+    /// The incident's unfinished run, whether new or old.
+    run: Option<RunId>,
+    /// Why the intake gate queued no run.
+    unmet: Vec<String>,
+}
+
+#[async_trait]
+impl Step for Signal {
+    type Settings = Settings;
+    const NAME: &'static str = "signal";
+
+    async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
+        let Settings { reason, mut fields } = settings;
+        fields.insert("reason".into(), reason.into());
+        fields.entry("run_id").or_insert(context.run().as_str().into());
+        let signal = mendloop_signals::Signal::try_from(Value::Object(fields))
+            .map_err(|cause| StepError::fatal(cause.to_string()))?;
+        let source = Some(format!("step {}", context.name()));
+        let origin = Origin { source, reproduce: None, run: Some(context.run().clone()) };
+        let delivery = Delivery { origin, key: Some(context.key()), offset: None };
+        let receipt = Intake::new(context.engine(), &self.0).submit(vec![signal], delivery).await;
+        let filed = receipt.map_err(|cause| StepError::new(cause.to_string()))?.incidents.pop();
+        Conclusion::done(&filed.map_or_else(Output::default, |filed| Output {
+            incident: Some(filed.id),
+            fingerprint: Some(filed.fingerprint),
+            count: filed.count,
+            run: filed.open,
+            unmet: filed.unmet,
+        }))
+    }
+}
