@@ -58,12 +58,12 @@ export function run(context, id) {
     /** @type {HTMLElement | null} */ (document.querySelector(".confirm :is(textarea, button)"))?.focus();
   };
 
-  /** @param {Run} run */
-  function buttons({ status, ended, good }) {
+  /** @param {Run} run @param {string | undefined} asked */
+  function buttons({ status, ended, good }, asked) {
     const disabled = action.busy;
     if (ended) return !good && h("button", { onclick: confirm({}) }, icon("again"), "Retry");
     return [
-      status === "paused"
+      status === "paused" || asked === "paused"
         ? h("button", { onclick: () => steer("resume"), disabled }, icon("runs"), "Resume")
         : h("button", { onclick: () => steer("pause"), disabled }, icon("pause"), "Pause"),
       h("button", { onclick: confirm({ cancel: true }) }, icon("cross"), "Cancel"),
@@ -121,6 +121,8 @@ export function run(context, id) {
     ]);
     const data = { run, moments: history.items, logs };
     latest = run;
+    // A run that was asked to stop keeps its status until its steps have.
+    const asked = data.moments.findLast(({ event }) => ["paused", "resumed", "retried", "cancelling"].includes(event))?.event;
     // A step's first output is no event, so look again until each running step has some.
     const silent = withItems(run).some((step) => step.status === "running" && logs.filter((log) => log.step === step.name).length < step.attempts);
     if (silent && !document.hidden) lookAgain();
@@ -137,9 +139,10 @@ export function run(context, id) {
       return h("div.stack", {},
         heading(run.title || run.workflow,
           [runBadge(run), h("span", {}, "started ", when(run.created)), run.ended && h("span", {}, `took ${took(run.created, run.ended)}`), run.parent && h("span", {}, "a child of ", runLink(run.parent))],
-          operates && buttons(run),
+          operates && buttons(run, asked),
           [h("a", { href: "#/runs" }, "Runs"), h("a", { href: `#/runs?workflow=${encodeURIComponent(run.workflow)}` }, run.workflow), h("span.id", {}, run.id)]),
         action.view(), confirmation(), standing(run),
+        run.status === "running" && asked === "paused" && notice("info", "It will pause when its running steps have finished."),
         h("div.card", { "data-key": "graph" }, graph(run.graph, describer(context, run, tab === "steps" ? step : null))),
         h("nav.tabs", { "aria-label": "Views", "data-key": "tabs" }, tabs.map(link)),
         tab === "review" ? review(run, changes) : tab === "steps" ? stepsView(context, data, step, retry) : historyView(data, !!history.next));
