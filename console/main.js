@@ -6,10 +6,10 @@ import { route } from "./routes.js";
 import { frame, signInForm } from "./shell.js";
 import { problem } from "./parts/layout.js";
 
-/** @import { Context, Page, Session } from "./types.js" */
+/** @import { Context, Page, RunSummary, Session } from "./types.js" */
 
 /** However busy the server is, a page is read again no more often than this. */
-const QUIET_MS = 400;
+const QUIET_MS = 200;
 /** Not every change is an event: a signal that only counts is none. */
 const REREAD_MS = 15_000;
 const RECONNECT_MS = 2000;
@@ -19,7 +19,7 @@ const pause = (/** @type {number} */ ms) => new Promise((done) => setTimeout(don
 
 /** @type {Session | null} */
 let session = null;
-/** @type {{ path: string, context: Context, page: Page, view: (() => Node) | null, error: Refusal | null, reading: boolean, stale: boolean } | null} */
+/** @type {{ path: string, context: Context, page: Page, view: (() => Node) | null, error: Refusal | null, refresh: () => void } | null} */
 let open = null;
 /** @type {Refusal | null} */
 let signInError = null;
@@ -42,28 +42,51 @@ function draw() {
   update(root, next);
 }
 
-/** Reads the open page's data. Calls that come meanwhile become one more read. */
-async function reread() {
-  const mine = open;
-  if (!mine) return;
-  mine.stale = true;
-  if (mine.reading) return;
-  mine.reading = true;
-  while (mine.stale && mine === open) {
-    mine.stale = false;
-    const first = !mine.view;
-    try {
-      const [view, inbox] = await Promise.all([mine.page.load(), list("/inbox", { limit: 1 })]);
-      [mine.view, mine.error, waiting] = [view, null, inbox.total];
-    } catch (error) {
-      mine.error = Refusal.of(error);
-      if (mine.error.status === 401) leave(mine.error);
+/**
+ * Makes a read that can be asked for at any rate. Calls that come during one become one more, after
+ * a pause that grows with the time that it took, so an open console never keeps a server busy.
+ * @param {() => Promise<void>} read
+ */
+function paced(read) {
+  let [reading, again] = [false, false];
+  return async () => {
+    again = true;
+    if (reading) return;
+    for (reading = true; again; reading = again) {
+      const began = performance.now();
+      again = false;
+      await read();
+      await pause(Math.min(REREAD_MS, Math.max(QUIET_MS, 3 * (performance.now() - began))));
     }
-    draw();
-    if (first && mine === open) root.querySelector("main")?.focus({ preventScroll: true });
-    if (mine.stale) await pause(QUIET_MS);
+  };
+}
+
+/** Reads the page that has this context, unless it has been left. @param {Context} context */
+async function read(context) {
+  const mine = open;
+  if (mine?.context !== context) return;
+  const first = !mine.view && !mine.error;
+  try {
+    [mine.view, mine.error] = [await mine.page.load(), null];
+  } catch (error) {
+    mine.error = Refusal.of(error);
+    if (mine.error.status === 401 && mine === open) leave(mine.error);
   }
-  mine.reading = false;
+  draw();
+  if (first && mine === open) root.querySelector("main")?.focus({ preventScroll: true });
+}
+
+const recount = paced(async () => {
+  const total = session ? await list("/inbox", { limit: 1 }).then((inbox) => inbox.total, () => waiting) : 0;
+  if (total === waiting) return;
+  waiting = total;
+  draw();
+});
+
+/** @param {RunSummary} [changed] The run that is the reason, if one is. */
+function refresh(changed) {
+  if (!changed || (open?.page.follows?.(changed) ?? true)) open?.refresh();
+  recount();
 }
 
 function navigate() {
@@ -74,13 +97,13 @@ function navigate() {
   if (open?.path === path) {
     open.context.query = query;
   } else {
-    const context = { session, query, draw, reread };
-    const page = route(path, context);
-    open = { path, context, page, view: null, error: null, reading: false, stale: false };
+    /** @type {Context} */
+    const context = { session, query, draw, reread: () => open?.context === context && open.refresh() };
+    open = { path, context, page: route(path, context), view: null, error: null, refresh: paced(() => read(context)) };
     scrollTo(0, 0);
   }
   draw();
-  reread();
+  refresh();
 }
 
 /** A hidden tab lets go of its stream, because a browser allows a host only six connections. */
@@ -90,11 +113,11 @@ async function follow() {
   while (session && !document.hidden && !signal.aborted) {
     await listen(signal, (event, run) => {
       live = true;
-      if (event === "ready" || (open?.page.follows?.(run) ?? true)) reread();
+      refresh(event === "run" ? run : undefined);
     }).catch(() => {});
     if (signal.aborted) return;
     live = false;
-    reread();
+    refresh();
     await pause(RECONNECT_MS);
   }
 }
@@ -136,6 +159,6 @@ async function signOut() {
 
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", follow);
-setInterval(() => document.hidden || reread(), REREAD_MS);
+setInterval(() => document.hidden || refresh(), REREAD_MS);
 setInterval(() => !document.hidden && open?.page.ticking?.() && draw(), 1000);
 enter();

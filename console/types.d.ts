@@ -9,7 +9,7 @@ export interface Context {
   /** Draws the page again from the data that it has. */
   draw(): void;
   /** Reads its data again, and draws it. */
-  reread(): Promise<void>;
+  reread(): void;
 }
 
 export interface Page {

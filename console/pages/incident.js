@@ -13,7 +13,7 @@ import { capital, counted, when } from "../parts/words.js";
 /** @param {string} title @param {Verdict} verdict */
 function gate(title, { at, checks }) {
   return card(title, when(at), body(h("ul.rules", {}, checks.map(({ rule, met, detail }) =>
-    h("li", {}, mark(met), h("div", {}, h("b", {}, capital(rule)), h("p.muted", {}, prose(capital(detail)))))))));
+    h("li", {}, mark(met), h("div", {}, h("b", {}, capital(rule.replaceAll("_", " "))), h("p.muted", {}, prose(capital(detail)))))))));
 }
 
 /** @param {Why["samples"]} samples */

@@ -32,7 +32,7 @@ export const sparkline = (history) => bars(history, 24, "").node;
 
 /** @param {Counts} history */
 export function histogram(history) {
-  const { node, start, width, most } = bars(history, 48, "large");
+  const { node, start, width, most } = bars(history, 36, "large");
   return {
     scale: `each bar is ${span(width)}, and the tallest is ${most.toLocaleString()}`,
     content: [node, h("div.axis", {}, h("span", {}, moment(start)), h("span", {}, "now"))],

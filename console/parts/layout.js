@@ -120,7 +120,7 @@ export class Action {
     await request().catch((error) => (this.error = Refusal.of(error)));
     this.busy = false;
     this.context.draw();
-    await this.context.reread();
+    this.context.reread();
   }
 
   view() {

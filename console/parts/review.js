@@ -135,7 +135,7 @@ export function gates(run) {
 export function details(run) {
   const [intake, triage, approval, issue, pull] = ["intake", "triage", "approval", "issue", "pull_request"].map((kind) => outputOf(run, kind));
   const { usage, incident } = run;
-  const cost = usage?.calls ? `${usage.cost ? dollars(usage.cost) : "not reported"}, for ${counted(usage.calls, "call")} in ${span(usage.seconds * 1000)}` : usage && isRepair(run) && "no model was called";
+  const cost = usage.calls ? `${usage.cost ? dollars(usage.cost) : "not reported"}, for ${counted(usage.calls, "call")} in ${span(usage.seconds * 1000)}` : isRepair(run) && "no model was called";
   return card("Details", null, body(facts([
     ["Started", when(run.created)],
     ["Incident", incident && h("a", { href: `#/incidents/${incident.id ?? run.id}` }, incident.count ? `seen ${counted(incident.count, "time")}` : "its history")],

@@ -10,7 +10,7 @@ import { capital, took, when } from "./words.js";
 /** @type {Record<string, [tone: string, shape: string]>} */
 const LOOKS = {
   running: ["info", "spin"],
-  open: ["info", "spin"],
+  open: ["info", "dot"],
   waiting: ["info", "clock"],
   "pr-open": ["info", "clock"],
   asking: ["warn", "person"],
@@ -66,7 +66,7 @@ export function runTable(runs) {
       h("small", {}, h("span.id", {}, run.id), run.title && ` · ${run.workflow}`),
     ]],
     ["Status", "", runBadge],
-    ["Started", "minor.number", (run) => when(run.created)],
+    ["Started", "number.muted", (run) => when(run.created)],
     ["Took", "minor.number", (run) => run.ended && took(run.created, run.ended)],
   ], runs, (run) => run.id);
 }

@@ -10,6 +10,7 @@ use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use mendloop_state::{RunStatus, Table, Timestamp};
+use mendloop_steps::agent::{self, Account};
 use serde_json::json;
 
 use super::Api;
@@ -96,6 +97,8 @@ pub(super) async fn metrics(server: Api) -> Answer {
         age.as_secs(),
     );
 
+    let today = agent::spent(server.app.store(), Account::Day(Timestamp::now())).await?;
+    text.one("agent_dollars_today", "What agents have spent since midnight UTC.", today.cost);
     text.one(
         "signals_total",
         "Signals that this process has counted over HTTP.",

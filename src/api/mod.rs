@@ -1,6 +1,6 @@
 //! The HTTP API, and the console's files.
 //!
-//! A handler never drives a run. It records a request, and the worker acts on that.
+//! A handler that starts or steers a run only records the request. The worker acts on it.
 
 mod access;
 mod console;

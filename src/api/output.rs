@@ -54,6 +54,14 @@ enum Of {
     Culprit,
 }
 
+/// How a step's output refers to a change.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Held {
+    Patch(Artifact),
+    Commit(String),
+}
+
 pub(super) async fn logs(server: Api, TheRun(id): TheRun) -> Answer<Json<Vec<Value>>> {
     let engine = &server.app.engine;
     let mut listed = Vec::new();
@@ -109,23 +117,18 @@ pub(super) async fn diff(
     Asked(Change { of }): Asked<Change>,
 ) -> Answer {
     let (app, run) = (&server.app, server.app.engine.load(&id).await?.view());
-    let said = |field| run.steps.iter().rev().filter_map(move |step| step.output.pointer(field));
-    let commit = |field| said(field).find_map(Value::as_str);
-    let text = match of {
-        Of::Patch => match said("/patch").find_map(|patch| Artifact::deserialize(patch).ok()) {
-            Some(patch) => Some(start_of(&app.store().fetch(&patch).await?).await?),
-            None => None,
-        },
-        Of::Prepared | Of::Culprit => {
-            let field =
-                if matches!(of, Of::Prepared) { "/prepared" } else { "/bisection/culprit/commit" };
-            match commit(field) {
-                Some(commit) => {
-                    app.project.show(commit, MAX_DIFF + 1).await.map_err(Failure::broken)?
-                }
-                None => None,
-            }
+    let field = match of {
+        Of::Patch => "/patch",
+        Of::Prepared => "/prepared",
+        Of::Culprit => "/bisection/culprit/commit",
+    };
+    let mut said = run.steps.iter().rev().filter_map(|step| step.output.pointer(field));
+    let text = match said.find_map(|value| Held::deserialize(value).ok()) {
+        Some(Held::Patch(patch)) => Some(start_of(&app.store().fetch(&patch).await?).await?),
+        Some(Held::Commit(id)) => {
+            app.project.show(&id, MAX_DIFF + 1).await.map_err(Failure::broken)?
         }
+        None => None,
     };
     let mut text = text.ok_or_else(|| {
         let hint = format!("/api/runs/{id} shows how far it got");

@@ -66,6 +66,8 @@ pub(super) fn operations() -> Vec<Op> {
         Op::delete("/api/memory/{run}", Operate, lessons::forget).named("forgetLesson", "Forget it"),
         Op::get("/api/stats", Read, lessons::stats).named("showStats", "The funnel from signals to merged fixes").query::<lessons::Since>().gives("Object"),
 
+        Op::post("/api/doctor", Operate, upkeep::doctor).named("checkSetUp", "Check git, the forge, the agent and the sandbox").body::<upkeep::Examination>().slow().gives("Object"),
+        Op::post("/api/reset", Operate, upkeep::reset).named("resetForge", "Close and delete what mendloop has published").body::<upkeep::Consent>().slow().gives("Object"),
         Op::post("/api/gc", Operate, upkeep::gc).named("collectGarbage", "Delete what is old and finished").body::<upkeep::Sweep>().slow().gives("Object"),
         Op::get("/api/export", Operate, upkeep::export).named("exportStore", "The whole store, as it stands at one moment").text("application/x-ndjson"),
 

@@ -7,6 +7,7 @@ use axum::{Extension, Json};
 use mendloop_engine::Request;
 use mendloop_state::{Commit, RunId};
 
+use mendloop_steps::agent;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -88,6 +89,7 @@ async fn describe(app: &App, id: &RunId) -> Answer<Json<Value>> {
     let mut view = json!(run.view());
     view["graph"] = run.workflow().to_json()["steps"].take();
 
+    view["usage"] = json!(agent::usage(app.store(), id).await?);
     view["incident"] = run.trigger()["incident"].clone();
     Ok(Json(view))
 }

@@ -1,4 +1,4 @@
-//! `doctor`, `gc` and `export`.
+//! `doctor`, `reset`, `gc` and `export`.
 
 use std::io;
 
@@ -15,6 +15,8 @@ use tokio_util::codec::{BytesCodec, FramedRead};
 use super::Api;
 use super::refusal::Answer;
 use super::request::Given;
+use crate::commands::doctor::{Diagnosis, diagnose};
+use crate::commands::reset::Plan;
 use crate::failure::Failure;
 use crate::retention::{self, Collected, Options};
 
@@ -27,6 +29,44 @@ pub(super) struct Sweep {
     older_than: Option<Period>,
     /// Only say what would be deleted.
     dry_run: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Examination {
+    /// Do not run `repo.check`.
+    quick: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Consent {
+    /// Without it, nothing is changed.
+    yes: bool,
+}
+
+pub(super) async fn doctor(
+    server: Api,
+    Given(Examination { quick }): Given<Examination>,
+) -> Answer<Json<Diagnosis>> {
+    let app = server.app.clone();
+    let work = server.apart(async move { diagnose(&app, quick).await })?;
+    Ok(Json(work.await.map_err(Failure::broken)?))
+}
+
+pub(super) async fn reset(
+    server: Api,
+    Given(Consent { yes }): Given<Consent>,
+) -> Answer<Json<Plan>> {
+    let app = server.app.clone();
+    let work = server.apart(async move {
+        let mut plan = Plan::new(&app).await?;
+        if yes {
+            plan.carry_out(&app).await?;
+        }
+        Ok::<_, Failure>(plan)
+    })?;
+    Ok(Json(work.await.map_err(Failure::broken)??))
 }
 
 pub(super) async fn gc(

@@ -3,7 +3,7 @@
 mod check;
 mod decide;
 mod demo;
-mod doctor;
+pub(crate) mod doctor;
 mod export;
 mod fix;
 mod gc;
@@ -19,7 +19,7 @@ mod memory;
 mod new;
 mod next;
 mod rerun;
-mod reset;
+pub(crate) mod reset;
 mod resume;
 mod retry;
 mod run;

@@ -19,7 +19,7 @@ pub(crate) struct Args {
 }
 
 #[derive(Serialize)]
-struct Plan {
+pub(crate) struct Plan {
     #[serde(flatten)]
     sweep: Sweep,
     /// The unfinished runs that published any of it.
@@ -56,7 +56,7 @@ impl Args {
 }
 
 impl Plan {
-    async fn new(app: &App) -> Result<Self> {
+    pub(crate) async fn new(app: &App) -> Result<Self> {
         let sweep = Sweep::find(&app.project, &app.shutdown).await.map_err(Failure::broken)?;
         let mut runs = Vec::new();
         for summary in app.engine.unfinished().await? {
@@ -84,7 +84,7 @@ impl Plan {
             .collect()
     }
 
-    async fn carry_out(&mut self, app: &App) -> Result<()> {
+    pub(crate) async fn carry_out(&mut self, app: &App) -> Result<()> {
         for run in &self.runs {
             // It may have ended while the question was open.
             if !app.engine.load(run).await?.status().is_finished() {

@@ -13,6 +13,9 @@ try {
       const path = fileURLToPath(new URL(`../../console${new URL(route.request().url()).pathname}`, import.meta.url));
       return route.fulfill({ path });
     });
+    await page.goto(sample.project.url);
+    await page.getByLabel("Token").waitFor();
+    await page.screenshot({ path: `${process.argv[2]}/sign-in-${look}.png` });
     await page.goto(sample.project.mendloop("token", "link").link);
     await page.getByText("Live", { exact: true }).waitFor();
     for (const [name, [path, text]] of Object.entries(await pages(sample))) {

@@ -202,9 +202,10 @@ export async function shop() {
 
   await project.serve();
   const signals = ERRORS.flatMap(([reason, detail, count], kind) => Array.from({ length: count }, (_, n) => ({
-    reason, detail: detail || null, source: "storefront", release: "4.2.0",
+    reason, detail: detail || null, release: "4.2.0",
     time: new Date(Date.now() - 22 * 3_600_000 * (n / count) ** (kind === 1 ? 0.7 : 1.6) - (n % 7) * 900_000).toISOString(),
   })));
-  await project.api("/signals", signals);
+  const { token } = project.mendloop("token", "add", "storefront", "--role", "source");
+  await fetch(`${project.url}/api/signals`, { method: "POST", headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(signals) });
   return { project, runs };
 }

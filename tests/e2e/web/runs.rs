@@ -251,6 +251,19 @@ fn the_store_is_exported_and_collected_while_it_serves() {
 }
 
 #[test]
+fn the_set_up_is_checked_and_a_reset_changes_nothing_without_a_yes() {
+    let (project, _) = Project::broken(0);
+    let run = format!("/api/runs/{}", text(&project.json("fix --yes -- sh tests/add.sh", 0)["id"]));
+    let server = Server::start(&project);
+    assert_eq!(server.post("/api/doctor", json!({"quick": true})).is(200)["ok"], true);
+    for (yes, status, branches) in [(false, "waiting", 1), (true, "cancelled", 0)] {
+        assert_eq!(server.post("/api/reset", json!({"yes": yes})).is(200)["done"], yes);
+        server.until(&run, "status", status);
+        assert_eq!(project.published()[1], branches);
+    }
+}
+
+#[test]
 fn the_manual_lists_every_operation() {
     let project = asking();
     let manual = include_str!("../../../docs/api.md")
