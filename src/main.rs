@@ -64,5 +64,6 @@ fn main() -> ExitCode {
         result
     });
     let exit = result.unwrap_or_else(|failure| ui.fail(&failure));
+    ui::spinner::clear();
     ExitCode::from(exit as u8)
 }

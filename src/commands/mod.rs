@@ -1,6 +1,7 @@
 //! The commands, one a file.
 
 mod check;
+mod completions;
 mod decide;
 mod demo;
 pub(crate) mod doctor;
@@ -83,6 +84,7 @@ pub(crate) enum Command {
     Check(check::Args),
     Test(test::Args),
     Graph(graph::Args),
+    Completions(completions::Args),
     Export(export::Args),
     Import(import::Args),
     Gc(gc::Args),
@@ -126,6 +128,7 @@ impl Command {
             Self::Check(args) => args.run(ui),
             Self::Test(args) => args.run(ui).await,
             Self::Graph(args) => args.run(ui),
+            Self::Completions(args) => args.run(),
             Self::Export(args) => args.run(ui).await,
             Self::Import(args) => args.run(ui).await,
             Self::Gc(args) => args.run(ui).await,

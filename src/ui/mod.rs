@@ -4,6 +4,7 @@
 
 pub(crate) mod incident;
 pub(crate) mod run;
+pub(crate) mod spinner;
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -51,6 +52,10 @@ impl Ui {
         }
         let elapsed = self.began.elapsed().as_secs_f64();
         to_stderr(&format!("[{elapsed:6.1}s] {}\n", sentence.as_ref()));
+        // With several runs, or a server that is idle, there is no one piece of work to time.
+        if !self.names_runs.load(Ordering::Relaxed) {
+            spinner::show();
+        }
     }
 
     pub(crate) fn say_of(&self, run: &RunId, sentence: &str) {
@@ -69,6 +74,7 @@ impl Ui {
     ) -> Result<()> {
         let text =
             if self.json { serde_json::to_string_pretty(value)? } else { printable(&text()) };
+        spinner::clear();
         written(writeln!(io::stdout().lock(), "{}", text.trim_end()))
     }
 
@@ -96,6 +102,7 @@ impl Ui {
 }
 
 fn to_stderr(text: &str) {
+    spinner::clear();
     // With stderr gone there is nobody left to tell, and the work is worth finishing.
     io::stderr().write_all(printable(text).as_bytes()).unwrap_or_default();
 }

@@ -65,6 +65,26 @@ mod tests {
     }
 
     #[test]
+    fn no_damage_to_an_entry_makes_decoding_panic() {
+        let events = vec![
+            Event::Step(
+                3,
+                StepEvent::Failed { error: "é".into(), output: Json(json!({"a": [1]})) },
+            ),
+            Event::Retried { from: vec![1, 300], note: None },
+        ];
+        let entry = crate::Entry { at: crate::Timestamp::from_millis(1 << 40), events };
+        let sound = encode(&entry).unwrap();
+        for position in 0..sound.len() {
+            assert!(decode::<crate::Entry>(&sound[..position]).is_err());
+            for byte in (0..=255).filter(|byte| *byte != sound[position]) {
+                let damaged = [&sound[..position], &[byte], &sound[position + 1..]].concat();
+                assert_ne!(decode::<crate::Entry>(&damaged).ok().as_ref(), Some(&entry));
+            }
+        }
+    }
+
+    #[test]
     fn trailing_bytes_and_newer_formats_are_refused() {
         assert!(matches!(decode::<u8>(&[FORMAT, 1, 2]), Err(StoreError::Damaged(_))));
         assert!(matches!(decode::<u8>(&[FORMAT + 1, 1]), Err(StoreError::Newer { .. })));

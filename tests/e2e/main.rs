@@ -13,6 +13,7 @@ mod pipelines;
 mod incidents;
 mod postgres;
 mod project;
+mod reliability;
 mod repairs;
 mod retention;
 mod serving;

@@ -22,7 +22,7 @@ use crate::{Context, Engine, EngineError, Hold, Run};
 /// Most steps are over before this, and then the store need not be asked for news at all.
 const WATCH_AFTER: Duration = Duration::from_millis(20);
 /// How long workers leave a run alone after it could not be driven.
-const AFTER_ERROR: Duration = Duration::from_secs(15);
+const AFTER_ERROR: Duration = Duration::from_secs(10);
 
 type Finished = (Started, Result<Vec<Report>, StoreError>);
 

@@ -64,8 +64,13 @@ impl Journal {
     }
 
     pub(super) async fn load(engine: &Engine, id: &RunId) -> Result<Self, EngineError> {
-        let missing = || StoreError::Damaged(format!("run {id} has no beginning"));
-        Ok(Self::load_if_any(engine, id).await?.ok_or_else(missing)?)
+        let cause = match Self::load_if_any(engine, id).await {
+            Ok(Some(journal)) => return Ok(journal),
+            Ok(None) => "it has no beginning".into(),
+            Err(EngineError::Store(StoreError::Damaged(cause))) => cause,
+            Err(error) => return Err(error),
+        };
+        Err(StoreError::Damaged(format!("run {id}: {cause}")).into())
     }
 
     async fn load_if_any(engine: &Engine, id: &RunId) -> Result<Option<Self>, EngineError> {
@@ -97,10 +102,7 @@ impl Journal {
         for entry in page {
             for event in &entry.events {
                 if !self.run.admits(event) {
-                    return Err(StoreError::Damaged(format!(
-                        "run {} names a step that it lacks",
-                        self.run.id()
-                    )));
+                    return Err(StoreError::Damaged("it names a step that it lacks".into()));
                 }
                 self.run.apply(event, entry.at);
             }
@@ -148,7 +150,12 @@ impl Journal {
             .iter()
             .any(|write| matches!(write, Write::Timer { run, .. } if *run == id));
         if alarm != self.indexed.1 && !is_timed {
-            commit.write(Write::Timer { run: id.clone(), due: alarm });
+            // The clock may have gone back since a run that has work to do was created.
+            let is_ready = summary.status != RunStatus::Waiting;
+            commit.write(Write::Timer {
+                run: id.clone(),
+                due: alarm.map(|due| if is_ready { due.min(at) } else { due }),
+            });
         }
         // While it was paused, it did not look at what it waits for.
         if self.indexed.0.status == RunStatus::Paused && summary.status == RunStatus::Waiting {
@@ -190,13 +197,10 @@ impl Journal {
         at: Timestamp,
         events: Vec<Event>,
     ) -> Result<bool, EngineError> {
-        let (was, store) = (self.indexed.0.clone(), Arc::clone(self.engine.store()));
+        let store = Arc::clone(self.engine.store());
         self.stage(&mut commit, at, events)?;
         let summary = &self.indexed.0;
-        if *summary != was
-            && !Hold::WhileActive.lasts(summary)
-            && self.has_slots.load(Ordering::Relaxed)
-        {
+        if !Hold::WhileActive.lasts(summary) && self.has_slots.load(Ordering::Relaxed) {
             free_all(&store, &mut commit, summary).await?;
         }
         for orphan in std::mem::take(&mut self.run.orphans) {

@@ -184,9 +184,12 @@ impl Engine {
     async fn summaries(&self, scan: Scan) -> Result<Vec<RunSummary>, EngineError> {
         let mut summaries = Vec::new();
         for id in self.store().list::<RunId>(scan).await? {
-            summaries.extend(
-                self.store().read(Table::Runs, id.as_str()).await?.map(|stored| stored.value),
-            );
+            match self.store().read(Table::Runs, id.as_str()).await {
+                Err(StoreError::Damaged(cause)) => {
+                    tracing::warn!(run = %id, cause, "a damaged run is left out")
+                }
+                stored => summaries.extend(stored?.map(|stored| stored.value)),
+            }
         }
         Ok(summaries)
     }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mendloop_state::{Claimed, RunId};
+use mendloop_state::{Claim, Claimed, Commit, RunId, StoreError};
 use tokio::task::JoinSet;
 
 use crate::{Drive, Engine, EngineError};
@@ -52,13 +52,8 @@ impl Engine {
             };
             for claim in claims {
                 let (engine, how) = (self.clone(), how.clone());
-                drives.spawn(async move {
-                    let run = claim.run.clone();
-                    let driven = engine.drive_claimed(claim, &how).await;
-                    driven
-                        .inspect_err(|cause| tracing::warn!(%run, %cause, "cannot drive the run"))
-                        .is_ok()
-                });
+                let may_wait = !work.until_idle;
+                drives.spawn(async move { engine.work_on(claim, &how, may_wait).await });
             }
             if work.until_idle && drives.is_empty() {
                 break;
@@ -83,6 +78,28 @@ impl Engine {
             errors += usize::from(!ended.unwrap_or(false));
         }
         errors
+    }
+
+    /// Drives a run, and says whether that went without an error. If the store failed so that the
+    /// claim could not even be released, nobody else can take the run, so this tries until it can.
+    async fn work_on(&self, claim: Claim, how: &Drive, may_wait: bool) -> bool {
+        while let Err(cause) = self.drive_claimed(claim.clone(), how).await {
+            tracing::warn!(run = %claim.run, %cause, "cannot drive the run");
+            let mut probe = Commit::default();
+            probe.under(&claim);
+            let is_free = matches!(self.store().commit(probe).await, Err(StoreError::Conflict(_)));
+            if is_free
+                || !may_wait
+                || how
+                    .drain
+                    .run_until_cancelled(tokio::time::sleep(AFTER_ERROR * 5))
+                    .await
+                    .is_none()
+            {
+                return false;
+            }
+        }
+        true
     }
 
     /// Makes [`Self::server`] name this process for as long as it lives, unless it names another.

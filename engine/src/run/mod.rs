@@ -199,6 +199,7 @@ impl Run {
         let only_asks = self.status() == RunStatus::Waiting
             && !self.index.asking.is_empty()
             && self.index.timers.is_empty()
+            && self.index.polls.iter().all(|(_, step)| self.index.asking.contains(step))
             && !self.is_queued();
         if self.ended.is_some() || self.paused || self.cancels > 0 || only_asks {
             return None;

@@ -4,6 +4,8 @@ mod compile;
 mod definition;
 mod draw;
 mod file;
+#[cfg(test)]
+mod fuzz;
 mod gate;
 mod graph;
 mod inputs;

@@ -78,7 +78,15 @@ impl Database {
         Ok(Some(Self { tree, queue, board }))
     }
 
+    /// Whether a write has failed, after which memory may hold what the disk does not.
+    pub(super) fn has_failed(&self) -> bool {
+        self.queue.is_closed()
+    }
+
     pub(super) async fn answer(&self, request: Request) -> Result<Reply, StoreError> {
+        if self.has_failed() {
+            return Err(stopped());
+        }
         match request {
             Request::Hello => Ok(Reply::Done),
             Request::Snapshot(file) => self.submit(Job::Snapshot(file)).await,
@@ -86,7 +94,10 @@ impl Database {
                 self.read(move |tree| upkeep::tidy(tree, before).map(|()| Reply::Done)).await
             }
             Request::Commit(commit, holder) => self.submit(Job::Commit(commit, holder)).await,
-            Request::News(after) => Ok(Reply::News(self.board.news(after, WATCH).await)),
+            Request::News(after) => tokio::select! {
+                news = self.board.news(after, WATCH) => Ok(Reply::News(news)),
+                () = self.queue.closed() => Err(stopped()),
+            },
             Request::Counters(prefix) => self.read(move |tree| counters(tree, &prefix)).await,
             Request::Claim(run, holder, id) => self.submit(Job::Claim(run, holder, id)).await,
             Request::Watch(run, len) => self.watch(&run, len).await.map(|()| Reply::Done),
@@ -113,7 +124,6 @@ impl Database {
     }
 
     async fn submit(&self, job: Job) -> Result<Reply, StoreError> {
-        let stopped = || StoreError::Unreachable("the store's writer has stopped".into());
         let (reply, answer) = oneshot::channel();
         self.queue.send((job, reply)).await.map_err(|_| stopped())?;
         answer.await.map_err(|_| stopped())?
@@ -123,10 +133,14 @@ impl Database {
         let changed = self.board.watch(run, WATCH);
         let Tree { db, home, .. } = &self.tree;
         if !db.contains_key(key::entry(run, len)).map_err(StoreError::at(home))? {
-            changed.await;
+            tokio::select! { () = changed => {}, () = self.queue.closed() => {} }
         }
         Ok(())
     }
+}
+
+fn stopped() -> StoreError {
+    StoreError::Unreachable("the store could not be written, and must be opened again".into())
 }
 
 /// Refuses a newer store before sled touches it. Returns whether there is no store yet.

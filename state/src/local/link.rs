@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 
 use super::database::Database;
 use super::protocol::{Reply, Request};
@@ -19,13 +19,13 @@ const IDLE_CONNECTIONS: usize = 16;
 
 pub(super) struct Link {
     home: PathBuf,
-    owned: OnceCell<(Server, Arc<Database>)>,
+    owned: Mutex<Option<(Server, Arc<Database>)>>,
     idle: Mutex<Vec<Connection>>,
 }
 
 impl Link {
     pub(super) fn new(home: PathBuf) -> Self {
-        Self { home, owned: OnceCell::new(), idle: Mutex::default() }
+        Self { home, owned: Mutex::default(), idle: Mutex::default() }
     }
 
     pub(super) async fn call(&self, request: Request) -> Result<Reply, StoreError> {
@@ -33,7 +33,7 @@ impl Link {
         const PAUSE: Duration = Duration::from_millis(10);
         let mut cause = io::Error::from(io::ErrorKind::TimedOut);
         for _ in 0..PATIENCE.as_millis() / PAUSE.as_millis() {
-            if let Some((_, database)) = self.owned.get() {
+            if let Some(database) = self.database().await {
                 return database.answer(request).await;
             }
             match tokio::time::timeout(PATIENCE, self.call_owner(&request)).await {
@@ -42,10 +42,16 @@ impl Link {
                 Err(_) => break,
             }
             self.idle.lock().await.clear();
-            match self.owned.get_or_try_init(|| self.take_over()).await {
-                Ok(_) => {}
-                Err(Some(error)) => return Err(error),
-                Err(None) => tokio::time::sleep(PAUSE).await,
+            let mut owned = self.owned.lock().await;
+            if owned.is_none() {
+                match self.take_over().await {
+                    Ok(taken) => *owned = Some(taken),
+                    Err(Some(error)) => return Err(error),
+                    Err(None) => {
+                        drop(owned);
+                        tokio::time::sleep(PAUSE).await;
+                    }
+                }
             }
         }
         let owner = Address::read(&self.home)
@@ -53,6 +59,14 @@ impl Link {
         Err(StoreError::Unreachable(format!(
             "{owner} holds the store and does not answer ({cause}); if it is suspended, continue or end it"
         )))
+    }
+
+    /// The database, if this process has it. One whose write has failed is let go, to be opened
+    /// again from what is on disk: sled refuses all work after such a failure.
+    async fn database(&self) -> Option<Arc<Database>> {
+        let mut owned = self.owned.lock().await;
+        owned.take_if(|(_, database)| database.has_failed());
+        owned.as_ref().map(|(_, database)| Arc::clone(database))
     }
 
     async fn call_owner(&self, request: &Request) -> io::Result<Result<Reply, StoreError>> {

@@ -48,6 +48,9 @@ impl Writer {
             // A claim needs no sync: after a power cut its holder is dead anyway.
             let sync = jobs.iter().any(|(job, _)| matches!(job, Job::Commit(..)));
             let written = self.write(group.accepted, sync);
+            if written.is_err() {
+                queue.close();
+            }
             for ((job, reply), answer) in jobs.drain(..).zip(answers) {
                 let answer = written.clone().and(answer);
                 if let (Job::Commit(commit, _), Ok(_)) = (job, &answer) {
@@ -55,6 +58,9 @@ impl Writer {
                 }
                 // The caller may have gone; its commit stands all the same.
                 drop(reply.send(answer));
+            }
+            if written.is_err() {
+                return;
             }
         }
     }
