@@ -132,6 +132,41 @@ fn a_rejected_routine_is_not_proposed_again_and_a_history_s_secrets_are_not_stor
 }
 
 #[test]
+fn a_strong_brief_is_published_as_it_is() {
+    let project = example("research");
+    script(&project, "sh run.sh strong.md").exits(3);
+    assert!(!project.root.join("published").exists());
+    approve(&project, 0);
+    assert_eq!(project.read("published/strong.md"), project.read("strong.md"));
+    assert_eq!(project.json("incidents", 0), json!([]));
+}
+
+#[test]
+fn a_weak_brief_is_corrected_and_only_real_quotations_become_findings() {
+    let project = example("research");
+    script(&project, "sh run.sh")
+        .exits(3)
+        .says("“every build became twice as fast” is not in sources/trial.md")
+        .says("missing-citation");
+    approve(&project, 0);
+    assert!(project.read("published/weak.md").contains("Its cost was not measured"));
+    assert_eq!(project.json("incidents", 0)[0]["kind"], "weak-research");
+    let lesson = project.json("memory median build", 0)[0].clone();
+    assert_eq!(lesson["findings"], json!(["The cache saved 5 minutes of the median build."]));
+    assert_eq!(lesson["sources"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn an_invented_quotation_in_the_correction_never_passes() {
+    let project = example("research");
+    project.write("agent.sh", &project.read("agent.sh").replace("“%s”", "“%s for all”"));
+    script(&project, "sh run.sh").says("unproven").says("for all” is not in");
+    assert_eq!(step(&project.latest(), "correct")["attempts"], 3);
+    assert!(!project.root.join("published").exists());
+    assert_eq!(lesson(&project)["findings"], json!([]));
+}
+
+#[test]
 fn a_cited_private_address_is_not_fetched_unless_the_configuration_names_it() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let (port, (asked, requests)) = (server.local_addr().unwrap().port(), mpsc::channel());
