@@ -19,6 +19,8 @@ pub(super) struct Cursor {
     pub(super) id: Option<FileId>,
     /// Every record before it is stored, and none after it.
     pub(super) position: Position,
+    /// Where a record starts that is stored, and yet may have lines past the position.
+    pub(super) context: Option<Position>,
     /// The position is inside a line, whose rest is to be skipped.
     pub(super) mid_line: bool,
     /// The file's stamp when it had been read to its end.
@@ -48,6 +50,7 @@ impl Cursor {
             path: file.path.to_string_lossy().into_owned(),
             id: Some(file.id),
             position: Position::default(),
+            context: None,
             mid_line: false,
             done: None,
             lost: None,

@@ -1,6 +1,7 @@
 //! Reads the next part of one log, and moves its cursor past the records that have ended.
 //!
-//! Nothing is carried from one read to the next: a record that may still grow is read again.
+//! Only the cursor is carried from one read to the next: a record that may still grow is read again.
+//! Where streams interleave, so is one that ends after it, so that its last lines are no new record.
 
 use std::io;
 use std::time::Duration;
@@ -12,6 +13,8 @@ use super::log_file::{Found, LogFile, Text};
 
 /// Over the longest line and the longest record, and so bounds a batch.
 const PART_BYTES: usize = 2 << 20;
+/// How far back a read may start, to see the beginning of a record that another interrupts.
+const CONTEXT_BYTES: u64 = 1 << 20;
 /// How much longer a log must be quiet if it stops inside an indented block, such as a trace.
 const IN_A_TRACE: u32 = 5;
 /// How long a rotated log must be quiet before a last line without a line end is taken as whole.
@@ -43,62 +46,83 @@ pub(super) fn read(
     options: &Options,
     patience: Patience,
 ) -> io::Result<Part> {
-    let (edge, before) = (cursor.edge(), cursor.position);
-    let bytes = text.part(cursor.overlap_start(), edge + PART_BYTES)?;
-    if !cursor.fits(&bytes) {
+    let (before, checked) = (cursor.position, cursor.overlap_start());
+    let from = cursor.context.map_or(checked, |context| context.offset.min(checked));
+    let bytes = text.part(from, (before.offset - from) as usize + PART_BYTES)?;
+    let since = |offset: u64| bytes.get((offset - from) as usize..).unwrap_or_default();
+    if !cursor.fits(since(checked)) {
         // It was truncated just now. The next look finds where its text went.
         return Ok(Part::default());
     }
-    let (new, mut part) = (&bytes[edge..], Part::default());
-    part.more = new.len() == PART_BYTES;
-    let (start, mid_line) = first_record(new, before, cursor.mid_line);
-    let new = &new[(start.offset - before.offset) as usize..];
+    let mut part = Part { more: since(before.offset).len() == PART_BYTES, ..Part::default() };
+    let (start, mid_line) = first_record(since(before.offset), before, cursor.mid_line);
+    let resume = cursor.context.filter(|_| start == before).unwrap_or(start);
+    let Pass { mut reader, mut events, open } = Pass::over(since(resume.offset), resume, options);
+    let past_start = |at: Position| if at.offset < start.offset { start } else { at };
+    let (ended, last) = (past_start(reader.complete()), from + bytes.len() as u64);
 
-    let (mut reader, mut events) = (Reader::resume(options.clone(), start), Vec::new());
-    reader.push(new, |event| events.push(event));
-    let ended = reader.complete();
-    let has_grown = !file.gzip && start.offset + new.len() as u64 != file.len;
+    let has_grown = !file.gzip && last != file.len;
     let quiet = file.modified.elapsed().ok().filter(|_| !has_grown).unwrap_or_default();
-    let needed = patience.quiet * if stops_in_a_trace(new) { IN_A_TRACE } else { 1 };
-    let is_stuck = part.more && ended == before;
+    let needed =
+        patience.quiet * if stops_in_a_trace(since(start.offset)) { IN_A_TRACE } else { 1 };
     let is_settled = !part.more && (file.gzip || patience.is_over || quiet >= needed);
-    let mut flushed = Vec::new();
-    reader.flush(|event| flushed.push(event));
-    let mut end = ended;
-    if is_stuck || is_settled {
-        end = reader.complete();
-        events.append(&mut flushed);
-    } else {
-        part.holds = reader.complete() != ended;
-    }
-
-    let last = Position { offset: start.offset + new.len() as u64, lines: end.lines + 1 };
     let is_final = file.gzip || (file.found != Found::Named && quiet >= ABANDONED);
-    cursor.mid_line = mid_line;
-    if is_stuck && end == before {
-        events.push(Event::Problem(Problem { line: last.lines, kind: ProblemKind::LineRefused }));
-        (end, cursor.mid_line) = (last, true);
-    } else if is_settled && is_final && end.offset < last.offset {
-        // Read as one with the lines before it, since it may be the end of their record.
-        events.clear();
-        let mut whole = Reader::resume(options.clone(), start);
-        whole.push(new, |event| events.push(event));
-        whole.finish(|event| events.push(event));
-        end = last;
-    }
-    cursor.advance(&bytes, end);
-    let is_done = !part.more && end.offset == last.offset && (file.gzip || end.offset == file.len);
-    cursor.done = is_done.then(|| file.stamp());
+    let is_stuck = part.more && ended == before;
 
-    // Where streams interleave, a later record can end first. It will be read again.
+    (cursor.mid_line, cursor.context) = (mid_line, None);
+    let mut end = ended;
+    if is_settled && is_final {
+        let lines = resume.lines + reader.finish(|event| events.push(event)).lines;
+        end = Position { offset: last, lines };
+    } else if is_settled || is_stuck {
+        reader.flush(|event| events.push(event));
+        end = past_start(reader.complete());
+    } else {
+        reader.flush(drop);
+        part.holds = past_start(reader.complete()) != ended;
+        let context =
+            open.into_iter().find(|(read, _)| *read == ended.offset).map(|(_, open)| open);
+        cursor.context = context.filter(|context| ended.offset - context.offset <= CONTEXT_BYTES);
+    }
+    if is_stuck && end == before {
+        (end, cursor.mid_line) = (Position { offset: last, lines: end.lines + 1 }, true);
+        events.push(Event::Problem(Problem { line: end.lines, kind: ProblemKind::LineRefused }));
+    }
+    cursor.advance(since(checked), end);
+    cursor.done = (!part.more && end.offset == last && !has_grown).then(|| file.stamp());
+
+    // Earlier records are stored already. Later ones, of another stream, will be read again.
+    let own = start.lines + 1..=end.lines;
     for event in events {
         match event {
-            Event::Failure(failure) if failure.line <= end.lines => part.failures.push(*failure),
-            Event::Problem(problem) if problem.line <= end.lines => part.problems.push(problem),
+            Event::Failure(failure) if own.contains(&failure.line) => part.failures.push(*failure),
+            Event::Problem(problem) if own.contains(&problem.line) => part.problems.push(problem),
             _ => {}
         }
     }
     Ok(part)
+}
+
+/// A reader that has been given some text.
+struct Pass {
+    reader: Reader,
+    events: Vec<Event>,
+    /// After each line: its end, and the start of the first record that was then open.
+    open: Vec<(u64, Position)>,
+}
+
+impl Pass {
+    fn over(text: &[u8], from: Position, options: &Options) -> Self {
+        let (mut reader, mut events, mut open) =
+            (Reader::resume(options.clone(), from), Vec::new(), Vec::new());
+        let mut read = from.offset;
+        for line in text.split_inclusive(|byte| *byte == b'\n') {
+            reader.push(line, |event| events.push(event));
+            read += line.len() as u64;
+            open.push((read, reader.complete()));
+        }
+        Self { reader, events, open }
+    }
 }
 
 /// Where reading starts, and whether that is still inside a line that is being skipped.
@@ -115,4 +139,74 @@ fn first_record(new: &[u8], at: Position, mid_line: bool) -> (Position, bool) {
 fn stops_in_a_trace(text: &[u8]) -> bool {
     let mut last_two = text.rsplit(|byte| *byte == b'\n').take(2);
     last_two.any(|line| line.starts_with(b" ") || line.starts_with(b"\t"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use serde_json::json;
+
+    use super::*;
+
+    /// Docker's log of a program whose tracebacks on stderr are interrupted by lines on stdout.
+    fn interleaved(random: &mut fastrand::Rng) -> String {
+        let line = |stream: &str, text: &str| {
+            format!(
+                "{}\n",
+                json!({"log": format!("{text}\n"), "stream": stream, "time": "2026-03-01T10:00:00Z"})
+            )
+        };
+        let mut log = String::new();
+        for number in 0..30 {
+            let (frame, cause) = (
+                format!("  File \"/srv/a.py\", line 2, in f{number}"),
+                format!("KeyError: {number}"),
+            );
+            for text in ["Traceback (most recent call last):", &frame, "    return x[y]", &cause] {
+                log += &line("stderr", text);
+                log.extend(
+                    (random.usize(..3) == 0)
+                        .then(|| line("stdout", ["INFO ok", "ERROR no route"][random.usize(..2)])),
+                );
+            }
+        }
+        log
+    }
+
+    #[test]
+    fn a_log_that_arrives_in_any_pieces_gives_the_failures_of_the_whole() {
+        let options = Options::default();
+        for seed in 0..10 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (log, mut expected) = (interleaved(&mut random), Vec::new());
+            mendloop_signals::read(log.as_bytes(), &options, |event| {
+                if let Event::Failure(failure) = event {
+                    expected.push(*failure);
+                }
+            })
+            .unwrap();
+
+            let mut written = tempfile::NamedTempFile::new().unwrap();
+            let look = |path: &std::path::Path| LogFile::look(path, Found::Named).unwrap().unwrap();
+            let (mut cursor, mut rest, mut found) =
+                (Cursor::at_start(&look(written.path())), log.as_bytes(), Vec::new());
+            while !rest.is_empty() {
+                written
+                    .write_all(rest.split_off(..random.usize(1..=rest.len().min(500))).unwrap())
+                    .unwrap();
+                let file = look(written.path());
+                let patience =
+                    Patience { quiet: Duration::from_secs(3600), is_over: rest.is_empty() };
+                let mut text = file.open().unwrap().unwrap();
+                found.extend(
+                    read(&mut text, &file, &mut cursor, &options, patience).unwrap().failures,
+                );
+            }
+            [&mut found, &mut expected]
+                .into_iter()
+                .for_each(|all| all.sort_by_key(|failure| failure.line));
+            assert_eq!(found, expected, "seed {seed}");
+        }
+    }
 }
