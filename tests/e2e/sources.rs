@@ -72,10 +72,10 @@ fn a_log_that_is_written_and_rotated_while_the_server_is_killed_20_times_is_coun
             let (text, mut file) = (record(written), open(&project, "logs/app.log"));
             let (first, rest) = text.as_bytes().split_at(random.usize(..text.len()));
             file.write_all(first).unwrap();
-            std::thread::sleep(Duration::from_millis(random.u64(..4)));
+            std::thread::sleep(Duration::from_millis(random.u64(..12)));
             file.write_all(rest).unwrap();
             written += 1;
-            if random.usize(..60) == 0 {
+            if random.usize(..25) == 0 {
                 rotate(&project, random.bool());
             }
         }
