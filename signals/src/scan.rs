@@ -1,5 +1,6 @@
 //! Counts failures by fingerprint. Memory follows the number of groups, not the size of the input.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::io::{self, Read};
 
@@ -108,9 +109,10 @@ impl Scan {
 
     /// Ranks the groups.
     pub fn finish(mut self) -> Report {
-        self.report.groups.sort_unstable_by(|a, b| {
-            (b.count, a.fingerprint.id()).cmp(&(a.count, b.fingerprint.id()))
-        });
+        drop(self.index);
+        // A group is large, and this moves each only once.
+        (self.report.groups)
+            .sort_by_cached_key(|group| (Reverse(group.count), group.fingerprint.id().to_owned()));
         self.report
     }
 
