@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mendloop_engine::{Request, RunView};
+use mendloop_engine::{Engine, Request, RunView};
 use mendloop_state::{Commit, Incident, RunId, StoreError, Table};
 use mendloop_steps::{Sighting, Target, open_repair};
 use serde::Deserialize;
@@ -248,6 +248,8 @@ async fn start(app: &App, fingerprint: &str, inputs: Map<String, Value>) -> Resu
                 json!({"incident": {"fingerprint": fingerprint}}),
             )
             .await?;
+        // A server would run it in its own environment, and not in the caller's.
+        Engine::reserve(&mut commit, &run);
         incident.give_to(&run);
         commit.put(Table::Incidents, fingerprint, &incident)?;
         match app.store().commit(commit).await {
