@@ -79,9 +79,9 @@ fn init_writes_a_configuration_whose_every_line_is_valid_and_overwrites_nothing(
     let project = Project::repository();
     project.mendloop("init").exits(0);
     let lines = project.read("mendloop.toml");
-    let enabled = lines
-        .lines()
-        .map(|line| line.strip_prefix("# ").filter(|line| line.contains(" = ")).unwrap_or(line));
+    let is_setting = |line: &&str| line.contains(" = ") || line.starts_with('[');
+    let enabled =
+        lines.lines().map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line));
     let enabled = Vec::from_iter(enabled).join("\n");
     project.write("mendloop.toml", &enabled);
     project.mendloop("check").exits(0);
