@@ -27,11 +27,21 @@ let waiting = 0;
 let live = false;
 let stream = new AbortController();
 
+/** A step's output can be anything. One that a page cannot draw must not take the frame with it. @param {() => Node} view */
+function attempt(view) {
+  try {
+    return view();
+  } catch (error) {
+    reportError(error);
+    return problem(new Refusal(-1, `this page cannot be drawn: ${error}`, "the command line shows the same with `--json`"));
+  }
+}
+
 function draw() {
   const next = h("div", { id: "app" });
   if (session && open) {
     const { view, error, path, page } = open;
-    const content = view?.() ?? (error ? problem(error) : h("p.loading", {}, "Loading…"));
+    const content = view ? attempt(view) : error ? problem(error) : h("p.loading", {}, "Loading…");
     const banner = view && error && problem(error);
     next.append(frame({ session, path, waiting, live, signOut }, banner, content));
     document.title = `${waiting ? `(${waiting}) ` : ""}${page.title()} · mendloop`;

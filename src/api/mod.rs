@@ -9,6 +9,7 @@ mod guard;
 mod idempotency;
 mod incidents;
 mod lessons;
+mod linger;
 mod logs;
 mod metrics;
 mod openapi;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn_with_state, map_request};
 use axum::routing::get;
 use tower_http::decompression::RequestDecompressionLayer;
 
@@ -16,8 +16,8 @@ use super::openapi::{self, Operation as Op};
 use super::refusal::Refusal;
 use super::request::MAX_BODY;
 use super::{
-    Server, console, events, guard, incidents, lessons, logs, metrics, output, runs, session,
-    signals, timeline, upkeep, workflows,
+    Server, console, events, guard, incidents, lessons, linger, logs, metrics, output, runs,
+    session, signals, timeline, upkeep, workflows,
 };
 use crate::history::Filter;
 
@@ -98,6 +98,7 @@ pub(super) fn router(server: Arc<Server>) -> Router {
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .layer(RequestDecompressionLayer::new())
         .layer(from_fn_with_state(Arc::clone(&server), guard::guard))
+        .layer(map_request(linger::linger))
         // A probe may come under any name, and learns nothing.
         .route("/healthz", get(metrics::health))
         .with_state(server)

@@ -188,12 +188,13 @@ impl Server {
     }
 
     /// Sends a request's head, and none of the body that it announces.
-    pub fn begin(&self, request: &str, length: usize) -> TcpStream {
+    pub fn begin(&self, request: &str, length: usize, asks_first: bool) -> TcpStream {
         let (mut stream, token) = (TcpStream::connect(&self.address).unwrap(), &self.token);
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        let ask = if asks_first { "Expect: 100-continue\r\n" } else { "" };
         let head = format!(
             "{request} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\
-             Expect: 100-continue\r\nContent-Length: {length}\r\n\r\n"
+             {ask}Content-Length: {length}\r\n\r\n"
         );
         stream.write_all(head.as_bytes()).unwrap();
         stream

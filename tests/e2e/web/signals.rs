@@ -1,5 +1,7 @@
 //! Signals over HTTP, and the incidents that they make.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use super::server::{Server, status_on, token};
@@ -169,7 +171,10 @@ fn a_sentry_key_is_taken_from_the_header_the_query_or_the_envelope() {
 fn an_oversized_body_gets_413_also_after_decompression() {
     let project = observing();
     let server = Server::start(&project);
-    assert_eq!(status_on(&mut server.begin("POST /api/signals", (4 << 20) + 1)), "413");
+    assert_eq!(status_on(&mut server.begin("POST /api/signals", (4 << 20) + 1, true)), "413");
+    let mut sends_first = server.begin("POST /api/signals", 16 << 20, false);
+    sends_first.write_all(&vec![b' '; 16 << 20]).unwrap();
+    assert_eq!(status_on(&mut sends_first), "413");
     let zipped = |padding: usize| {
         project.write("body", &format!("{{\"reason\": \"zipped\"}}{}", " ".repeat(padding)));
         project.sh("gzip -f body");
@@ -191,7 +196,7 @@ fn an_oversized_body_gets_413_also_after_decompression() {
 fn overload_tells_each_sender_to_come_back_and_does_not_hold_up_people() {
     let project = observing();
     let server = Server::start(&project);
-    let mut slow = [(); 2].map(|()| server.begin("POST /api/signals", 100));
+    let mut slow = [(); 2].map(|()| server.begin("POST /api/signals", 100, true));
     assert_eq!(slow.each_mut().map(status_on), ["100", "100"]);
     for (path, status) in [("signals", 429), ("1/envelope/", 429), ("alertmanager", 503)] {
         let answer = server.post(&format!("/api/{path}"), alerts("firing"));
