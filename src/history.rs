@@ -1,6 +1,7 @@
 //! Finds runs, newest first, a page at a time. A page's cost does not grow with the history.
 
-use mendloop_state::{RunId, RunStatus, RunSummary, Scan, Table};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use mendloop_state::{Row, RunId, RunStatus, RunSummary, Scan, StoreError, Table};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
@@ -11,6 +12,7 @@ use crate::failure::Result;
 /// How many runs one page looks at. A filter that few runs match gives short pages, not slow ones.
 const LOOKED_AT: usize = 5000;
 const BATCH: usize = 500;
+const READS_AT_ONCE: usize = 16;
 
 #[derive(Default, Deserialize, JsonSchema, clap::Args)]
 pub(crate) struct Filter {
@@ -47,12 +49,17 @@ impl Filter {
             };
             let rows = app.store().scan(scan).await?;
             let is_last = rows.len() < BATCH;
-            for (key, row) in rows {
+            let read = |(key, row): (String, Row)| async move {
+                let run = app.store().read(Table::Runs, row.decode::<RunId>()?.as_str()).await?;
+                Ok::<_, StoreError>((key, run.map(|stored| stored.value)))
+            };
+            let mut read = stream::iter(rows.into_iter().map(read).collect::<Vec<_>>())
+                .buffered(READS_AT_ONCE);
+            while let Some((key, run)) = read.try_next().await? {
                 if runs.len() == limit {
                     return Ok((runs, after));
                 }
-                let run = app.store().read(Table::Runs, row.decode::<RunId>()?.as_str()).await?;
-                runs.extend(run.map(|stored| stored.value).filter(|run| self.admits(run)));
+                runs.extend(run.filter(|run| self.admits(run)));
                 after = Some(key);
             }
             if is_last {

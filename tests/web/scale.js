@@ -4,19 +4,34 @@ import { launch } from "./browser.js";
 import { Project } from "./shop.js";
 
 const SIZES = [100, Number(process.argv[2] ?? 100_000)];
-const [ROUNDS, CLIENTS, WAITING] = [7, 32, 20];
+const [ROUNDS, WAITING] = [7, 20];
 
-/** The oldest runs wait for a person, and the rest have succeeded. @param {number} size */
+/** An export of one finished run, copied under new ids. @param {number} size */
+async function copies(size) {
+  const seed = new Project();
+  seed.write("note.toml", 'name = "note"\nsteps.one.uses = "set"\n');
+  const { id } = seed.mendloop("run", "note.toml");
+  seed.mendloop("export", "seed.jsonl");
+  const lines = seed.sh("cat seed.jsonl").trim().split("\n").map((line) => JSON.parse(line));
+  await seed.remove();
+  const ids = Array.from({ length: size }, (_, n) => n.toString(16).padStart(12, "0"));
+  const of = (/** @type {string} */ kind) => lines.flatMap((line) => line[kind] ?? []);
+  const renamed = (/** @type {any} */ row, /** @type {string} */ other) =>
+    ({ ...row, key: row.key.replace(id, other), bytes: btoa(atob(row.bytes).replace(id, other)) });
+  const entries = ids.flatMap((run) => of("entry").map((entry) => ({ entry: { ...entry, run } })));
+  const rows = of("row").flatMap((row) => ids.map((other) => ({ row: renamed(row, other) })));
+  const end = { ...of("end")[0], runs: size, entries: entries.length, rows: rows.length };
+  return [lines[0], ...entries, ...rows, ...lines.filter((line) => line.artifact), { end }].map((line) => `${JSON.stringify(line)}\n`).join("");
+}
+
+/** Some runs wait for a person, and the rest have succeeded. @param {number} size */
 async function served(size) {
   const project = new Project();
-  project.write("workflows/note.toml", 'name = "note"\nsteps.one.uses = "set"\n');
+  project.write("runs.jsonl", await copies(size - WAITING));
+  project.mendloop("import", "runs.jsonl");
   project.write("workflows/ask.toml", 'name = "ask"\nsteps.one.uses = "approval"\n');
   await project.serve();
-  let started = 0;
-  await Promise.all(Array.from({ length: CLIENTS }, async () => {
-    while (started < size) await project.api("/runs", { workflow: started++ < WAITING ? "ask" : "note" });
-  }));
-  while ((await project.api("/runs?status=pending&limit=1")).length) await new Promise((done) => setTimeout(done, 1000));
+  for (let n = 0; n < WAITING; n++) await project.api("/runs", { workflow: "ask" });
   return project;
 }
 
