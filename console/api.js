@@ -66,13 +66,13 @@ export async function list(path, query) {
 }
 
 /**
- * Follows pages until there are `wanted` items, or `pages` have been read. A rare filter gives short pages.
- * @param {string} path @param {Query} query @param {number} wanted @param {number} pages
+ * Follows pages until there are `wanted` items.
+ * @param {string} path @param {Query} query @param {number} wanted
  * @returns {Promise<import("./types.js").Listing<any>>}
  */
-export async function gather(path, query, wanted, pages) {
+export async function gather(path, query, wanted) {
   const found = await list(path, { ...query, limit: Math.min(wanted, 500) });
-  while (found.next && found.items.length < wanted && --pages > 0) {
+  while (found.next && found.items.length < wanted) {
     const limit = Math.min(wanted - found.items.length, 500);
     const more = await list(path, { ...query, after: found.next, limit });
     found.items.push(...more.items);

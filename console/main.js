@@ -19,7 +19,7 @@ const pause = (/** @type {number} */ ms) => new Promise((done) => setTimeout(don
 
 /** @type {Session | null} */
 let session = null;
-/** @type {{ path: string, context: Context, page: Page, view: (() => Node) | null, error: Refusal | null, refresh: () => void } | null} */
+/** @type {{ path: string, context: Context, page: Page, view: (() => Node) | null, error: Refusal | null, behind: boolean, refresh: () => void } | null} */
 let open = null;
 /** @type {Refusal | null} */
 let signInError = null;
@@ -40,10 +40,10 @@ function attempt(view) {
 function draw() {
   const next = h("div", { id: "app" });
   if (session && open) {
-    const { view, error, path, page } = open;
+    const { view, error, path, page, behind } = open;
     const content = view ? attempt(view) : error ? problem(error) : h("p.loading", {}, "Loading…");
     const banner = view && error && problem(error);
-    next.append(frame({ session, path, waiting, live, signOut }, banner, content));
+    next.append(frame({ session, path, waiting, live, behind, signOut }, banner, content));
     document.title = `${waiting ? `(${waiting}) ` : ""}${page.title()} · mendloop`;
   } else {
     next.append(signInForm(signInError, (token) => enter(token)));
@@ -75,13 +75,14 @@ function paced(read) {
 async function read(context) {
   const mine = open;
   if (mine?.context !== context) return;
-  const first = !mine.view && !mine.error;
+  const [first, query] = [!mine.view && !mine.error, context.query];
   try {
     [mine.view, mine.error] = [await mine.page.load(), null];
   } catch (error) {
     mine.error = Refusal.of(error);
     if (mine.error.status === 401 && mine === open) leave(mine.error);
   }
+  mine.behind = query !== context.query;
   draw();
   if (first && mine === open) root.querySelector("main")?.focus({ preventScroll: true });
 }
@@ -105,11 +106,11 @@ function navigate() {
   const [path, search] = (location.hash.slice(1) || "/inbox").split(/\?(.*)/);
   const query = Object.fromEntries(new URLSearchParams(search));
   if (open?.path === path) {
-    open.context.query = query;
+    [open.context.query, open.behind] = [query, true];
   } else {
     /** @type {Context} */
     const context = { session, query, draw, reread: () => open?.context === context && open.refresh() };
-    open = { path, context, page: route(path, context), view: null, error: null, refresh: paced(() => read(context)) };
+    open = { path, context, page: route(path, context), view: null, error: null, behind: false, refresh: paced(() => read(context)) };
     scrollTo(0, 0);
   }
   draw();

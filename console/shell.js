@@ -12,10 +12,10 @@ import { SECTIONS } from "./routes.js";
 const logo = () => h("img", { src: "/icon.svg", alt: "", width: 28, height: 28 });
 
 /**
- * @param {{ session: Session, path: string, waiting: number, live: boolean, signOut: () => void }} state
+ * @param {{ session: Session, path: string, waiting: number, live: boolean, behind: boolean, signOut: () => void }} state
  * @param {Child} banner @param {Child} content
  */
-export function frame({ session, path, waiting, live, signOut }, banner, content) {
+export function frame({ session, path, waiting, live, behind, signOut }, banner, content) {
   const link = (/** @type {{ name: string, label: string }} */ { name, label }) =>
     h("a", { href: `#/${name}`, "aria-current": path.startsWith(`/${name}`) && "page" },
       icon(name), h("span", {}, label),
@@ -31,7 +31,7 @@ export function frame({ session, path, waiting, live, signOut }, banner, content
         h(`span.connection.${live ? "good" : "warn"}`, { role: "status" }, live ? "Live" : "Connecting"),
         h("span.who", {}, h("b", {}, session.name), h("small", {}, session.role)),
         h("button.quiet", { onclick: signOut, "aria-label": "Sign out", title: "Sign out" }, icon("leave")))),
-    h("main", { tabindex: -1 }, banner, h("div.page", { "data-key": path }, content)));
+    h("main", { tabindex: -1 }, banner, h("div.page", { "data-key": path, "aria-busy": behind && "true" }, content)));
 }
 
 /** @param {Refusal | null} error @param {(token: string) => void} enter */

@@ -115,7 +115,7 @@ export function run(context, id) {
     /** @type {Run} */
     const run = await get(`/runs/${id}`);
     const [history, changes, logs] = await Promise.all([
-      gather(`/runs/${run.id}/timeline`, {}, MOMENTS, Infinity),
+      gather(`/runs/${run.id}/timeline`, {}, MOMENTS),
       diffs(run),
       /** @type {Promise<Log[]>} */ (get(`/runs/${run.id}/logs`)),
     ]);

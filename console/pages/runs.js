@@ -1,6 +1,6 @@
 // Every run, newest first, a page at a time.
 
-import { gather, get } from "../api.js";
+import { get, list } from "../api.js";
 import { h, submitted } from "../dom.js";
 import { choices, empty, heading, here, pager } from "../parts/layout.js";
 import { runTable } from "../parts/status.js";
@@ -8,8 +8,6 @@ import { runTable } from "../parts/status.js";
 /** @import { Context, Page, Workflow } from "../types.js" */
 
 const PAGE = 50;
-/** Each look goes through 5,000 runs at most. */
-const LOOKS = 2;
 const STATUSES = ["running", "waiting", "pending", "paused", "succeeded", "failed", "cancelled"];
 
 /** @param {Context} context @returns {Page} */
@@ -20,7 +18,7 @@ export function runs(context) {
   async function load() {
     const { status, workflow, after } = context.query;
     workflows ??= await get("/workflows");
-    const found = await gather("/runs", { status, workflow, after }, PAGE, LOOKS);
+    const found = await list("/runs", { status, workflow, after, limit: PAGE });
     const names = [...new Set([...(workflows ?? []).map(({ name }) => name), workflow].filter(Boolean))];
     const choose = (/** @type {{ target: HTMLSelectElement }} */ { target }) => location.assign(here(context, { workflow: target.value, after: null }));
     const open = submitted(({ id }) => location.assign(`#/runs/${id.trim()}`));
@@ -33,7 +31,7 @@ export function runs(context) {
           h("option", { value: "", selected: !workflow }, "All workflows"),
           names.map((name) => h("option", { value: name, selected: name === workflow }, name)))),
       found.items.length ? h("div.card", { "data-key": "runs" }, runTable(found.items))
-        : found.next ? empty("runs", "None of these 10,000 runs matches", "The next page looks further back.")
+        : found.next ? empty("runs", "None of the runs that were looked at matches", "The next page looks further back.")
         : status || workflow || after ? empty("runs", "No run matches", h("a", { href: "#/runs" }, "Show all runs"))
         : empty("runs", "There are no runs yet", "Start one from Workflows, or run `mendloop fix -- COMMAND` or `mendloop run FILE`."),
       pager(context, found.next));
