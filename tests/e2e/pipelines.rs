@@ -110,6 +110,7 @@ fn repeated_commands_are_piloted_and_installed_only_after_each_approval() {
     project.mendloop("run weekly-report --input 'value1=reports/next week'").exits(0);
     assert_eq!(project.read("reports/next week/shipped.txt"), "2\n");
     assert_eq!(lesson(&project)["outcome"], "installed");
+    script(&project, "sh run.sh").exits(0).says("`weekly-report` already");
 }
 
 #[test]

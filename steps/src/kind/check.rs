@@ -10,13 +10,16 @@ use crate::error::Result;
 
 pub(super) struct Check;
 
-/// Validates a workflow's text, and runs nothing. The output is `{problem, steps, scheduled}`:
-/// what is wrong or none, its steps' names, and whether anything would start it by itself.
+/// Validates a workflow's text, and runs nothing. The output is `{problem, steps, scheduled,
+/// taken}`: what is wrong or none, its steps' names, whether anything would start it by itself, and
+/// whether another workflow has its name.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
     /// The workflow, in TOML. It can include no file.
     text: String,
+    /// The name that it is to have.
+    name: String,
 }
 
 #[async_trait]
@@ -27,7 +30,8 @@ impl Step for Check {
     const PURE: bool = true;
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
-        Ok(Conclusion::Done(match context.engine().compile("proposed", settings.text) {
+        let engine = context.engine();
+        let mut output = match engine.compile(&settings.name, settings.text) {
             Ok(workflow) => json!({
                 "problem": null,
                 "steps": workflow.step_names().collect::<Vec<_>>(),
@@ -36,6 +40,8 @@ impl Step for Check {
             Err(problem) => {
                 json!({"problem": format!("{problem}\n{}", problem.hint), "steps": [], "scheduled": false})
             }
-        }))
+        };
+        output["taken"] = engine.library().find(&settings.name).is_ok().into();
+        Ok(Conclusion::Done(output))
     }
 }
