@@ -37,7 +37,11 @@ impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let app = App::here(ui).await?.catch_signals()?;
         let tasks = labelled_issues(&app.project).await.map_err(Failure::broken)?;
-        app.intake().submit(tasks, Delivery::default()).await?;
+        let receipt = app.intake().submit(tasks, Delivery::default()).await?;
+        for task in receipt.incidents.iter().filter(|task| task.open.is_none()) {
+            let title = ui::brief(&task.title);
+            ui.say(format!("Skipping \"{title}\": `mendloop why {}` says why.", task.id));
+        }
         let mut repairs = Vec::new();
         for summary in app.engine.unfinished().await? {
             let run = app.engine.load(&summary.id).await?;

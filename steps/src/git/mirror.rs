@@ -176,9 +176,8 @@ impl<'a> Mirror<'a> {
     }
 
     /// What the same change has in common on any base.
-    pub(crate) async fn patch_id(&self, base: &str, commit: &str) -> Result<String> {
-        let listed =
-            self.git().pipe(&["patch-id", "--stable"], self.patch(base, commit).await?).await?;
+    pub(crate) async fn patch_id(&self, patch: Vec<u8>) -> Result<String> {
+        let listed = self.git().pipe(&["patch-id", "--stable"], patch).await?;
         Ok(String::from_utf8_lossy(&listed).split(' ').next().unwrap_or_default().to_owned())
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mendloop_engine::{Conclusion, Context, Hold, Step};
+use mendloop_engine::{Conclusion, Context, Hold, Step, StepError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -73,7 +73,13 @@ impl Step for PullRequest {
         let (forge, base) = (forge::open(&bench)?, work.aim(&target).base);
         let mirror = Mirror::holding(&bench, &base).await?;
         work.restore(&mirror, context).await?;
-        let patch_id = mirror.patch_id(&base, &commit).await?;
+        let patch = mirror.patch(&base, &commit).await?;
+        if self.0.redactor.holds_configured(&patch) {
+            return Err(StepError::fatal(
+                "the patch holds a configured secret, so it is not pushed",
+            ));
+        }
+        let patch_id = mirror.patch_id(patch).await?;
         let pull = Pull { draft, issue, branch, into: target.branch, base, commit, patch_id };
         let wanted = Ticket {
             pull: Some(pull.clone()),

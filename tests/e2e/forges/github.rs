@@ -53,6 +53,52 @@ fn a_stranger_s_label_is_no_task_and_a_plan_without_drafts_gets_the_title() {
 }
 
 #[test]
+fn only_the_latest_failed_run_on_the_base_is_a_signal() {
+    let site = Site::github().unwrap();
+    site.configure(HONEST, "[[source]]\nkind = 'actions'");
+    let (fake, commit) = (site.host().fake.as_ref().unwrap(), site.tip("main"));
+    let counts_after = |runs: &[[&str; 3]]| {
+        for [branch, event, conclusion] in runs {
+            fake.hub().run(branch, &commit, event, conclusion, "error: add is wrong");
+        }
+        site.mendloop("serve --once");
+        let incidents = site.json("incidents", 0);
+        incidents
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|incident| incident["count"].clone())
+            .collect::<Vec<_>>()
+    };
+    let (red, green) = (["main", "push", "failure"], ["main", "push", "success"]);
+    assert!(
+        counts_after(&[
+            red,
+            green,
+            ["topic", "push", "failure"],
+            ["main", "pull_request", "failure"]
+        ])
+        .is_empty()
+    );
+    assert_eq!(counts_after(&[red]), [1]);
+    assert_eq!(counts_after(&[]), [1]);
+    assert_eq!(counts_after(&[red]), [2]);
+    site.mendloop("incidents").says("The job \"test\" of .github/workflows/ci.yml fails");
+}
+
+#[test]
+fn doctor_names_what_the_token_lacks() {
+    let mut site = Site::github().unwrap();
+    site.mendloop("doctor").says("bot/app on").says("as bot").says("on the forge");
+    for (token, remedy) in
+        [("", "set it to a token"), (&site.host().token("stranger"), "write access")]
+    {
+        site.project.set("GITHUB_TOKEN", token);
+        site.mendloop("doctor").exits(1).says(remedy);
+    }
+}
+
+#[test]
 fn the_basic_calls_work_on_the_emulator() {
     let Some(site) = Site::emulator() else { return };
     site.configure(HONEST, "ask_on_issue = true");

@@ -161,6 +161,16 @@ fn a_conflict_that_the_agent_leaves_is_not_committed() {
 }
 
 #[test]
+fn a_task_whose_run_has_ended_is_skipped_aloud() {
+    let site = Site::local().unwrap();
+    site.write("mendloop.toml", "repo.check = 'true'");
+    site.open_issue("writer", "Add times", "", Some("writer"));
+    site.mendloop("next").exits(1).says("a task needs a model");
+    site.mendloop("next").exits(0).says("Skipping \"Add times\"");
+    site.mendloop("run task").exits(1).says("a task comes from a signal");
+}
+
+#[test]
 fn clean_up_keeps_a_worktree_with_unsaved_edits() {
     let site = Site::local().unwrap();
     let worktree = |command| text(&output(&site.json(command, 0), "action")["worktree"]).to_owned();
