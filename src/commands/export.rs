@@ -20,10 +20,17 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
-        let app = App::here(ui).await?;
+        let app = App::here(ui).await?.catch_signals()?;
+        // Dropped in good order, it removes its unfinished file.
+        let exported = app.shutdown.run_until_cancelled(self.export(&app)).await;
+        exported.map_or(Ok(Exit::Interrupted), |exported| exported.map(|()| Exit::Done))
+    }
+
+    async fn export(self, app: &App) -> Result<()> {
+        let ui = &app.ui;
         match self.file.filter(|file| file != Path::new("-")) {
             Some(file) => {
-                let tally = to_file(&app, &file).await?;
+                let tally = to_file(app, &file).await?;
                 ui.result(&tally, || format!("Exported to {} ({tally}).", file.display()))?;
             }
             None => match export(app.store(), &app.project.data(), tokio::io::stdout()).await {
@@ -31,7 +38,7 @@ impl Args {
                 exported => ui.say(format!("Exported ({}).", exported?)),
             },
         }
-        Ok(Exit::Done)
+        Ok(())
     }
 }
 
@@ -47,17 +54,13 @@ async fn to_file(app: &App, file: &Path) -> Result<Tally> {
     let real = file.canonicalize().or_else(|_| std::path::absolute(file));
     let real = real.map_err(|cause| refuse(cause.to_string()))?;
     let folder = real.parent().unwrap_or(&real);
+    let entries = File::open(folder).await.map_err(|cause| refuse(cause.to_string()))?;
     let staged = tempfile::NamedTempFile::new_in(folder);
     let (written, staged) = staged.map_err(|cause| refuse(cause.kind().to_string()))?.into_parts();
     let mut written = File::from_std(written);
     let tally = export(app.store(), &app.project.data(), &mut written).await?;
     written.sync_all().await.map_err(Failure::at(file))?;
     staged.persist(&real).map_err(Failure::at(file))?;
-    File::open(folder)
-        .await
-        .map_err(Failure::at(folder))?
-        .sync_all()
-        .await
-        .map_err(Failure::at(folder))?;
+    entries.sync_all().await.map_err(Failure::at(folder))?;
     Ok(tally)
 }

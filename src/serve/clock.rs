@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mendloop_engine::Library;
-use mendloop_state::{RunId, Timestamp};
+use mendloop_state::{Claim, RunId, Timestamp};
 
 use crate::app::App;
 use crate::failure::{Failure, Result};
@@ -16,11 +16,12 @@ pub(super) struct Clock<'a> {
     /// What has been said of the workflows, so that each thing is said when it becomes true.
     said: BTreeSet<String>,
     merge_stamp: String,
+    standing: Option<Claim>,
 }
 
 impl<'a> Clock<'a> {
     pub(super) fn new(app: &'a App) -> Self {
-        Self { app, said: BTreeSet::new(), merge_stamp: String::new() }
+        Self { app, said: BTreeSet::new(), merge_stamp: String::new(), standing: None }
     }
 
     /// Goes on through any trouble with the store, which is traced, until the server stops.
@@ -33,13 +34,16 @@ impl<'a> Clock<'a> {
             let rest_of_second = Duration::from_millis(1001 - Timestamp::now().millis() % 1000);
             stop.run_until_cancelled(tokio::time::sleep(rest_of_second)).await;
         }
+        if let Some(claim) = self.standing {
+            self.app.engine.stand_down(claim).await;
+        }
         Ok(())
     }
 
     async fn round(&mut self) -> Result<()> {
         // Also when this process stood before: its lease may have lapsed since.
         if self.app.engine.server().await?.is_none() {
-            self.app.engine.stand_as_server().await?;
+            self.standing = self.app.engine.stand_as_server().await?;
         }
         self.check_files();
         let ticked = self.tick(Timestamp::now()).await;

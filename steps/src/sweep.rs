@@ -46,6 +46,10 @@ pub async fn sweep(
             if_exists(tokio::fs::remove_file(&log).await).at(&log)?;
         }
     }
+    if !dry_run {
+        remove_staged(&project.data()).await?;
+        remove_staged(&project.data().join("copies")).await?;
+    }
     // Without a state folder, no checkout was ever made.
     let Ok(workshop) = project.workshop() else { return Ok(swept) };
     let cancel = CancellationToken::new();
@@ -97,8 +101,27 @@ async fn is_old(
             && ended.is_some_and(|ended| ended < before)
             && store.holder(run).await?.is_none());
     }
+    Ok(is_abandoned(path, before))
+}
+
+fn is_abandoned(path: &Path, before: Timestamp) -> bool {
     let before = UNIX_EPOCH + before.min(Timestamp::now() - UNOWNED).since(Timestamp::default());
-    Ok(path.metadata().and_then(|about| about.modified()).is_ok_and(|changed| changed < before))
+    path.metadata().and_then(|about| about.modified()).is_ok_and(|changed| changed < before)
+}
+
+/// Removes the temporary files of exports, imports and downloads that were killed.
+async fn remove_staged(folder: &Path) -> Result<()> {
+    for file in if_exists(folder.read_dir()).at(folder)?.into_iter().flatten().flatten() {
+        let (path, is_staged) =
+            (file.path(), file.file_name().to_string_lossy().starts_with(".tmp"));
+        if is_staged && is_abandoned(&path, Timestamp::now()) {
+            match path.is_dir() {
+                true => remove_folder(&path).await?,
+                false => drop(if_exists(tokio::fs::remove_file(&path).await).at(&path)?),
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Why removing a worktree would lose work, if it would.
@@ -107,8 +130,7 @@ async fn unsaved(mirror: &Mirror<'_>, worktree: &Worktree<'_>) -> Result<Option<
         return Ok(Some("it has uncommitted edits".into()));
     }
     let (head, root) = (worktree.head().await?, &mirror.bench.project.root);
-    let id = head.clone();
-    let is_safe = Objects::with(root, move |objects| objects.find(&id)).await?.is_some()
-        || mirror.objects(move |objects| objects.is_ours(objects.commit(&head)?.id())).await?;
+    let is_safe = Objects::with(root, move |objects| objects.find(&head)).await?.is_some()
+        || !worktree.holds_work().await?;
     Ok((!is_safe).then(|| "it has a commit that the project's repository lacks".into()))
 }

@@ -32,7 +32,9 @@ fn old_runs_go_with_their_keys_and_logs_and_a_live_run_keeps_all_that_it_needs()
     let old = text(&project.json("run w.toml --key k", 0)["id"]).to_owned();
     let live = text(&project.json("run live.toml", 3)["id"]).to_owned();
     age_files(&project);
+    project.sh("cd .mendloop; touch .tmpNew; touch -t 200001010000 .tmpOld");
     assert_eq!(project.json("gc", 0)["runs"], 0);
+    assert_eq!(project.sh("cd .mendloop; ls -d .tmp*"), ".tmpNew");
 
     let foreseen = gc(&project, "--dry-run");
     assert_eq!(ids(&project).len(), 3);

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mendloop_state::{Claim, Claimed, Commit, RunId, StoreError};
+use mendloop_state::{Claim, Claimed, Commit, RunId, StoreError, Write};
 use tokio::task::JoinSet;
 
 use crate::{Drive, Engine, EngineError};
@@ -103,8 +103,21 @@ impl Engine {
     }
 
     /// Makes [`Self::server`] name this process for as long as it lives, unless it names another.
-    pub async fn stand_as_server(&self) -> Result<bool, EngineError> {
-        Ok(matches!(self.store().claim(&server_id()).await?, Claimed::Granted(_)))
+    pub async fn stand_as_server(&self) -> Result<Option<Claim>, EngineError> {
+        Ok(match self.store().claim(&server_id()).await? {
+            Claimed::Granted(claim) => Some(claim),
+            Claimed::Held(_) => None,
+        })
+    }
+
+    /// Ends that at once. With a lease, it would otherwise outlast the process.
+    pub async fn stand_down(&self, claim: Claim) {
+        let mut commit = Commit::default();
+        commit.under(&claim);
+        commit.write(Write::Release { run: claim.run });
+        if let Err(cause) = self.store().commit(commit).await {
+            tracing::debug!(%cause, "this process stands as the server until its lease ends");
+        }
     }
 
     /// A live process that drives whatever is due, if there is one.

@@ -3,5 +3,6 @@
 mod cluster;
 mod connecting;
 mod intake;
+mod repair;
 mod soak;
 mod workers;

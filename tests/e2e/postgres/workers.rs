@@ -31,6 +31,20 @@ fn a_worker_frozen_past_its_lease_ends_its_step_and_takes_a_new_lease() {
 }
 
 #[test]
+fn a_worker_that_is_told_to_stop_hands_everything_back_without_waiting_for_its_lease() {
+    let Some(cluster) = Cluster::started() else { return };
+    let job = "on.every = '1s'\nsteps.a.run = 'echo > began; sleep 300'";
+    let [first, second] = [(); 2].map(|()| cluster.machine("1h", &[("job", job)]));
+    let server = serve(&first, "--grace 0s");
+    first.await_file("began");
+    server.signal(Signal::SIGTERM);
+    assert_eq!(server.code(), Some(0));
+    assert_eq!(cluster.sql("select count(holder) from mendloop.runs"), "0");
+    let _server = serve(&second, "");
+    second.await_file("began");
+}
+
+#[test]
 fn a_frozen_workers_result_is_refused_once_another_has_its_run() {
     let Some(cluster) = Cluster::started() else { return };
     let job = "[steps.a]\nrun = 'echo $MENDLOOP_STEP_KEY > key; until [ -e go ]; do sleep 0.05; done; \
