@@ -12,7 +12,8 @@ fn a_repair_that_began_on_one_machine_ends_on_another_with_one_pull_request() {
     let (first, mut second) = (Site::github().unwrap(), Project::plain());
     second.env = first.env.clone();
     second.sh(&format!(
-        "git clone -q {} .; echo mendloop.toml >> .git/info/exclude",
+        "git clone -q {} .; git remote set-url origin {}; echo mendloop.toml >> .git/info/exclude",
+        first.git("remote get-url origin"),
         first.sh("git remote get-url origin")
     ));
     // On the first machine, verification hangs once the action is done.
