@@ -29,6 +29,7 @@ const ISSUED: &[&str] = &[
     r"\bsk-[A-Za-z0-9]{20,}[\w-]*",
     r"\b(?:whsec|npm|hf|gsk|r8|dop_v1|shp(?:at|ss|ca)|lin_api|sntry[su])_[A-Za-z0-9]{28,}",
     r"(?:dckr_pat_|pypi-AgE|GOCSPX-|ya29\.|hv[sb]\.|AGE-SECRET-KEY-)[\w-]{20,}",
+    r"mendloop_[0-9a-f]{40}\b",
     r"AIza[\w-]{30,}",
     r"\bSG\.[\w-]{16,}\.[\w-]{16,}",
     r"eyJ[\w-]{8,}(?:\.[\w-]*){2,4}",

@@ -71,6 +71,7 @@ fn an_approvers_decision_has_their_name_until_their_token_is_removed() {
     project.mendloop("token remove 'release manager'").exits(0);
     project.mendloop("token remove 'release manager'").exits(2).says("no token");
     server.send(approve()).is(401);
+    server.post("/api/signals", json!({"reason": format!("{approver} was refused")})).is(200);
     assert!(!project.has_stored(&approver));
 }
 
