@@ -9,6 +9,7 @@ mod crashes;
 mod engine;
 mod forges;
 mod incidents;
+mod manual;
 mod memory;
 mod pipelines;
 mod postgres;

@@ -181,15 +181,21 @@ impl Engine {
         self.summaries(Scan::prefix(Table::Live, "")).await
     }
 
+    /// A run's index row, for a listing. One that is damaged is traced and left out.
+    pub async fn summary(&self, run: &RunId) -> Result<Option<RunSummary>, EngineError> {
+        match self.store().read(Table::Runs, run.as_str()).await {
+            Err(StoreError::Damaged(cause)) => {
+                tracing::warn!(%run, cause, "a damaged run is left out");
+                Ok(None)
+            }
+            stored => Ok(stored?.map(|stored| stored.value)),
+        }
+    }
+
     async fn summaries(&self, scan: Scan) -> Result<Vec<RunSummary>, EngineError> {
         let mut summaries = Vec::new();
         for id in self.store().list::<RunId>(scan).await? {
-            match self.store().read(Table::Runs, id.as_str()).await {
-                Err(StoreError::Damaged(cause)) => {
-                    tracing::warn!(run = %id, cause, "a damaged run is left out")
-                }
-                stored => summaries.extend(stored?.map(|stored| stored.value)),
-            }
+            summaries.extend(self.summary(&id).await?);
         }
         Ok(summaries)
     }

@@ -23,8 +23,11 @@ const SMALL_DISK: &str = "mkdir .mendloop; mount -t tmpfs -o size=16m none .mend
 #[test]
 fn a_full_disk_is_named_and_the_run_goes_on_when_there_is_room() {
     let project = Project::with_workflow(FILLS);
-    let script =
-        format!("{SMALL_DISK}; m run w.toml; echo first $?; rm .mendloop/filler; m resume");
+    // The disk may refuse the step's log, which fails the step, or the commit after it.
+    let script = format!(
+        "{SMALL_DISK}; m run w.toml; echo first $?; rm .mendloop/filler\n\
+         m resume; test -e after || m retry $(m runs | awk 'NR == 2 {{ print $1 }}')"
+    );
     let Some(ran) = with_mounts(&project, &script) else { return };
     ran.exits(0).says("No space left on device").says("first 1");
     assert_eq!([project.read("before"), project.read("after")], ["\n", "\n"]);

@@ -66,7 +66,9 @@ fn check(trace: &str) -> (usize, BTreeSet<String>) {
 #[test]
 fn every_acknowledgement_follows_a_sync_of_all_that_it_covers() {
     let step = |name: &str, needs: &str, lines: u32| {
-        format!("[steps.{name}]\nneeds = [{needs}]\nrun = ': a-step; seq {lines}'\n")
+        format!(
+            "[steps.{name}]\nneeds = [{needs}]\nrun = ['/bin/sh', '-c', ': a-step; seq {lines}']\n"
+        )
     };
     let project = Project::with_workflow(
         &[
