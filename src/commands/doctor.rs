@@ -1,5 +1,6 @@
 //! `mendloop doctor`.
 
+use mendloop_state::Timestamp;
 use mendloop_steps::doctor::{self, Check, Health};
 use serde::Serialize;
 
@@ -33,11 +34,33 @@ pub(crate) async fn diagnose(app: &App, quick: bool) -> Diagnosis {
         let remedy = "see that it requires a password, and keep that out of mendloop.toml";
         checks.push(Check::warning("store", detail, remedy));
     }
+    checks.extend(schedules(app).await.unwrap_or_else(|failure| {
+        Some(Check::failed("store", failure, "see that the store can be read"))
+    }));
     let problems = app.catalog.problems();
     checks.extend(
         problems.iter().map(|problem| Check::failed("workflow", problem, "see `mendloop check`")),
     );
     Diagnosis { ok: checks.iter().all(|check| check.status != Health::Failed), checks }
+}
+
+/// Warns of schedules that nothing serves. `serve --once` counts for as long as it keeps up with them.
+async fn schedules(app: &App) -> Result<Option<Check>> {
+    let mut unserved = Vec::new();
+    for workflow in app.engine.library().all() {
+        let Some(schedule) = workflow.schedule() else { continue };
+        let ticks = app.engine.ticks(&workflow).await?;
+        let is_behind =
+            |seen| schedule.times(seen).nth(1).is_some_and(|second| second < Timestamp::now());
+        if ticks.is_none_or(|ticks| is_behind(ticks.seen)) {
+            unserved.push(workflow.name().to_owned());
+        }
+    }
+    let is_idle = !unserved.is_empty() && app.engine.server().await?.is_none();
+    let remedy = "leave `mendloop serve` running, or call `mendloop serve --once` from a timer";
+    Ok(is_idle.then(|| {
+        Check::warning("schedules", format!("nothing serves {}", unserved.join(", ")), remedy)
+    }))
 }
 
 fn line(check: &Check) -> String {

@@ -1,6 +1,6 @@
 //! A run in words: where it stands, why, and what to do next.
 
-use mendloop_engine::{RunView, StepView, WaitView};
+use mendloop_engine::{RunView, StepStatus, StepView, WaitView};
 use mendloop_state::{RunStatus, RunSummary};
 
 use super::{span, table};
@@ -36,9 +36,10 @@ fn waiting(run: &RunView, wait: &WaitView) -> String {
     let (id, summary) = (&run.summary.id, wait.summary.trim_end());
     match (&wait.subject, wait.until) {
         (Some(_), _) => {
+            let is_alone = run.waits.iter().filter(|wait| wait.subject.is_some()).count() == 1;
+            let which = if is_alone { String::new() } else { format!(" --step '{}'", wait.step) };
             format!(
-                "\n{summary}\n\nNext: `mendloop approve {id}` or `mendloop reject {id}`, for {}.",
-                wait.step
+                "\n{summary}\n\nNext: `mendloop approve {id}{which}` or `mendloop reject {id}{which}`."
             )
         }
         (None, Some(until)) => {
@@ -51,7 +52,11 @@ fn waiting(run: &RunView, wait: &WaitView) -> String {
 pub(crate) fn steps(run: &RunView) -> String {
     let row = |step: &StepView| {
         let took = step.started.zip(step.ended).map(|(started, ended)| span(ended.since(started)));
-        let note = step.error.as_ref().or(step.outcome.as_ref()).cloned();
+        let ended = step.items.iter().filter(|item| item.ended.is_some()).count();
+        let items =
+            (!step.items.is_empty()).then(|| format!("{ended} of {} items", step.items.len()));
+        let child = step.child.as_ref().map(|child| format!("run {child}"));
+        let note = step.error.as_ref().or(step.outcome.as_ref()).cloned().or(items).or(child);
         [
             step.name.clone(),
             step.status.to_string(),
@@ -60,5 +65,12 @@ pub(crate) fn steps(run: &RunView) -> String {
             note.unwrap_or_default(),
         ]
     };
-    table(["STEP", "STATUS", "ATTEMPTS", "TOOK", ""], run.steps.iter().map(row))
+    // Of a `for_each`, the first few items that someone may have to look at.
+    let is_notable = |item: &&StepView| {
+        matches!(item.status, StepStatus::Running | StepStatus::Waiting | StepStatus::Failed)
+    };
+    let shown = run.steps.iter().flat_map(|step| {
+        std::iter::once(step).chain(step.items.iter().filter(is_notable).take(20))
+    });
+    table(["STEP", "STATUS", "ATTEMPTS", "TOOK", ""], shown.map(row))
 }

@@ -130,6 +130,16 @@ fn a_run_submitted_while_a_server_recovers_runs_once_and_in_its_own_process() {
 }
 
 #[test]
+fn doctor_warns_of_a_schedule_until_something_serves_it() {
+    let project = scheduled("", NOTE_TICK);
+    let is_warned = || project.mendloop("doctor --quick").stdout.contains("nothing serves job");
+    assert!(is_warned());
+    let _server = serve(&project, "");
+    await_lines(&project, "ticks", 1);
+    assert!(!is_warned());
+}
+
+#[test]
 fn schedule_previews_times_and_a_bad_line_is_placed() {
     let project = Project::with_workflow(
         "on.cron = '30 2 * * *'\non.timezone = 'america/new_york'\n[steps.a]\nrun = 'true'",
