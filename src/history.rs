@@ -1,7 +1,7 @@
 //! Finds runs, newest first, a page at a time. A page's cost does not grow with the history.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use mendloop_state::{Row, RunId, RunStatus, RunSummary, Scan, StoreError, Table};
+use mendloop_state::{Row, RunId, RunStatus, RunSummary, Scan, Table};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
@@ -50,8 +50,7 @@ impl Filter {
             let rows = app.store().scan(scan).await?;
             let is_last = rows.len() < BATCH;
             let read = |(key, row): (String, Row)| async move {
-                let run = app.store().read(Table::Runs, row.decode::<RunId>()?.as_str()).await?;
-                Ok::<_, StoreError>((key, run.map(|stored| stored.value)))
+                Result::Ok((key, app.engine.summary(&row.decode::<RunId>()?).await?))
             };
             let mut read = stream::iter(rows.into_iter().map(read).collect::<Vec<_>>())
                 .buffered(READS_AT_ONCE);

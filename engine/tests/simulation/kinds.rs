@@ -118,5 +118,5 @@ async fn listen(_: &Process, context: &Context) -> Outcome {
 }
 
 async fn call(_: &Process, context: &Context) -> Outcome {
-    context.child("child", Map::new()).await
+    context.child("child", None, Map::new()).await
 }
