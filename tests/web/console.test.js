@@ -62,6 +62,7 @@ for (const look of Object.keys(LOOKS)) {
     for (const [name, [path, text]] of Object.entries(await pages(sample))) {
       await page.goto(`${project.url}/#${path}`);
       await sees(page, text);
+      await page.locator(".page[aria-busy]").waitFor({ state: "detached" });
       const width = await page.evaluate(() => document.documentElement.scrollWidth);
       if (width !== LOOKS[look].viewport?.width) wrong.push(`${name} is ${width} wide`);
       // Dark differs from light in colour alone.

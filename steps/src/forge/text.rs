@@ -108,8 +108,9 @@ fn shorten(text: &str) -> String {
         };
         sizes.take_while(fits).count()
     };
-    let (head, rest) =
-        lines.split_at(count(&mut lines.iter().map(|(_, line, after)| (*line, *after))));
+    let fitting = count(&mut lines.iter().map(|(_, line, after)| (*line, *after)));
+    // Once long lines of code are cut, all may fit. The notice still goes before the last line.
+    let (head, rest) = lines.split_at(fitting.min(lines.len() - 1));
     let kept = count(&mut rest.iter().rev().map(|(before, line, _)| (*line, *before)));
     let tail = &rest[rest.len() - kept..];
     let gap = [
