@@ -1,4 +1,4 @@
-//! Text to weighted terms: stems, the meanings in `vocabulary.txt`, and pairs of neighbours.
+//! Text to weighted terms: stems, the meanings in the vocabularies, and pairs of neighbours.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
@@ -39,23 +39,37 @@ struct Vocabulary {
     /// A phrase's stems to those of its meaning, which are none for a word to skip.
     meanings: HashMap<String, Vec<String>>,
     weights: HashMap<String, f32>,
+    alternatives: Vec<Vec<Term>>,
 }
 
-static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
-    let stems = |phrase: &str| phrase.split_whitespace().map(stem).collect::<Vec<_>>();
-    let mut vocabulary = Vocabulary::default();
-    let lines = include_str!("vocabulary.txt").lines().filter(|line| !line.starts_with('#'));
-    for (meaning, spellings) in lines.filter_map(|line| line.split_once(':')) {
-        for spelling in spellings.split(',').map(|spelling| stems(spelling).join(" ")) {
-            match meaning {
-                "-" => drop(vocabulary.weights.insert(spelling, VAGUE)),
-                "+" => drop(vocabulary.weights.insert(spelling, TERM_OF_ART)),
-                _ => drop(vocabulary.meanings.insert(spelling, stems(meaning))),
+impl Vocabulary {
+    /// The meanings of both files, with those of `own` winning, and the weights of `own`.
+    fn read(other: &str, own: &str) -> Self {
+        let stems = |phrase: &str| phrase.split_whitespace().map(stem).collect::<Vec<_>>();
+        let mut vocabulary = Self::default();
+        for file in [other, own] {
+            vocabulary = Self { meanings: vocabulary.meanings, ..Self::default() };
+            let lines = file.lines().filter(|line| !line.starts_with('#'));
+            for (meaning, spellings) in lines.filter_map(|line| line.split_once(':')) {
+                let spellings = spellings.split(',').map(|spelling| stems(spelling).join(" "));
+                match meaning {
+                    "-" => vocabulary.weights.extend(spellings.map(|it| (it, VAGUE))),
+                    "+" => vocabulary.weights.extend(spellings.map(|it| (it, TERM_OF_ART))),
+                    "|" => vocabulary.alternatives.push(spellings.map(Term::Word).collect()),
+                    _ => vocabulary.meanings.extend(spellings.map(|it| (it, stems(meaning)))),
+                }
             }
         }
+        vocabulary
     }
-    vocabulary
-});
+}
+
+const FAILURE_WORDS: &str = include_str!("vocabulary.txt");
+const REQUEST_WORDS: &str = include_str!("vocabulary-requests.txt");
+static FAILURES: LazyLock<Vocabulary> =
+    LazyLock::new(|| Vocabulary::read(REQUEST_WORDS, FAILURE_WORDS));
+static REQUESTS: LazyLock<Vocabulary> =
+    LazyLock::new(|| Vocabulary::read(FAILURE_WORDS, REQUEST_WORDS));
 
 fn stem(word: &str) -> String {
     Stemmer::create(Algorithm::English).stem(&word.to_lowercase()).into_owned()
@@ -80,9 +94,7 @@ impl Term {
     }
 
     pub(super) fn is_term_of_art(&self) -> bool {
-        self.word()
-            .and_then(|word| VOCABULARY.weights.get(word))
-            .is_some_and(|weight| *weight > 1.0)
+        self.word().and_then(|word| FAILURES.weights.get(word)).is_some_and(|weight| *weight > 1.0)
     }
 }
 
@@ -113,7 +125,29 @@ fn split(chunk: &str) -> Vec<String> {
     words
 }
 
+/// The terms of a failure, a lesson or a search.
 pub(super) fn terms(text: &str) -> Terms {
+    terms_by(&FAILURES, text)
+}
+
+/// The words of a question or a request.
+pub(super) fn request_words(text: &str) -> Terms {
+    let mut terms = terms_by(&REQUESTS, text);
+    terms.retain(|term, _| term.word().is_some());
+    terms
+}
+
+/// Whether two requests name different alternatives, such as `import` and `export`.
+pub(super) fn are_at_odds(one: &Terms, other: &Terms) -> bool {
+    REQUESTS.alternatives.iter().any(|words| {
+        let mut named = words.iter().filter(|word| one.contains_key(word)).peekable();
+        named.peek().is_some()
+            && !named.any(|word| other.contains_key(word))
+            && words.iter().any(|word| other.contains_key(word))
+    })
+}
+
+fn terms_by(vocabulary: &Vocabulary, text: &str) -> Terms {
     let words = text.split_whitespace().flat_map(|chunk| {
         let is_name = IS_NAME.is_match(chunk.trim_matches(|c| ".,:;()[]{}".contains(c)));
         split(chunk).into_iter().map(move |word| (stem(&word), if is_name { NAME } else { 1.0 }))
@@ -130,7 +164,7 @@ pub(super) fn terms(text: &str) -> Terms {
         let (own, weight) = (&stems[position..=position], weights[position]);
         let phrase = (1..=LONGEST_PHRASE).rev().find_map(|length| {
             let spelling = stems.get(position..position + length)?.join(" ");
-            Some((length, VOCABULARY.meanings.get_key_value(&spelling)?))
+            Some((length, vocabulary.meanings.get_key_value(&spelling)?))
         });
         let (length, meaning): (usize, &[String]) = match phrase {
             Some((length, (spelling, meaning))) => {
@@ -143,7 +177,7 @@ pub(super) fn terms(text: &str) -> Terms {
             None => (1, own),
         };
         for word in meaning {
-            add(Term::Word(word.clone()), weight * VOCABULARY.weights.get(word).unwrap_or(&1.0));
+            add(Term::Word(word.clone()), weight * vocabulary.weights.get(word).unwrap_or(&1.0));
             if let Some((other, lesser)) = previous.filter(|(other, _)| *other != word) {
                 let pair = Term::Pair(other.min(word).clone(), other.max(word).clone());
                 add(pair, PAIR * weight.min(lesser));
