@@ -1,17 +1,21 @@
-//! The labelled set in `recall.toml`, for the benchmark and for the test of recall's quality.
+//! The labelled set, for the benchmark and for the test of recall's quality.
 
 use mendloop_state::{Lesson, RunId, Timestamp};
 use serde::Deserialize;
 
-#[derive(Deserialize)]
 pub struct Set {
+    pub tuning: Part,
+    pub held_out: Part,
+}
+
+#[derive(Deserialize)]
+pub struct Part {
     pub lesson: Vec<Pattern>,
-    pub unrelated: Unrelated,
+    pub unrelated: Vec<String>,
 }
 
 #[derive(Deserialize)]
 pub struct Pattern {
-    pub held_out: bool,
     pub pattern: String,
     failure: String,
     cause: String,
@@ -19,24 +23,25 @@ pub struct Pattern {
     pub recurrences: Vec<String>,
 }
 
-#[derive(Deserialize)]
-pub struct Unrelated {
-    pub tuning: Vec<String>,
-    pub held_out: Vec<String>,
-}
-
 impl Set {
     pub fn read() -> Self {
-        toml::from_str(include_str!("recall.toml")).expect("the set is valid")
+        let [tuning, held_out] =
+            [include_str!("recall.toml"), include_str!("recall-held-out.toml")]
+                .map(|text| toml::from_str(text).expect("the set is valid"));
+        Self { tuning, held_out }
     }
 
-    /// For one part of the set: each query, with the pattern that it should find, if any.
-    pub fn queries(&self, held_out: bool) -> Vec<(&str, Option<&str>)> {
-        let patterns = self.lesson.iter().filter(|pattern| pattern.held_out == held_out);
-        let unrelated = if held_out { &self.unrelated.held_out } else { &self.unrelated.tuning };
-        patterns
+    pub fn patterns(&self) -> Vec<&Pattern> {
+        self.tuning.lesson.iter().chain(&self.held_out.lesson).collect()
+    }
+}
+
+impl Part {
+    /// Each query, with the pattern that it should find, if any.
+    pub fn queries(&self) -> Vec<(&str, Option<&str>)> {
+        (self.lesson.iter())
             .flat_map(|it| it.recurrences.iter().map(|text| (text.as_str(), Some(&*it.pattern))))
-            .chain(unrelated.iter().map(|text| (text.as_str(), None)))
+            .chain(self.unrelated.iter().map(|text| (text.as_str(), None)))
             .collect()
     }
 }

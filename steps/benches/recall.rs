@@ -15,7 +15,7 @@ use mendloop_steps::memory;
 const VOCABULARY: usize = 20_000;
 
 fn vocabulary(set: &Set, random: &mut fastrand::Rng) -> Vec<String> {
-    let text = set.lesson.iter().flat_map(|it| it.texts()).collect::<Vec<_>>().join(" ");
+    let text = set.patterns().iter().flat_map(|it| it.texts()).collect::<Vec<_>>().join(" ");
     let mut real: Vec<&str> = text.split(|c: char| !c.is_alphabetic()).collect();
     real.sort_unstable();
     real.dedup();
@@ -30,9 +30,9 @@ fn vocabulary(set: &Set, random: &mut fastrand::Rng) -> Vec<String> {
 /// Prints each part's quality, and gives each query's time, shortest first.
 async fn measure(store: &Arc<dyn Store>, set: &Set) -> Vec<Duration> {
     let mut times = Vec::new();
-    for (part, held_out) in [("tuning", false), ("held out", true)] {
+    for (name, part) in [("tuning", &set.tuning), ("held out", &set.held_out)] {
         let [mut first, mut three, mut related, mut silent, mut unrelated, mut searched] = [0; 6];
-        for (query, wanted) in set.queries(held_out) {
+        for (query, wanted) in part.queries() {
             let began = Instant::now();
             let found = memory::similar(store, query).await.unwrap();
             times.push(began.elapsed());
@@ -46,7 +46,7 @@ async fn measure(store: &Arc<dyn Store>, set: &Set) -> Vec<Duration> {
             unrelated += usize::from(wanted.is_none());
         }
         println!(
-            "  {part}: first {first}/{related}, top three {three}/{related}, unrelated with no answer {silent}/{unrelated}; top three of a search {searched}/{related}"
+            "  {name}: first {first}/{related}, top three {three}/{related}, unrelated with no answer {silent}/{unrelated}; top three of a search {searched}/{related}"
         );
     }
     times.sort_unstable();
@@ -64,10 +64,10 @@ async fn main() {
         (0..length).map(word).collect::<Vec<_>>().join(" ")
     };
 
-    let mut stored = 0;
-    for size in [set.lesson.len(), wanted / 100, wanted] {
+    let (patterns, mut stored) = (set.patterns(), 0);
+    for size in [patterns.len(), wanted / 100, wanted] {
         while stored < size {
-            let make = |number: usize| match set.lesson.get(number) {
+            let make = |number: usize| match patterns.get(number) {
                 Some(pattern) => lesson(number, pattern.texts()),
                 None => lesson(number, [6, 3, 9, 4].map(&mut text)),
             };

@@ -290,6 +290,6 @@ mod tests {
             results.push((exact, found, strays));
         }
         // The figures in docs/memory.md.
-        assert!(matches!(results[..], [(28.., 163.., ..=2), (26.., 161.., ..=4)]), "{results:?}");
+        assert!(matches!(results[..], [(29.., 163.., ..=1), (27.., 161.., ..=3)]), "{results:?}");
     }
 }

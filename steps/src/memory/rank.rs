@@ -16,7 +16,9 @@ const K1: f32 = 2.5;
 const B: f32 = 0.3;
 const USUAL_LENGTH: f32 = 15.0;
 /// One shared word that is no term of art may be chance.
-const LONE_WORD: f32 = 0.7;
+const LONE_WORD: f32 = 0.55;
+/// For a lesson that is about other kinds of failure than the query.
+const OTHER_KIND: f32 = 0.75;
 const UNSEEN_LESSONS: usize = 30;
 /// The least score that is worth a run's attention.
 const THRESHOLD: f32 = 0.75;
@@ -33,7 +35,7 @@ pub struct Found {
     pub lesson: Lesson,
     /// Its BM25 score over the square root of the query's weight. Zero if there was no query.
     pub score: f32,
-    /// The stems that it shares with the query.
+    /// The stems, and kinds of failure, that it shares with the query.
     pub matched: Vec<String>,
 }
 
@@ -137,6 +139,12 @@ fn judge(query: &Terms, lesson: Lesson) -> Found {
     }
     if matched.len() == 1 && !has_term_of_art {
         sum *= LONE_WORD;
+    }
+    // A kind that rests on a name alone weighs less than a word.
+    let names_a_kind = query.iter().any(|(term, weight)| term.is_kind() && *weight > 1.0);
+    let kinds: Vec<&Term> = document.keys().filter(|term| term.is_kind()).collect();
+    if names_a_kind && !kinds.is_empty() && !kinds.iter().any(|kind| query.contains_key(kind)) {
+        sum *= OTHER_KIND;
     }
     Found { lesson, score: sum / mass(query).max(1.0).sqrt(), matched }
 }

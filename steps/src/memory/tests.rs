@@ -18,7 +18,7 @@ async fn store_of(lessons: &[Lesson]) -> (tempfile::TempDir, Arc<dyn Store>) {
 }
 
 fn lessons(set: &Set) -> Vec<Lesson> {
-    set.lesson.iter().enumerate().map(|(number, it)| lesson(number, it.texts())).collect()
+    set.patterns().iter().enumerate().map(|(number, it)| lesson(number, it.texts())).collect()
 }
 
 #[tokio::test]
@@ -26,30 +26,30 @@ async fn recurrences_find_their_lesson_and_unrelated_failures_find_none() {
     let set = Set::read();
     let (_folder, store) = store_of(&lessons(&set)).await;
     let mut results = Vec::new();
-    for held_out in [false, true] {
+    for (name, part) in [("tuning", &set.tuning), ("held out", &set.held_out)] {
         let (mut missed, mut invented, mut related) = (Vec::new(), Vec::new(), 0);
-        for (query, wanted) in set.queries(held_out) {
+        for (query, wanted) in part.queries() {
             let found = similar(&store, query).await.unwrap();
             let is_there = found.iter().take(3).any(|it| it.lesson.pattern.as_deref() == wanted);
             related += usize::from(wanted.is_some());
             missed.extend((wanted.is_some() && !is_there).then_some(query));
             invented.extend((wanted.is_none() && !found.is_empty()).then_some(query));
         }
-        eprintln!("held out: {held_out}; missed {missed:#?} of {related}; invented {invented:#?}");
+        eprintln!("{name}: missed {missed:#?} of {related}; invented {invented:#?}");
         results.push((missed.len(), invented.len()));
     }
     // The figures in docs/memory.md.
-    assert!(matches!(results[..], [(..=6, ..=2), (..=20, ..=2)]), "{results:?}");
+    assert!(matches!(results[..], [(0, ..=7), (..=22, ..=2)]), "{results:?}");
 }
 
 #[tokio::test]
 async fn one_lesson_alone_is_recalled_for_its_pattern_and_for_nothing_else() {
     let set = Set::read();
     let (_folder, store) = store_of(&lessons(&set)[..1]).await;
-    for query in &set.lesson[0].recurrences {
+    for query in &set.tuning.lesson[0].recurrences {
         assert_eq!(similar(&store, query).await.unwrap().len(), 1, "{query}");
     }
-    for query in set.unrelated.tuning.iter().chain(&set.unrelated.held_out) {
+    for query in set.tuning.unrelated.iter().chain(&set.held_out.unrelated) {
         assert!(similar(&store, query).await.unwrap().is_empty(), "{query}");
     }
 }

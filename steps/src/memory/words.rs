@@ -1,4 +1,4 @@
-//! Text to weighted terms: stems, the meanings in the vocabularies, and pairs of neighbours.
+//! Text to weighted terms: stems, their meanings, pairs of neighbours, and kinds of failure.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
@@ -10,6 +10,7 @@ use rust_stemmers::{Algorithm, Stemmer};
 const NAME: f32 = 0.35;
 const VAGUE: f32 = 0.55;
 const TERM_OF_ART: f32 = 1.6;
+const KIND: f32 = 2.0;
 /// For spelling a meaning in the same way.
 const SPELLING: f32 = 0.3;
 const PAIR: f32 = 0.5;
@@ -33,6 +34,16 @@ static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static FRAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^(at |File "|Traceback |note: run with |[0-9]+: +\S+$)"#));
+
+/// What a cue can name though it is no word.
+static SHAPES: LazyLock<[(String, Regex); 3]> = LazyLock::new(|| {
+    [
+        ("uppername", r"(?-u)\b[A-Z][A-Z0-9]+_[A-Z0-9_]+\b"),
+        ("floattail", r"\.[0-9]*(0{7}[1-9]|9{7})"),
+        ("carriagereturn", r"\\r['\x22]|\^M"),
+    ]
+    .map(|(name, source)| (stem(name), pattern(source)))
+});
 
 #[derive(Default)]
 struct Vocabulary {
@@ -66,10 +77,102 @@ impl Vocabulary {
 
 const FAILURE_WORDS: &str = include_str!("vocabulary.txt");
 const REQUEST_WORDS: &str = include_str!("vocabulary-requests.txt");
-static FAILURES: LazyLock<Vocabulary> =
-    LazyLock::new(|| Vocabulary::read(REQUEST_WORDS, FAILURE_WORDS));
+static FAILURES: LazyLock<Vocabulary> = LazyLock::new(|| {
+    // What is only courtesy in a request, such as `functionality`, has the stem of a telling word.
+    let mut vocabulary = Vocabulary::read(REQUEST_WORDS, FAILURE_WORDS);
+    let own = Vocabulary::read("", FAILURE_WORDS).meanings;
+    vocabulary.meanings.retain(|phrase, meaning| !meaning.is_empty() || own.contains_key(phrase));
+    vocabulary
+});
 static REQUESTS: LazyLock<Vocabulary> =
     LazyLock::new(|| Vocabulary::read(FAILURE_WORDS, REQUEST_WORDS));
+
+/// A kind of failure, and the parts that a text must all have. A part is a choice of phrases.
+struct Cue {
+    kind: &'static str,
+    parts: Vec<Vec<String>>,
+}
+
+/// The cues in `failure-kinds.txt`.
+#[derive(Default)]
+struct Kinds {
+    cues: Vec<Cue>,
+    /// Each phrase, and each start of one, to the cues whose first part it fulfils.
+    phrases: HashMap<String, Vec<usize>>,
+}
+
+static KINDS: LazyLock<Kinds> = LazyLock::new(|| Kinds::read(include_str!("failure-kinds.txt")));
+
+impl Kinds {
+    fn read(file: &'static str) -> Self {
+        let phrase = |text| split(text).iter().map(|word| stem(word)).collect::<Vec<_>>().join(" ");
+        let mut kinds = Self::default();
+        let lines = file.lines().filter(|line| !line.starts_with('#'));
+        for (kind, cues) in lines.filter_map(|line| line.split_once(':')) {
+            for cue in cues.split(',') {
+                let parts: Vec<Vec<String>> =
+                    cue.split('&').map(|part| part.split('|').map(phrase).collect()).collect();
+                for phrase in parts.iter().flatten() {
+                    for (end, _) in phrase.match_indices(' ').chain([(phrase.len(), "")]) {
+                        kinds.phrases.entry(phrase[..end].to_owned()).or_default();
+                    }
+                }
+                for phrase in &parts[0] {
+                    kinds.phrases.entry(phrase.clone()).or_default().push(kinds.cues.len());
+                }
+                kinds.cues.push(Cue { kind, parts });
+            }
+        }
+        kinds
+    }
+
+    /// The kinds that a text speaks of, each with how surely: one word in a name may be chance.
+    fn of(
+        &self,
+        text: &str,
+        stems: &[String],
+        weights: &[f32],
+        terms: &Terms,
+    ) -> HashMap<&'static str, f32> {
+        let mut found: HashMap<&str, f32> = HashMap::new();
+        let mut note = |phrase: &str, sure: f32| {
+            let (phrase, _) = self.phrases.get_key_value(phrase)?;
+            let known = found.entry(phrase).or_default();
+            *known = known.max(sure);
+            Some(())
+        };
+        for (start, (first, weight)) in stems.iter().zip(weights).enumerate() {
+            let (mut phrase, mut sure, mut rest) =
+                (first.clone(), *weight, stems[start + 1..].iter());
+            while let (Some(()), Some(next)) = (note(&phrase, sure), rest.next()) {
+                (phrase, sure) = (phrase + " " + next, 1.0);
+            }
+        }
+        for (word, weight) in terms.iter().filter_map(|(term, weight)| Some((term.word()?, weight)))
+        {
+            note(word, weight / FAILURES.weights.get(word).unwrap_or(&1.0));
+        }
+        for (name, _) in SHAPES.iter().filter(|(_, shape)| shape.is_match(text)) {
+            note(name, 1.0);
+        }
+
+        let mut kinds: HashMap<&str, f32> = HashMap::new();
+        for cue in
+            found.keys().flat_map(|phrase| &self.phrases[*phrase]).map(|cue| &self.cues[*cue])
+        {
+            let best = |part: &Vec<String>| {
+                part.iter()
+                    .filter_map(|phrase| found.get(phrase.as_str()))
+                    .fold(0.0, |a, b| b.max(a))
+            };
+            let sure = cue.parts.iter().map(best).fold(1.0, f32::min);
+            if sure > kinds.get(cue.kind).copied().unwrap_or_default() {
+                kinds.insert(cue.kind, sure);
+            }
+        }
+        kinds
+    }
+}
 
 fn stem(word: &str) -> String {
     Stemmer::create(Algorithm::English).stem(&word.to_lowercase()).into_owned()
@@ -93,8 +196,17 @@ impl Term {
         }
     }
 
+    /// Only a kind of failure has a hyphen, since texts are split there.
+    pub(super) fn is_kind(&self) -> bool {
+        self.word().is_some_and(|word| word.contains('-'))
+    }
+
     pub(super) fn is_term_of_art(&self) -> bool {
-        self.word().and_then(|word| FAILURES.weights.get(word)).is_some_and(|weight| *weight > 1.0)
+        self.is_kind()
+            || self
+                .word()
+                .and_then(|word| FAILURES.weights.get(word))
+                .is_some_and(|weight| *weight > 1.0)
     }
 }
 
@@ -125,14 +237,19 @@ fn split(chunk: &str) -> Vec<String> {
     words
 }
 
-/// The terms of a failure, a lesson or a search.
+/// The terms of a failure, a lesson or a search, with the kinds of failure that it speaks of.
 pub(super) fn terms(text: &str) -> Terms {
-    terms_by(&FAILURES, text)
+    let (stems, weights) = weighted_stems(text);
+    let mut terms = terms_by(&FAILURES, &stems, &weights);
+    let kinds = KINDS.of(text, &stems, &weights, &terms);
+    terms.extend(kinds.into_iter().map(|(kind, sure)| (Term::Word(kind.into()), KIND * sure)));
+    terms
 }
 
 /// The words of a question or a request.
 pub(super) fn request_words(text: &str) -> Terms {
-    let mut terms = terms_by(&REQUESTS, text);
+    let (stems, weights) = weighted_stems(text);
+    let mut terms = terms_by(&REQUESTS, &stems, &weights);
     terms.retain(|term, _| term.word().is_some());
     terms
 }
@@ -147,13 +264,15 @@ pub(super) fn are_at_odds(one: &Terms, other: &Terms) -> bool {
     })
 }
 
-fn terms_by(vocabulary: &Vocabulary, text: &str) -> Terms {
+fn weighted_stems(text: &str) -> (Vec<String>, Vec<f32>) {
     let words = text.split_whitespace().flat_map(|chunk| {
         let is_name = IS_NAME.is_match(chunk.trim_matches(|c| ".,:;()[]{}".contains(c)));
         split(chunk).into_iter().map(move |word| (stem(&word), if is_name { NAME } else { 1.0 }))
     });
-    let (stems, weights): (Vec<String>, Vec<f32>) = words.take(MAX_WORDS).unzip();
+    words.take(MAX_WORDS).unzip()
+}
 
+fn terms_by(vocabulary: &Vocabulary, stems: &[String], weights: &[f32]) -> Terms {
     let mut terms = Terms::new();
     let mut add = |term: Term, weight: f32| {
         let known = terms.entry(term).or_default();
@@ -244,6 +363,16 @@ mod tests {
         assert_eq!(words("ToolNotFoundError"), words("no such tools"));
         assert_eq!(words("HTTP 429 at 10:31:07"), words("http: throttled"));
         assert_eq!(words("文件不存在").len(), 5);
+    }
+
+    #[test]
+    fn wordings_with_no_word_in_common_are_one_kind_of_failure() {
+        for text in ["ENOSPC", "the partition is full", "node has DiskPressure"] {
+            assert!(words(text).contains(&"disk-full".to_owned()), "{text}");
+        }
+        assert!(!words("the queue is full").contains(&"disk-full".to_owned()));
+        assert!(KINDS.cues.iter().all(|cue| Term::Word(cue.kind.into()).is_kind()));
+        assert!(!KINDS.phrases.contains_key(""));
     }
 
     #[test]
