@@ -1,7 +1,6 @@
 //! The one shape that every report of a failure takes. Only `reason` is required.
 
 use std::borrow::Cow;
-use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -96,12 +95,6 @@ impl Signal {
     /// When it happened, if `time` is in a known spelling.
     pub fn unix_millis(&self) -> Option<i64> {
         time::unix_millis(self.time.as_ref()?)
-    }
-
-    /// [`Signal::unix_millis`] as a `SystemTime`.
-    pub fn system_time(&self) -> Option<SystemTime> {
-        let millis = u64::try_from(self.unix_millis()?).ok()?;
-        SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(millis))
     }
 
     /// The message and the trace, as one text.

@@ -21,6 +21,8 @@ pub(crate) const COMPUTED: &str = "{{ default }}";
 
 /// How a computed id starts. It names `Fingerprint::VERSION`.
 const PREFIX: &str = "v1-";
+/// The kinds whose messages a program wrote, and so have variables to mask.
+const TROUBLES: [&str; 5] = ["failure", "docs-failure", "manual", "blocked", "notice"];
 const HEX: &[u8; 16] = b"0123456789abcdef";
 
 /// Why a record is counted.
@@ -41,6 +43,7 @@ pub struct Fingerprint {
 
 /// One thing that all failures with a fingerprint have in common.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Part {
     pub kind: PartKind,
     pub value: String,
@@ -69,6 +72,8 @@ pub enum PartKind {
     Code = 14,
     Function = 15,
     Logger = 16,
+    Words = 17,
+    Detail = 18,
 }
 
 impl fmt::Display for PartKind {
@@ -91,6 +96,8 @@ impl fmt::Display for PartKind {
             Self::Code => "error code",
             Self::Function => "logged from",
             Self::Logger => "logger",
+            Self::Words => "message",
+            Self::Detail => "hash of the detail",
         })
     }
 }
@@ -189,9 +196,13 @@ pub(crate) fn analyse(signal: &Signal, rules: &Rules, admitted: Admitted) -> Ana
         };
         let located = match &trace {
             Some(trace) => add_trace(&mut parts, trace, &signal.reason, codes),
-            None if signal.kind() == "task" => {
-                // "Raise the limit to 50" and "to 100" are two requests.
-                parts.add(PartKind::Message, signal.reason.trim());
+            None if !TROUBLES.contains(&signal.kind()) => {
+                // "Raise the limit to 50" and "to 100" are two requests, and so are two advisories.
+                parts.add(PartKind::Words, signal.reason.trim());
+                if let Some(detail) = signal.detail.as_ref().filter(|_| signal.kind() == "task") {
+                    let words = detail.split_whitespace().collect::<Vec<_>>().join(" ");
+                    parts.add(PartKind::Detail, format!("{:016x}", xxh3_64(words.as_bytes())));
+                }
                 false
             }
             None => {

@@ -29,7 +29,7 @@ pub(super) struct ErrorFields {
 
 impl ErrorFields {
     /// Moves traces out of `fields`. An error's other fields stay, for its code and status.
-    pub fn take(fields: &mut Map<String, Value>) -> Self {
+    pub(crate) fn take(fields: &mut Map<String, Value>) -> Self {
         let mut error =
             Self { kind: first_text(fields, KINDS), trace: take_stack(fields), message: None };
         for name in ERRORS {

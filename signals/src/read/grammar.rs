@@ -44,14 +44,14 @@ pub(super) enum State {
 }
 
 impl State {
-    pub const MESSAGE: Self = Self::Message(LONGEST_MESSAGE);
+    pub(crate) const MESSAGE: Self = Self::Message(LONGEST_MESSAGE);
 
     /// Whether a trace has begun.
-    pub fn is_trace(self) -> bool {
+    pub(crate) fn is_trace(self) -> bool {
         !matches!(self, Self::Line | Self::Logged | Self::Message(_) | Self::Excerpt(_))
     }
 
-    pub fn is_doubt(self) -> bool {
+    pub(crate) fn is_doubt(self) -> bool {
         matches!(self, Self::Doubt(..))
     }
 }

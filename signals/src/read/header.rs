@@ -26,11 +26,11 @@ pub(super) struct Header {
 }
 
 impl Header {
-    pub fn is_present(&self) -> bool {
+    pub(crate) fn is_present(&self) -> bool {
         self.level.is_some() || self.stamp_end.is_some()
     }
 
-    pub fn parse(line: &str) -> Self {
+    pub(crate) fn parse(line: &str) -> Self {
         let bytes = line.as_bytes();
         if let Some(header) = glog(bytes).or_else(|| tornado(bytes)) {
             return header;
@@ -89,14 +89,16 @@ impl Header {
     }
 
     /// The date and time, as they are written.
-    pub fn time<'a>(&self, line: &'a str) -> Option<&'a str> {
+    pub(crate) fn time<'a>(&self, line: &'a str) -> Option<&'a str> {
         static TIME: LazyLock<Regex> = LazyLock::new(|| {
             let clock = r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?";
             let zone = r"(?:Z| ?[+-][0-9]{2}:?[0-9]{2}| UTC| GMT)?";
             let numeric = r"[0-9]{2,4}[-/](?:[0-9]{2}|[A-Z][a-z]{2})[-/][0-9]{2,4}[T :]";
             let asctime = format!(r"[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} +[0-9]+ {clock} [0-9]{{4}}");
             let java = format!(r"[A-Z][a-z]{{2}} [0-9]+, [0-9]{{4}} {clock}[ \x{{202f}}][AP]M");
-            Regex::new(&format!("{numeric}{clock}{zone}|{asctime}|{java}"))
+            let yearless =
+                format!(r"(?:[A-Z][a-z]{{2}} +[0-9]{{1,2}}|[01][0-9]-?[0-3][0-9]) {clock}");
+            Regex::new(&format!("{numeric}{clock}{zone}|{asctime}|{java}|{yearless}"))
                 .expect("a valid pattern")
         });
         let header = &line[..line.floor_char_boundary(self.end + 40)];
@@ -104,7 +106,7 @@ impl Header {
     }
 
     /// The logger's name, and the message.
-    pub fn split<'a>(&self, line: &'a str) -> (Option<&'a str>, &'a str) {
+    pub(crate) fn split<'a>(&self, line: &'a str) -> (Option<&'a str>, &'a str) {
         let mut rest = &line[self.end..];
         if !self.is_present() {
             return (None, line);

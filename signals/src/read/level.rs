@@ -12,11 +12,11 @@ pub(super) enum Level {
 }
 
 impl Level {
-    pub fn is_failure(self) -> bool {
+    pub(crate) fn is_failure(self) -> bool {
         self >= Self::Error
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Debug => "debug",
             Self::Info => "info",
@@ -27,7 +27,7 @@ impl Level {
     }
 
     #[rustfmt::skip]
-    pub fn from_word(word: &[u8]) -> Option<Self> {
+    pub(crate) fn from_word(word: &[u8]) -> Option<Self> {
         let mut lower = [0; 13];
         lower.get_mut(..word.len())?.copy_from_slice(word);
         lower.make_ascii_lowercase();
@@ -45,7 +45,7 @@ impl Level {
     }
 
     /// As glog, Android, Tornado and MongoDB print it.
-    pub fn from_letter(letter: u8) -> Option<Self> {
+    pub(crate) fn from_letter(letter: u8) -> Option<Self> {
         Some(match letter {
             b'V' | b'D' => Self::Debug,
             b'I' => Self::Info,
@@ -57,7 +57,7 @@ impl Level {
     }
 
     /// The level that a field gives. Each logger has its own scale of numbers, known by the key.
-    pub fn from_field(key: &str, text: &str) -> Option<Self> {
+    pub(crate) fn from_field(key: &str, text: &str) -> Option<Self> {
         if !is_key(key) {
             return None;
         }
@@ -88,7 +88,7 @@ impl Level {
         Some(reached.map_or(Self::Debug, |(_, level)| level))
     }
 
-    pub fn from_json(key: &str, value: &Value) -> Option<Self> {
+    pub(crate) fn from_json(key: &str, value: &Value) -> Option<Self> {
         match value {
             Value::String(text) if key == "s" && text.len() == 1 => {
                 Self::from_letter(text.as_bytes()[0])

@@ -9,6 +9,7 @@ mod header;
 mod level;
 mod logfmt;
 mod output;
+mod packing;
 mod problem;
 mod record;
 mod router;
@@ -20,7 +21,6 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -28,17 +28,9 @@ use crate::limits::MAX_LINE;
 use crate::{Failure, Redactor, Rules};
 use level::Level;
 use output::Output;
+pub use packing::{is_gzip, unpacked};
 pub use problem::{Problem, ProblemKind};
 use router::Router;
-
-/// Read as text, these would seem to hold no failure.
-const OTHER_FORMATS: &[(&[u8], &str, &str)] = &[
-    (b"\x28\xb5\x2f\xfd", "zstd", "zstdcat"),
-    (b"\xfd7zXZ", "xz", "xzcat"),
-    (b"BZh91AY&", "bzip2", "bzcat"),
-    (b"PK\x03\x04", "a zip archive", "funzip"),
-    (b"LPKSHHRH", "a systemd journal", "journalctl --all --output json --file"),
-];
 
 /// How to read.
 #[derive(Clone, Debug, Default)]
@@ -195,22 +187,11 @@ impl Reader {
 /// Reads a whole input, which may be gzip, and UTF-8 or (with a BOM) UTF-16. If it breaks off, the
 /// records before the break are yielded and the error is returned.
 pub fn read(
-    mut input: impl Read,
+    input: impl Read,
     options: &Options,
     mut sink: impl FnMut(Event),
 ) -> io::Result<Totals> {
-    let mut magic = Vec::new();
-    input.by_ref().take(8).read_to_end(&mut magic)?;
-    if let Some((_, format, tool)) = OTHER_FORMATS.iter().find(|(m, ..)| magic.starts_with(m)) {
-        let why = format!("this is {format}, not text or gzip: pipe it through `{tool}`");
-        return Err(io::Error::new(io::ErrorKind::InvalidData, why));
-    }
-    let whole = magic.as_slice().chain(input);
-    let unpacked: Box<dyn Read> = match magic[..] {
-        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)),
-        _ => Box::new(whole),
-    };
-    let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(unpacked);
+    let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(unpacked(input)?);
     let mut reader = Reader::new(options.clone());
     let mut buffer = vec![0; 128 << 10];
     let outcome = loop {

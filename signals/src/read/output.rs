@@ -23,7 +23,7 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn new(options: Options) -> Self {
+    pub(crate) fn new(options: Options) -> Self {
         Self {
             options,
             totals: Totals::default(),
@@ -34,13 +34,13 @@ impl Output {
         }
     }
 
-    pub fn problem(&mut self, line: u64, kind: ProblemKind) {
+    pub(crate) fn problem(&mut self, line: u64, kind: ProblemKind) {
         self.totals.problems += 1;
         self.events.push(Event::Problem(Problem { line, kind }));
     }
 
     /// Among lines of JSON, text that is neither a record nor a crash is a bad line.
-    pub fn saw_json(&mut self) {
+    pub(crate) fn saw_json(&mut self) {
         self.json_records += 1;
         if self.json_records == 1 && self.text_records == 0 {
             for line in std::mem::take(&mut self.early_strays) {
@@ -49,7 +49,7 @@ impl Output {
         }
     }
 
-    pub fn text(&mut self, record: &Record) {
+    pub(crate) fn text(&mut self, record: &Record) {
         let line = record.start.lines + 1;
         let admitted = if record.is_failure() {
             Admitted::AsFailure
@@ -69,7 +69,7 @@ impl Output {
         self.emit(signal, line, record.digest(), admitted, record.cut);
     }
 
-    pub fn structured(&mut self, fields: Map<String, Value>, shape: Shape, line: &Line) {
+    pub(crate) fn structured(&mut self, fields: Map<String, Value>, shape: Shape, line: &Line) {
         let failed = match shape {
             Shape::Signal => true,
             Shape::Message => !self.options.all,

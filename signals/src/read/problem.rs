@@ -6,9 +6,17 @@ use crate::limits::{MAX_DEPTH, MAX_LINE, MAX_RECORD};
 /// A line that was skipped, or a record that was cut. Reading goes on after it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {kind}")]
+#[non_exhaustive]
 pub struct Problem {
     pub line: u64,
     pub kind: ProblemKind,
+}
+
+impl Problem {
+    /// A problem on a line, counted from 1.
+    pub fn new(line: u64, kind: ProblemKind) -> Self {
+        Self { line, kind }
+    }
 }
 
 /// What was wrong.

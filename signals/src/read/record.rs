@@ -32,38 +32,38 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         !self.text.is_empty()
     }
 
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
-    pub fn is_bare(&self) -> bool {
+    pub(crate) fn is_bare(&self) -> bool {
         !self.header.is_present()
     }
 
     /// Whether a logger gave it a time and a level of failure.
-    pub fn is_logged_failure(&self) -> bool {
+    pub(crate) fn is_logged_failure(&self) -> bool {
         self.header.stamp_end.is_some() && self.header.level.is_some_and(Level::is_failure)
     }
 
-    pub fn is_in_key(&self) -> bool {
+    pub(crate) fn is_in_key(&self) -> bool {
         self.in_key && self.is_open()
     }
 
-    pub fn drop_doubtful_lines(&mut self) {
+    pub(crate) fn drop_doubtful_lines(&mut self) {
         if let Some(doubt) = self.doubt.take() {
             self.text.truncate(doubt);
         }
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.text.clear();
     }
 
-    pub fn open(&mut self, line: &Line, header: Header, crash: Option<State>) {
+    pub(crate) fn open(&mut self, line: &Line, header: Header, crash: Option<State>) {
         self.text.push_str(line.text);
         self.time.clear();
         self.time.extend(line.time);
@@ -89,7 +89,7 @@ impl Record {
     }
 
     /// java.util.logging prints the time and the method on one line, and the level on the next.
-    pub fn take_second_header(&mut self, line: &str, header: &Header) -> bool {
+    pub(crate) fn take_second_header(&mut self, line: &str, header: &Header) -> bool {
         let expected = self.header.level.is_none() && self.text.len() == self.first_len;
         let follows = header.stamp_end.is_none() && line[header.end..].starts_with(": ");
         let Some(stamp_end) = self.header.stamp_end.filter(|_| expected && follows) else {
@@ -109,11 +109,11 @@ impl Record {
         true
     }
 
-    pub fn note_blank_line(&mut self) {
+    pub(crate) fn note_blank_line(&mut self) {
         self.blank_lines += 1;
     }
 
-    pub fn append(&mut self, text: &str, state: State, number: u64, redactor: &Redactor) {
+    pub(crate) fn append(&mut self, text: &str, state: State, number: u64, redactor: &Redactor) {
         self.doubt = state.is_doubt().then(|| self.doubt.unwrap_or(self.text.len()));
         self.in_key = grammar::opens_a_key(text)
             || (self.in_key && grammar::is_key_line(text) && !text.contains("-----END "));
@@ -136,7 +136,7 @@ impl Record {
     }
 
     /// Splits off the traceback of a crash that merely came after a warning.
-    pub fn take_crash(&mut self) -> Option<Self> {
+    pub(crate) fn take_crash(&mut self) -> Option<Self> {
         let (at, line) = self.traceback.take()?;
         if self.level?.is_failure() || !trace::is_uncaught_python(&self.text[at..]) {
             return None;
@@ -153,21 +153,21 @@ impl Record {
         })
     }
 
-    pub fn is_failure(&self) -> bool {
+    pub(crate) fn is_failure(&self) -> bool {
         let thrown =
             || thrown::at_start(self.header.split(&self.text[..self.first_len]).1).is_some();
         let traced = || self.text.len() > self.first_len && Trace::parse(&self.text).is_some();
         self.crashed || self.level.map_or_else(|| thrown() || traced(), Level::is_failure)
     }
 
-    pub fn digest(&self) -> u64 {
+    pub(crate) fn digest(&self) -> u64 {
         if self.time.is_empty() {
             return xxh3_64(self.text.as_bytes());
         }
         xxh3_64_with_seed(self.text.as_bytes(), xxh3_64(self.time.as_bytes()))
     }
 
-    pub fn signal(&self, redactor: &Redactor) -> Signal {
+    pub(crate) fn signal(&self, redactor: &Redactor) -> Signal {
         let first = &self.text[..self.first_len];
         let (logger, message) = self.header.split(first);
         let logger = logger.filter(|logger| !logger.is_empty());

@@ -1,6 +1,10 @@
 //! Sends each line to the reader of its format. Formats may be mixed, since a program that logs
 //! JSON still crashes in plain text.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::envelope::{self, Envelope};
@@ -23,16 +27,16 @@ pub(super) struct Router {
 }
 
 impl Router {
-    pub fn new(output: Output) -> Self {
+    pub(crate) fn new(output: Output) -> Self {
         Self { output, streams: Vec::new() }
     }
 
-    pub fn held_from(&self) -> Option<Position> {
+    pub(crate) fn held_from(&self) -> Option<Position> {
         let starts = self.streams.iter().filter_map(Stream::held_from);
         starts.min_by_key(|start| start.offset)
     }
 
-    pub fn flush(&mut self) {
+    pub(crate) fn flush(&mut self) {
         let partial = |stream: &mut Stream| Some((stream.partial.take()?, stream.name.clone()));
         let unfinished: Vec<_> = self.streams.iter_mut().filter_map(partial).collect();
         for ((start, text), name) in unfinished {
@@ -44,7 +48,7 @@ impl Router {
         }
     }
 
-    pub fn push(&mut self, line: &Line) {
+    pub(crate) fn push(&mut self, line: &Line) {
         self.route_each(line, "", 0);
     }
 
@@ -109,7 +113,8 @@ impl Router {
                 _ => {}
             }
         }
-        let parsed = serde_json::from_str::<Map<String, Value>>(line.text);
+        let parsed = serde_json::from_str::<Map<String, Value>>(line.text)
+            .or_else(|error| serde_json::from_str(&finite(line.text)).map_err(|_| error));
         if let Ok(fields) = &parsed
             && let Some(envelope) = envelope::from_json(fields).filter(|_| depth < ENVELOPES)
         {
@@ -193,6 +198,14 @@ impl Router {
         }
         self.streams.len() - 1
     }
+}
+
+/// Quotes `NaN` and `Infinity`, which Python's loggers write although JSON has no such numbers.
+fn finite(json: &str) -> Cow<'_, str> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""((?:[^"\\]|\\.)*)"|(NaN|-?Infinity)"#).expect("a valid pattern")
+    });
+    TOKEN.replace_all(json, "\"$1$2\"")
 }
 
 /// Whether the line sets out to be a JSON object.

@@ -20,24 +20,24 @@ pub(super) struct Stream {
 
 impl Stream {
     /// The usual name is empty, and on some CPUs `memcmp` is slow over an empty string's pointer.
-    pub fn is_named(&self, name: &str) -> bool {
+    pub(crate) fn is_named(&self, name: &str) -> bool {
         self.name.len() == name.len() && (name.is_empty() || self.name == name)
     }
 
     /// Where the earliest record that may still grow starts.
-    pub fn held_from(&self) -> Option<Position> {
+    pub(crate) fn held_from(&self) -> Option<Position> {
         let effect = self.effect.as_ref().map(|record| record.start);
         let open = self.record.is_open().then_some(self.record.start);
         effect.or(open).or(self.partial.as_ref().map(|(start, _)| *start))
     }
 
     /// Whether the next line is part of a message or a trace, even if it looks like a record.
-    pub fn is_in_message(&self) -> bool {
+    pub(crate) fn is_in_message(&self) -> bool {
         self.record.is_open()
             && matches!(self.record.state, State::Message(_) | State::PanicMessage)
     }
 
-    pub fn push(&mut self, line: &Line, output: &mut Output) {
+    pub(crate) fn push(&mut self, line: &Line, output: &mut Output) {
         let text = line.text;
         if text.trim_ascii_start().is_empty() {
             return self.record.note_blank_line();
@@ -113,7 +113,7 @@ impl Stream {
         true
     }
 
-    pub fn close(&mut self, output: &mut Output) {
+    pub(crate) fn close(&mut self, output: &mut Output) {
         if !self.record.is_open() {
             return;
         }

@@ -35,7 +35,7 @@ pub(super) struct Token {
 }
 
 impl Token {
-    pub fn at(line: &[u8], start: usize) -> Self {
+    pub(crate) fn at(line: &[u8], start: usize) -> Self {
         let bracket = if line.get(start) == Some(&b'[') { bracket_end(line, start) } else { None };
         let mut token = Self { end: start, shape: 0, letters: 0 };
         for &byte in &line[start..bracket.unwrap_or(line.len())] {

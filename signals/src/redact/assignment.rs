@@ -21,7 +21,7 @@ const LONGEST_WORD: usize = 512;
 /// Values that refer to a secret, or name its type or its absence.
 static NOT_A_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     compile(&[
-        r"^(?i:none|null|nil|undefined|true|false|str|string|bytes|int|bool|any|text|required|missing|invalid|expired|empty|yes|no|await|new|[iu](?:8|16|32|64|size))\W*$",
+        r"^(?i:none|null|nil|undefined|true|false|str|string|bytes|int|bool|any|text|required|missing|invalid|expired|empty|timeout|forbidden|denied|unauthori[sz]ed|unavailable|incorrect|mismatch|yes|no|await|new|[iu](?:8|16|32|64|size))\W*$",
         r"^(?:\$[A-Z_]+$|\$[{(]|[{<\[(&]|%[sdvq(]|[^A-Za-z0-9\x80-\xff]+$)",
         r"^[A-Za-z_][A-Za-z_.:]*(?:(?:8|16|32|64|256)[A-Za-z_.:]*)?!?[(\[<](?:[A-Za-z_&*.:()\[\]<>]*|[0-9]{1,2}\]?)$",
         r"^(?:self|this|cls|args|config|settings|env|os|process|req|request)\.[A-Za-z_.]+$",

@@ -65,6 +65,8 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         r"--(?i:[a-z-]*(?:password|passwd|passphrase|secret|token|(?:api|access|secret)-?key))";
     let (kinds, patterns): (Vec<Kind>, Vec<String>) = [
         (Kind::Issued, ISSUED.join("|")),
+        // A user and a password, as Python's HTTP clients take them.
+        (Kind::Quoted, r#"(?:\bauth ?= ?|Auth)\(["'][^"'\n]*["'], ?"#.into()),
         (Kind::Assigned(Key::Password), format!("{PASSWORD}{ASSIGN}")),
         (Kind::Assigned(Key::Token), format!("{TOKEN}{ASSIGN}")),
         (Kind::Flag, format!(r#"{flag}(?:[ \t]+|["'], ?)"#)),
@@ -76,6 +78,8 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         (Kind::After(b':'), r#" (?:-u|--user)[ =]["']?[\w.@-]*[A-Za-z][\w.@-]*:[^\s"':]+"#.into()),
         (Kind::After(b'\''), r"(?:PASSWORD|(?i:identified by)) '[^'\n]+".into()),
         (Kind::After(b'/'), r"(?:hooks\.slack\.com/services/\w+/\w+|discord(?:app)?\.com/api/webhooks/[0-9]+)/[\w-]+".into()),
+        // Oracle's `user/password@host`.
+        (Kind::After(b'/'), r"jdbc:oracle:\w+:[\w$#]+/[^\s@/]+".into()),
         // Go's `user:password@tcp(host)/db`.
         (Kind::Dsn, r"[\w-]:[^\s:@]+@(?:tcp|unix)\(".into()),
         (Kind::Flag, r"\b(?:mysql|mysqldump|mariadb)(?: +-[\w=.-]+(?: [\w.]+)?){0,6} +-p|\bsshpass +-p *".into()),

@@ -39,7 +39,7 @@ impl<'a> Thrown<'a> {
     }
 
     /// `Type: message`, or whichever of them there is.
-    pub fn headline(&self) -> String {
+    pub(crate) fn headline(&self) -> String {
         match (self.kind, self.message) {
             (only, "") | ("", only) => only.to_owned(),
             (kind, message) => format!("{kind}: {message}"),
@@ -56,7 +56,7 @@ pub(crate) struct Trace<'a> {
 }
 
 impl<'a> Trace<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
+    pub(crate) fn parse(text: &'a str) -> Option<Self> {
         if !text.contains('\n') && !text.contains("panicked at ") {
             return None;
         }
@@ -76,12 +76,12 @@ impl<'a> Trace<'a> {
         (!chain.is_empty()).then_some(Self { chain, properties: Vec::new() })
     }
 
-    pub fn root(&self) -> &Thrown<'a> {
+    pub(crate) fn root(&self) -> &Thrown<'a> {
         &self.chain[0]
     }
 
     /// From the root cause outwards.
-    pub fn frames(&self) -> impl Iterator<Item = &Frame<'a>> {
+    pub(crate) fn frames(&self) -> impl Iterator<Item = &Frame<'a>> {
         self.chain.iter().flat_map(|thrown| &thrown.frames)
     }
 }

@@ -5,6 +5,7 @@ use crate::Signal;
 
 /// What a Sentry SDK sent.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Envelope {
     /// The public key of the `dsn` in the header. Most SDKs send it with the request instead.
     pub key: Option<String>,

@@ -1,5 +1,5 @@
 //! Seeded properties that hold for any bytes, tried on damaged copies of good input.
-//! `MENDLOOP_FUZZ_ROUNDS` runs more of them.
+//! `MENDLOOP_FUZZ` runs more of them.
 
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ const PIECES: &[&str] = &[
 ];
 
 fn seeds(rounds: u64) -> Range<u64> {
-    0..std::env::var("MENDLOOP_FUZZ_ROUNDS").map_or(rounds, |more| more.parse().unwrap())
+    0..std::env::var("MENDLOOP_FUZZ").map_or(rounds, |more| more.parse().unwrap())
 }
 
 fn damaged(rng: &mut Rng, good: &[u8]) -> Vec<u8> {

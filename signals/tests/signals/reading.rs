@@ -51,7 +51,11 @@ fn time_is_read_in_each_spelling() {
         java('\u{202f}').signal.unix_millis().unwrap(),
         java(' ').signal.unix_millis().unwrap()
     );
-    assert_eq!(only_failure("Mar  2 11:00:00 host shop[7]: ERROR x").signal.unix_millis(), None);
+    let time = |line: &str| only_failure(line).signal.unix_millis().unwrap();
+    assert_eq!(
+        time("Mar  2 11:00:00 host shop[7]: ERROR x"),
+        time("E0302 11:00:00.000000 7 a.go:1] x")
+    );
 }
 
 #[test]

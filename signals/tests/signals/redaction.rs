@@ -29,6 +29,8 @@ pub const PLACES: &[&str] = &[
     "dial app:§@tcp(db:3306)/shop",
     "mysqldump -u root -p§ shop",
     "sshpass -p § ssh host",
+    "jdbc:oracle:thin:scott/§@db:1521/shop",
+    "get(url, auth=('ana', '§'))",
     "[('x-api-key', '§'), ('accept', 'text/html')]",
     r#"{"name":"DB_PASSWORD","value":"§"}"#,
     "MAPS_KEY=§ PORT=80",
@@ -197,4 +199,11 @@ fn stream_hides_secrets_all_along_an_endless_line() {
     let redactor = Redactor::new(["blue-horse-42".to_owned()]);
     let out = streamed(&redactor, text.as_bytes(), || 4099);
     assert!(out == format!("a {REDACTED} b password={REDACTED} ").repeat(40_000).as_bytes());
+}
+
+#[test]
+fn the_cause_of_a_failure_to_read_a_secret_is_kept() {
+    for text in ["cannot read secret: timeout", "cannot read secret: Forbidden"] {
+        assert_eq!(Redactor::default().redact(text), text);
+    }
 }
