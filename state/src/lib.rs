@@ -2,6 +2,8 @@
 //!
 //! Nothing here knows what a workflow means.
 
+#![warn(unreachable_pub)]
+
 mod artifact;
 mod board;
 mod codec;

@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Artifact, Commit, Entry, RunId, StoreError, Timestamp, codec};
@@ -234,23 +235,28 @@ impl dyn Store {
         row.map(|row| Ok(Stored { value: row.decode()?, row })).transpose()
     }
 
-    /// Reads and decodes a scan's values, a page at a time.
-    pub async fn list<T: DeserializeOwned>(&self, mut scan: Scan) -> Result<Vec<T>, StoreError> {
-        const PAGE: usize = 1000;
-        let wanted = scan.limit;
-        let mut values = Vec::new();
-        loop {
-            scan.limit = PAGE.min(wanted - values.len());
-            let page = self.scan(scan.clone()).await?;
-            let last = page.len() < PAGE;
-            for (key, row) in page {
-                values.push(row.decode()?);
-                scan.after = Some(key);
+    /// A scan's rows, read a page at a time.
+    pub fn rows(&self, scan: Scan) -> BoxStream<'_, Result<(String, Row), StoreError>> {
+        const PAGE: usize = 500;
+        let pages = stream::try_unfold(scan, move |mut rest| async move {
+            if rest.limit == 0 {
+                return Ok::<_, StoreError>(None);
             }
-            if last {
-                return Ok(values);
-            }
+            let page = self.scan(Scan { limit: PAGE.min(rest.limit), ..rest.clone() }).await?;
+            rest.limit = if page.len() < PAGE { 0 } else { rest.limit - PAGE };
+            rest.after = page.last().map(|(key, _)| key.clone());
+            Ok(Some((stream::iter(page).map(Ok), rest)))
+        });
+        pages.try_flatten().boxed()
+    }
+
+    /// A scan's values, decoded.
+    pub async fn list<T: DeserializeOwned>(&self, scan: Scan) -> Result<Vec<T>, StoreError> {
+        let (mut rows, mut values) = (self.rows(scan), Vec::new());
+        while let Some((_, row)) = rows.try_next().await? {
+            values.push(row.decode()?);
         }
+        Ok(values)
     }
 
     /// Changes one row, again and again until no other writer gets in between.

@@ -66,7 +66,8 @@ impl Database {
 
         let (queue, jobs) = mpsc::channel(QUEUE);
         let board = Arc::new(Board::default());
-        let file = File::open(folder.join("db")).map_err(StoreError::at(&folder))?;
+        let file =
+            File::options().write(true).open(folder.join("db")).map_err(StoreError::at(&folder))?;
         let writer = Writer { tree: tree.clone(), file, board: Arc::clone(&board) };
         std::thread::Builder::new()
             .name("store-writer".into())

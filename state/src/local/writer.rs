@@ -66,20 +66,45 @@ impl Writer {
     }
 
     fn write(&self, changes: Changes, sync: bool) -> Result<(), StoreError> {
-        let mut batch = sled::Batch::default();
-        for (key, value) in changes {
-            match value {
-                Some(value) => batch.insert(key, value),
-                None => batch.remove(key),
-            }
-        }
         let Tree { db, home, .. } = &self.tree;
-        db.apply_batch(batch).and_then(|()| db.flush()).map_err(StoreError::at(home))?;
+        apply(db, changes).and_then(|()| db.flush()).map_err(StoreError::at(home))?;
         if sync {
+            self.reserve();
             self.file.sync_data().map_err(StoreError::at(home))?;
         }
         Ok(())
     }
+
+    /// Lengthens sled's file to the end of its last segment, as sled's own recovery does. A sync is
+    /// then not also a change of the file's size, which costs a commit of the file system's journal.
+    fn reserve(&self) {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{FallocateFlags, SeekFrom, fallocate, seek};
+            const SEGMENT: u64 = 512 << 10;
+            // Unlike `set_len`, this cannot cut off what one of sled's threads has just written.
+            let reserved = seek(&self.file, SeekFrom::End(0)).and_then(|len| match len % SEGMENT {
+                0 => Ok(()),
+                used => fallocate(&self.file, FallocateFlags::empty(), len, SEGMENT - used),
+            });
+            if let Err(cause) = reserved {
+                tracing::trace!(%cause, "cannot reserve room, so syncs are slower");
+            }
+        }
+    }
+}
+
+/// Most commits are one journal entry. That is atomic by itself, and a batch costs sled a second write.
+fn apply(db: &sled::Db, changes: Changes) -> sled::Result<()> {
+    let (mut batch, is_single) = (sled::Batch::default(), changes.len() == 1);
+    for (key, value) in changes {
+        match value {
+            Some(value) if is_single => return db.insert(key, value).map(drop),
+            Some(value) => batch.insert(key, value),
+            None => batch.remove(key),
+        }
+    }
+    db.apply_batch(batch)
 }
 
 /// The tree as it will be once the jobs staged so far are written.

@@ -13,6 +13,7 @@ pub struct Entry {
 
 /// Something that happened to a run. A step is named by its position in the run's definition.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Event {
     /// Always the first event.
     Created(Box<Created>),
@@ -53,6 +54,7 @@ pub struct Created {
 
 /// Something that happened to one step.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum StepEvent {
     Started,
     /// The step's own checkpoint.
@@ -109,6 +111,7 @@ pub struct Wait {
 
 /// What ends a wait.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Awaited {
     /// The step runs again at this time.
     Time(Timestamp),
