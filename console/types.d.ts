@@ -77,7 +77,7 @@ export interface Workflow {
   name: string;
   description: string | null;
   file: string | null;
-  on: { cron: string | null; timezone: string | null; every: string | null; signal: string | null };
+  on: { cron: string | null; timezone: string | null; every: string | null; signal: string[] };
   ticks: string[];
   inputs: Input[];
   steps: GraphNode[];

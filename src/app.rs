@@ -32,6 +32,7 @@ pub(crate) struct App {
     pub(crate) notify: NotifySettings,
     pub(crate) retention: RetentionSettings,
     pub(crate) runs: RunsSettings,
+    pub(crate) is_on_postgres: bool,
     /// Fires on Ctrl-C or SIGTERM, once [`Self::catch_signals`] has been called.
     pub(crate) shutdown: CancellationToken,
 }
@@ -61,6 +62,7 @@ impl App {
             notify,
             retention,
             runs,
+            is_on_postgres: store.address()?.is_some(),
             shutdown,
         })
     }

@@ -159,6 +159,10 @@ impl Case {
             _ => given?.clone(),
         };
         given.into_iter().for_each(|given| merge(&mut output, given));
+        if kind == "run" && output["json"].is_null() {
+            let printed = output["stdout"].as_str().and_then(|text| text.parse().ok());
+            output["json"] = printed.unwrap_or_default();
+        }
         Some(Ok(Conclusion::Done(output)))
     }
 
@@ -168,11 +172,10 @@ impl Case {
             return Ok(json!({"tick": self.tick, "incident": self.incident}));
         };
         let (kind, now) = (signal.kind(), Timestamp::now());
-        if let Some(kinds) = &workflow.triggers().signal
-            && !workflow.triggers().takes(kind)
-        {
+        if !workflow.triggers().takes(kind) {
+            let kinds = &workflow.triggers().signal;
             return Err(format!(
-                "a signal of kind `{kind}` does not start it: `on.signal` is `{kinds}`"
+                "a signal of kind `{kind}` does not start it: `on.signal` is {kinds:?}"
             ));
         }
         let fingerprint = signal.fingerprint.as_deref().unwrap_or("test");

@@ -42,17 +42,19 @@ struct Compiled {
     good: Option<Arc<Workflow>>,
 }
 
-fn built_in(name: &str) -> Option<String> {
-    Some(BUILT_IN.get_file(name)?.contents_utf8()?.to_owned())
+pub(crate) fn built_in(path: &str) -> Option<&'static str> {
+    BUILT_IN.get_file(path)?.contents_utf8()
 }
 
 /// A file in `folder`, or else the built-in one of that name.
 fn read(folder: &Path, name: &str) -> std::result::Result<String, Problem> {
     let path = folder.join(name);
-    built_in(name).filter(|_| !path.exists()).map_or_else(|| Problem::read(&path), Ok)
+    built_in(name)
+        .filter(|_| !path.exists())
+        .map_or_else(|| Problem::read(&path), |text| Ok(text.into()))
 }
 
-fn is_toml(path: &Path) -> bool {
+pub(crate) fn is_toml(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
@@ -126,7 +128,7 @@ impl Catalog {
             Place::Own(path) => self.read(path),
             Place::BuiltIn(file) => {
                 let definition =
-                    Definition::new(file, built_in(file).unwrap_or_default(), |name| {
+                    Definition::new(file, built_in(file).unwrap_or_default().into(), |name| {
                         read(&self.folder, name)
                     })?;
                 Workflow::compile(definition, &self.kinds)

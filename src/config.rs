@@ -22,7 +22,7 @@ use crate::trouble::RunsSettings;
 pub(crate) const FILE: &str = "mendloop.toml";
 
 /// Their values are secrets whether or not the configuration says so.
-const TOKENS: [&str; 2] = ["GITHUB_TOKEN", "GITEA_TOKEN"];
+const TOKENS: [&str; 3] = ["GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN"];
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -66,7 +66,12 @@ pub(crate) struct Config {
 impl Config {
     /// The project that the current folder is in.
     pub(crate) fn here() -> Result<Self> {
-        let mut config = Self::of(Project::find_root(&current_folder()?))?;
+        Self::around(&current_folder()?)
+    }
+
+    /// The project that `folder` is in, with the store that the environment chooses.
+    pub(crate) fn around(folder: &Path) -> Result<Self> {
+        let mut config = Self::of(Project::find_root(folder))?;
         config.store.heed_environment();
         Ok(config)
     }

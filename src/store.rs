@@ -100,6 +100,15 @@ impl StoreSettings {
         let Some(address) = address else {
             return Ok(Arc::new(LocalStore::open(&data.join("store")).await?));
         };
+        let is_the_stores = std::env::var(PASSWORD).ok() == address.password();
+        if is_the_stores && address.password().is_some() && project.settings().passes_on(PASSWORD) {
+            return Err(Failure::input(
+                format!(
+                    "{PASSWORD} opens the store, and mendloop.toml passes it on to agents' code"
+                ),
+                format!("put the store's password in {VARIABLE}, and use another for your tests"),
+            ));
+        }
         let mut options = PostgresOptions::default();
         options.lease = self.lease.map_or(options.lease, |lease| lease.0);
         options.connections = self.connections.unwrap_or(options.connections);

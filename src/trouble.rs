@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use mendloop_engine::{Period, Run, RunView, StepStatus, StepView};
+use mendloop_engine::{EngineError, Period, Run, RunView, StepStatus, StepView};
 use mendloop_signals::Signal;
-use mendloop_state::{RunStatus, Timestamp};
+use mendloop_state::{RunStatus, StoreError, Timestamp};
 use mendloop_steps::intake::{Delivery, Origin};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -41,6 +41,9 @@ pub(crate) async fn report_failures(app: &App) -> Result<usize> {
         match app.engine.load(id).await {
             Ok(run) if app.runs.report_failures => report_failure(app, key, &run).await?,
             Ok(_) => {}
+            Err(EngineError::Store(cause)) if !matches!(cause, StoreError::Damaged(_)) => {
+                return Err(cause.into());
+            }
             Err(cause) => {
                 tracing::warn!(run = %id, %cause, "a failed run cannot be read, so it is not reported")
             }
@@ -96,11 +99,7 @@ fn about(run: &Run, view: &RunView, step: &StepView, instance: &StepView) -> Val
         let text = output[name].as_str().filter(|text| !text.is_empty())?;
         Some(&text[text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_CHARS))..])
     };
-    let last_line = last_words
-        .lines()
-        .rfind(|line| !line.trim().is_empty())
-        .map(|line| format!(": {}", line.trim()))
-        .unwrap_or_default();
+    let last_line = telling_line(last_words).map(|line| format!(": {line}")).unwrap_or_default();
     let error_kind = match (output["code"].as_i64(), output["status"].as_i64()) {
         _ if cause.starts_with("timed out") => "timeout".into(),
         (Some(code), _) => format!("exit-{code}"),
@@ -120,6 +119,27 @@ fn about(run: &Run, view: &RunView, step: &StepView, instance: &StepView) -> Val
     "actual_output": tail("stdout").or(tail("body")),
     "suggested_next_action": format!("read `mendloop logs {0} {1}`, then run `mendloop retry {0}`", run.id(), step.name),
     })
+}
+
+/// The last line of output, unless that is only a task runner saying that its command failed.
+fn telling_line(output: &str) -> Option<&str> {
+    const CLOSINGS: [&str; 12] = [
+        "make: ",
+        "make[",
+        "npm ERR!",
+        "npm error",
+        "error Command failed",
+        "info Visit",
+        "ELIFECYCLE",
+        "error: Recipe",
+        "task: Failed",
+        "exit status",
+        "note: run with `RUST_BACKTRACE",
+        "Node.js v",
+    ];
+    let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_closing = |line: &&str| CLOSINGS.iter().any(|closing| line.starts_with(closing));
+    lines.clone().rfind(|line| !is_closing(line)).or_else(|| lines.next_back())
 }
 
 /// The command that runs the workflow again in a checkout, if the step that failed allows it.
@@ -162,7 +182,13 @@ pub(crate) async fn report_blocked(app: &App) -> Result<()> {
     for summary in
         unfinished.iter().filter(|run| run.status == RunStatus::Waiting && is_overdue(run.created))
     {
-        let Ok(run) = app.engine.load(&summary.id).await else { continue };
+        let run = match app.engine.load(&summary.id).await {
+            Ok(run) => run,
+            Err(cause) => {
+                tracing::warn!(run = %summary.id, %cause, "cannot tell whether the run is blocked");
+                continue;
+            }
+        };
         let waits = run.view().waits.into_iter().filter(|_| run.incident().is_none());
         for wait in waits
             .filter(|wait| wait.until.is_none() && wait.what != "child" && is_overdue(wait.since))
@@ -187,13 +213,13 @@ pub(crate) async fn report_blocked(app: &App) -> Result<()> {
 }
 
 async fn submit(app: &App, signal: Signal, origin: Origin, key: &str) -> Result<()> {
-    let receipt = app
+    let submitted = app
         .intake()
         .submit(vec![signal], Delivery { origin, key: Some(key.to_owned()), offset: None })
         .await?;
-    for incident in &receipt.incidents {
+    for incident in &submitted.incidents {
         let repair = incident
-            .open
+            .open_run
             .as_ref()
             .map(|run| format!(", which run {run} is for"))
             .unwrap_or_default();
@@ -204,4 +230,20 @@ async fn submit(app: &App, signal: Signal, origin: Origin, key: &str) -> Result<
         ));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::telling_line;
+
+    #[test]
+    fn a_failure_is_named_by_its_cause_and_not_by_its_task_runner() {
+        let output =
+            "cc -o a a.c\ncc: no space left\nmake[1]: *** [a] Error 1\nmake: *** [all] Error 2\n";
+        assert_eq!(telling_line(output), Some("cc: no space left"));
+        assert_eq!(
+            telling_line("make: *** No rule to make target"),
+            Some("make: *** No rule to make target")
+        );
+    }
 }

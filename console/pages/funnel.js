@@ -28,7 +28,7 @@ function tiles(stats) {
     ["Signals", number(stats.signals)],
     ["Incidents", number(stats.incidents)],
     ["Merged fixes", number(stats.merged)],
-    ["Median to pull request", time(stats.seconds_to_pull_request)],
+    ["Median to PR", time(stats.seconds_to_pull_request)],
     ["Median to merge", time(stats.seconds_to_merge)],
     ["Cost of a merged fix", stats.cost_per_merge ? dollars(stats.cost_per_merge) : "–"],
   ].map(([name, value]) => h("div.card", {}, h("dt", {}, name), h("dd", {}, value))));

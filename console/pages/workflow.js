@@ -59,7 +59,7 @@ export function workflow(context, id) {
         card("Latest runs", all(), latest.items.length ? runTable(latest.items) : body(h("p.muted", {}, latest.next ? "It has not run lately." : "It has not run yet."))),
         h("div.stack", {},
           context.session.role === "owner" && form(workflow),
-          ticks.length > 0 && card("Next ticks", "in your time zone", body(facts(ticks.map((tick) => [moment(tick), when(tick)])))))));
+          ticks.length > 0 && card("Next ticks", "in your time zone", body(facts(ticks.map((tick) => [when(tick), moment(tick)])))))));
   }
   return { load, title: () => title };
 }

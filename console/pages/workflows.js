@@ -9,7 +9,7 @@ import { capital, when } from "../parts/words.js";
 
 /** What starts a workflow. @param {Workflow} workflow */
 export function triggers({ on }) {
-  const all = [on.cron && [on.cron, on.timezone].filter(Boolean).join(" "), on.every && `every ${on.every}`, on.signal && `on ${on.signal}`].filter(Boolean);
+  const all = [on.cron && [on.cron, on.timezone].filter(Boolean).join(" "), on.every && `every ${on.every}`, on.signal.length && `on ${on.signal.join(", ")}`].filter(Boolean);
   return h("span.tags", {}, (all.length ? all : ["by hand"]).map((text) => h("span.tag", {}, text)));
 }
 

@@ -4,6 +4,8 @@
 //! by one pure transition. The [`Engine`] commits what that transition decides, and only then acts.
 //! What a step does is up to its [`Step`] kind: the engine knows nothing of repairs.
 
+#![warn(unreachable_pub)]
+
 mod error;
 mod executor;
 mod period;

@@ -44,6 +44,10 @@ fn pattern(source: &str) -> Regex {
 
 static SUBSCRIPT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:^|[^.\w])(steps|inputs)\[\s*['"]([^'"]+)['"]\s*\]"#));
+/// A comment, or else the code in a tag, whose strings may hold anything.
+static TAG: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?s)\{#.*?#\}|\{[{%]((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^"'])*?)[%}]\}"#)
+});
 static CODE_SPAN: LazyLock<Regex> = LazyLock::new(|| pattern("`([^`]+)`"));
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\`*\[\]<>&~|]|\b_|_\b|^[-+#=]"));
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[@#!]|(?i:gh-)|:/"));
@@ -120,6 +124,20 @@ fn collect(source: &str, found: impl IntoIterator<Item = String>, names: &mut BT
     }
 }
 
+/// minijinja looks a filter up only when it is applied, which may be hours into a run.
+fn check_filters(code: &str) -> Result<(), String> {
+    static FILTER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\|\s*([\w.]+)"#));
+    let exists = |name: &str| {
+        let test = JINJA.compile_expression_owned(format!("'{name}' is filter"));
+        test.and_then(|test| test.eval(())).is_ok_and(|found| found.is_true())
+    };
+    let mut names = FILTER.captures_iter(code).filter_map(|found| Some(found.get(1)?.as_str()));
+    names
+        .find(|name| !exists(name))
+        .map_or(Ok(()), |name| Err(format!("there is no filter `{name}`")))
+}
+
 /// A minijinja expression that is known to compile.
 #[derive(Debug, Clone)]
 pub(crate) struct Expression(String);
@@ -128,6 +146,9 @@ impl Expression {
     pub(crate) fn compile(source: &str, names: &mut BTreeSet<String>) -> Result<Self, String> {
         let compiled =
             JINJA.compile_expression_owned(source.to_owned()).map_err(|e| describe(&e))?;
+        if source.contains('|') {
+            check_filters(source)?;
+        }
         collect(source, compiled.undeclared_variables(true), names);
         Ok(Self(source.trim().to_owned()))
     }
@@ -175,6 +196,11 @@ impl Template {
             }
             _ => describe(&error),
         })?;
+        if source.contains('|') && !source.contains("endraw") {
+            TAG.captures_iter(source)
+                .filter_map(|tag| tag.get(1))
+                .try_for_each(|tag| check_filters(tag.as_str()))?;
+        }
         collect(source, compiled.undeclared_variables(true), names);
         Ok(Self::Text(source.to_owned()))
     }

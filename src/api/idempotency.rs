@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::{StatusCode, request::Parts};
+use futures_util::StreamExt;
 use mendloop_state::{Commit, RunId, Scan, Store, StoreError, Table, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -119,20 +120,18 @@ pub(super) async fn expire(store: &Arc<dyn Store>) {
 }
 
 async fn sweep(store: &Arc<dyn Store>) -> Result<(), StoreError> {
-    let mut scan = Scan { limit: SWEEP_ROWS, ..Scan::prefix(Table::Notes, PREFIX) };
-    loop {
-        let (rows, mut commit) = (store.scan(scan.clone()).await?, Commit::default());
-        for (key, row) in &rows {
+    let mut pages = store.rows(Scan::prefix(Table::Notes, PREFIX)).chunks(SWEEP_ROWS);
+    while let Some(rows) = pages.next().await {
+        let mut commit = Commit::default();
+        for found in rows {
+            let (key, row) = found?;
             if Timestamp::now().since(row.decode::<Used>()?.at) > LIFE {
-                commit.delete(Table::Notes, key);
+                commit.delete(Table::Notes, &key);
             }
         }
         if !commit.is_empty() {
             store.commit(commit).await?;
         }
-        match rows.last() {
-            Some((key, _)) => scan.after = Some(key.clone()),
-            None => return Ok(()),
-        }
     }
+    Ok(())
 }

@@ -31,7 +31,7 @@ pub(super) struct Reading {
 
 fn input(name: &str, Body(bytes): Body) -> Answer<Input> {
     // The reader would unpack it, past the limit on a body's size.
-    if bytes.starts_with(&[0x1f, 0x8b]) {
+    if mendloop_signals::is_gzip(&bytes).map_err(Refusal::bad)? {
         return Err(Refusal::bad("the body is gzip, and needs `Content-Encoding: gzip`"));
     }
     Ok(Input::of_body(name.to_owned(), bytes))

@@ -96,7 +96,12 @@ pub(crate) async fn serve(
         app.ui.say("Tokens will cross the network in the clear. Put a TLS proxy in front, and set `api.url`.");
     }
     app.ui.say(format!("Listening on http://{address}."));
-    app.ui.say(format!("Sign in, once and within an hour: {}", keys.announce(&url).await?));
+    let link = keys.announce(&url).await?;
+    app.ui.say(match app.ui.log_json {
+        // These lines are kept and shipped, and the link is as good as the owner's token.
+        true => "`mendloop token link` prints a link that signs you in.".into(),
+        false => format!("Sign in, once and within an hour: {link}"),
+    });
 
     let server = Arc::new(Server {
         room_for_people: Semaphore::new(app.api.max_requests.get().into()),

@@ -43,10 +43,10 @@ pub(super) fn operations() -> Vec<Op> {
         Op::get("/api/runs/{run}/diff", Read, output::diff).named("readDiff", "A repair's patch, or the commit that broke it").query::<output::Change>().text("text/plain"),
         Op::get("/api/events", Read, events::stream).named("streamEvents", "Server-sent events as runs change").text("text/event-stream"),
 
-        Op::post("/api/signals", Report(Sender::Plain), signals::ours).named("submitSignals", "Store signals, and queue the runs that they deserve").takes("application/json", "A signal, an array of them, or JSON lines").keyed().gives("Receipt"),
-        Op::post("/api/alertmanager", Report(Sender::Alertmanager), signals::alertmanager).named("submitAlerts", "The same, from Alertmanager").takes("application/json", "Alertmanager's webhook, version 4").gives("Receipt"),
+        Op::post("/api/signals", Report(Sender::Plain), signals::ours).named("submitSignals", "Store signals, and queue the runs that they deserve").takes("application/json", "A signal, an array of them, or JSON lines").keyed().gives("Submitted"),
+        Op::post("/api/alertmanager", Report(Sender::Alertmanager), signals::alertmanager).named("submitAlerts", "The same, from Alertmanager").takes("application/json", "Alertmanager's webhook, version 4").gives("Submitted"),
         Op::post("/api/{project}/envelope/", Report(Sender::Sentry), signals::sentry).named("submitEnvelope", "The same, from a Sentry SDK").takes("application/x-sentry-envelope", "An envelope").gives("Object"),
-        Op::post("/api/ingest", Report(Sender::Plain), logs::ingest).named("ingestLog", "The same, from a log").takes("text/plain", "A log").gives("Receipt"),
+        Op::post("/api/ingest", Report(Sender::Plain), logs::ingest).named("ingestLog", "The same, from a log").takes("text/plain", "A log").gives("Submitted"),
         Op::post("/api/scan", Operate, logs::scan).named("scanLog", "Group a log's failures, and store nothing").query::<logs::Reading>().takes("text/plain", "A log").gives("Object"),
 
         Op::get("/api/incidents", Read, incidents::list).named("listIncidents", "Incidents, with their counts over time").query::<incidents::Wanted>().page_of("Incident"),
@@ -58,6 +58,7 @@ pub(super) fn operations() -> Vec<Op> {
 
         Op::get("/api/workflows", Read, workflows::list).named("listWorkflows", "The project's workflows and the built-in ones").list_of("Workflow"),
         Op::get("/api/workflows/{workflow}", Read, workflows::show).named("showWorkflow", "A workflow's inputs, graph and next ticks").query::<workflows::Ticks>().gives("Workflow"),
+        Op::get("/api/steps", Read, workflows::kinds).named("listKinds", "The kinds of step, each with the schema of its settings").list_of("Object"),
         Op::get("/api/check", Read, workflows::problems).named("listProblems", "What is wrong with the workflow files now").list_of("Problem"),
         Op::post("/api/check", Operate, workflows::check).named("checkWorkflow", "Validate a workflow, and store nothing").body::<workflows::Draft>().gives("Workflow"),
 

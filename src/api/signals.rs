@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use axum::{Extension, Json};
 use mendloop_signals::{Signal, webhook};
-use mendloop_steps::intake::{Delivery, Feed, Origin, Receipt};
+use mendloop_steps::intake::{Delivery, Feed, Origin, Submitted};
 use serde_json::{Value, json};
 
 use super::access::{Access, Sender, authorize};
@@ -26,7 +26,11 @@ pub(super) async fn ours(
 ) -> Answer<Json<Value>> {
     // With the body in it, a key that is used again by mistake loses no signal.
     let key = key.map(|key| format!("{key}/{}", blake3::hash(&body.0)));
-    let signals = parse(body, webhook::signals).await?;
+    let mut signals = parse(body, webhook::signals).await?;
+    // An id is unique only to its sender.
+    for signal in &mut signals {
+        signal.source.get_or_insert_with(|| caller.name.clone());
+    }
     Ok(told(&caller, json!(submit(&server, &caller, signals, key).await?)))
 }
 
@@ -72,14 +76,14 @@ async fn submit(
     caller: &Caller,
     signals: Vec<Signal>,
     key: Option<String>,
-) -> Answer<Receipt> {
+) -> Answer<Submitted> {
     if signals.len() > MAX_SIGNALS {
         return Err(Refusal::too_large(format!("the body has more than {MAX_SIGNALS} signals")));
     }
     let delivery = Delivery { origin: origin(server, caller), key, offset: None };
-    let receipt = server.app.intake().submit(signals, delivery).await?;
-    server.signals.fetch_add(receipt.counted, Ordering::Relaxed);
-    Ok(receipt)
+    let submitted = server.app.intake().submit(signals, delivery).await?;
+    server.signals.fetch_add(submitted.counted, Ordering::Relaxed);
+    Ok(submitted)
 }
 
 /// Where signals are from follows from their token, and never from what they say.
@@ -92,13 +96,13 @@ pub(super) fn origin(server: &Server, caller: &Caller) -> Origin {
 }
 
 /// A source may not read, so it is told only the counts and the incidents' ids.
-pub(super) fn told(caller: &Caller, receipt: Value) -> Json<Value> {
+pub(super) fn told(caller: &Caller, submitted: Value) -> Json<Value> {
     if caller.role != Role::Source {
-        return Json(receipt);
+        return Json(submitted);
     }
-    let filed = receipt["incidents"].as_array().into_iter().flatten();
+    let filed = submitted["incidents"].as_array().into_iter().flatten();
     Json(json!({
-        "counted": receipt["counted"], "repeated": receipt["repeated"], "ignored": receipt["ignored"],
+        "counted": submitted["counted"], "repeated": submitted["repeated"], "ignored": submitted["ignored"],
         "incidents": filed.map(|filed| json!({"id": filed["id"]})).collect::<Value>(),
     }))
 }

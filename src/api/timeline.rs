@@ -50,6 +50,7 @@ fn moment(names: &[String], at: Timestamp, event: &Event) -> Option<Value> {
         Event::Resumed => (None, ("resumed", None)),
         Event::CancelRequested => (None, ("cancelling", None)),
         Event::Ended(status) => (None, ("ended", Some(status.to_string()))),
+        _ => return None,
     };
     Some(json!({"at": at, "step": step, "event": event, "detail": detail}))
 }

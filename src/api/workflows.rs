@@ -67,7 +67,14 @@ pub(super) async fn show(
     At(name): At<String>,
     Asked(ticks): Asked<Ticks>,
 ) -> Answer<Json<Value>> {
-    Ok(Json(describe(named(&server.app, &name)?.as_ref(), &ticks)))
+    let workflow = named(&server.app, &name)?;
+    let mut described = describe(&workflow, &ticks);
+    described["mermaid"] = workflow.to_mermaid().into();
+    Ok(Json(described))
+}
+
+pub(super) async fn kinds(server: Api) -> Json<Value> {
+    Json(json!(mendloop_steps::kinds(&server.app.project).about()))
 }
 
 pub(super) async fn problems(server: Api) -> Json<Vec<Problem>> {

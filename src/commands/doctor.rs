@@ -5,7 +5,6 @@ use mendloop_steps::doctor::{self, Check, Health};
 use serde::Serialize;
 
 use crate::app::App;
-use crate::config::Config;
 use crate::failure::{Exit, Result};
 use crate::ui::Ui;
 
@@ -29,13 +28,20 @@ pub(crate) struct Diagnosis {
 pub(crate) async fn diagnose(app: &App, quick: bool) -> Diagnosis {
     let say = |sentence: &str| app.ui.say(sentence);
     let mut checks = doctor::examine(&app.project, quick, &app.shutdown, &say).await;
-    if Config::here().and_then(|config| config.store.address()).is_ok_and(|url| url.is_some()) {
+    if app.is_on_postgres {
         let detail = "PostgreSQL, which the sandbox cannot keep an agent from reaching";
         let remedy = "see that it requires a password, and keep that out of mendloop.toml";
         checks.push(Check::warning("store", detail, remedy));
     }
     checks.extend(schedules(app).await.unwrap_or_else(|failure| {
         Some(Check::failed("store", failure, "see that the store can be read"))
+    }));
+    checks.extend(crate::source::unmatched(app).map(|glob| {
+        Check::warning(
+            "source",
+            format!("no file matches {glob}"),
+            "correct its `path`, which starts at the project's root",
+        )
     }));
     let problems = app.catalog.problems();
     checks.extend(

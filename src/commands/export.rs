@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 
 use mendloop_state::{Tally, TransferError, export};
 use tokio::fs::File;
+use tokio::io::AsyncReadExt;
 
 use crate::app::App;
 use crate::failure::{Exit, Failure, Result};
 use crate::ui::Ui;
+
+const EXPORT_BEGINS: &[u8] = br#"{"mendloop_export""#;
 
 /// Write the whole store as JSON lines, as it stands at one moment
 #[derive(clap::Args)]
@@ -50,6 +53,16 @@ async fn to_file(app: &App, file: &Path) -> Result<Tally> {
     };
     if file.metadata().is_ok_and(|about| !about.is_file()) {
         return Err(refuse("it is not a regular file".into()));
+    }
+    let mut head = Vec::new();
+    if let Ok(old) = File::open(file).await {
+        old.take(EXPORT_BEGINS.len() as u64)
+            .read_to_end(&mut head)
+            .await
+            .map_err(Failure::at(file))?;
+    }
+    if !head.is_empty() && head != EXPORT_BEGINS {
+        return Err(refuse("it holds something other than an export".into()));
     }
     let real = file.canonicalize().or_else(|_| std::path::absolute(file));
     let real = real.map_err(|cause| refuse(cause.to_string()))?;

@@ -34,7 +34,7 @@ pub(crate) struct Args {
     #[arg(long, short)]
     yes: bool,
     /// The failing command; a single argument with spaces goes to `sh -c`
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    #[arg(required = true, last = true, value_name = "CMD")]
     command: Vec<String>,
 }
 

@@ -24,6 +24,7 @@ impl Args {
                 run.status != RunStatus::Waiting && app.store().holder(&run.id).await?.is_none(),
             );
         }
+        let stopped = inbox::stopped_short(&app).await?;
         let row = |item: &Item| {
             let what = item.run.waiting_for.clone().unwrap_or_default();
             [
@@ -38,12 +39,14 @@ impl Args {
             let lines = [
                 Some(match items.is_empty() {
                     true => "Nothing waits for a decision.".into(),
-                    false => {
-                        ui::table(["RUN", "NEEDS", "AGE", "REASON", "NEXT"], items.iter().map(row))
-                    }
+                    false => ui::table(
+                        ["RUN", "WAITS FOR", "AGE", "REASON", "NEXT"],
+                        items.iter().map(row),
+                    ),
                 }),
                 (open > 0)
                     .then(|| format!("Pull requests open: {open}. `mendloop runs` lists them.")),
+                stopped,
                 (stalled > 0).then(|| {
                     format!("Runs that nothing drives: {stalled}. `mendloop resume` does.")
                 }),

@@ -36,7 +36,7 @@ enum Action {
     Mute {
         id: String,
         /// For how long [default: until unmuted]
-        #[arg(long = "for", value_name = "TIME")]
+        #[arg(long = "for", value_name = "PERIOD")]
         period: Option<Period>,
         #[arg(long, value_name = "TEXT")]
         note: Option<String>,

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
+use mendloop_signals::ProblemKind;
 use mendloop_state::RunId;
-use mendloop_steps::intake::{self, Delivery, Filed, Origin, Receipt};
+use mendloop_steps::intake::{self, Delivery, Filed, Origin, Submitted};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
@@ -73,6 +74,7 @@ impl Ingested {
             let totals = input.read(options, |piece| drop(sender.blocking_send(piece)));
             totals.map_err(|cause| broke_off(&input, &cause))
         });
+        let mut is_document = false;
         while let Some(piece) = pieces.recv().await {
             match piece {
                 Piece::Batch(batch) => {
@@ -80,6 +82,7 @@ impl Ingested {
                     self.add(app.intake().store(batch, delivery).await?);
                 }
                 Piece::Problem(problem) => {
+                    is_document |= problem.kind == ProblemKind::JsonDocument;
                     self.problems += 1;
                     if self.problems <= PROBLEMS_SHOWN {
                         app.ui.say(format!("{name}: {problem}"));
@@ -88,7 +91,10 @@ impl Ingested {
             }
         }
         Ok(match reading.await.map_err(Failure::broken)? {
-            Ok(totals) if totals.failures == 0 && totals.problems >= totals.lines.max(1) => {
+            Ok(totals)
+                if totals.failures == 0
+                    && (is_document || totals.problems >= totals.lines.max(1)) =>
+            {
                 let hint = r#"give a log, or a signal a line, such as {"reason": "…"}"#;
                 app.ui.fail(&Failure::input(format!("no line of {name} could be read"), hint))
             }
@@ -100,11 +106,11 @@ impl Ingested {
         })
     }
 
-    fn add(&mut self, receipt: Receipt) {
-        self.counted += receipt.counted;
-        self.repeated += receipt.repeated;
-        self.ignored += receipt.ignored;
-        for mut filed in receipt.incidents.into_iter().filter(|filed| filed.added > 0) {
+    fn add(&mut self, submitted: Submitted) {
+        self.counted += submitted.counted;
+        self.repeated += submitted.repeated;
+        self.ignored += submitted.ignored;
+        for mut filed in submitted.incidents.into_iter().filter(|filed| filed.added > 0) {
             self.runs.extend(filed.queued.iter().cloned());
             match self.places.entry(filed.id.clone()) {
                 Entry::Vacant(place) => {
@@ -126,7 +132,7 @@ impl Ingested {
 
     fn text(&self) -> String {
         let row = |filed: &Filed| {
-            let gate = match (filed.queued.last(), &filed.open) {
+            let gate = match (filed.queued.last(), &filed.open_run) {
                 (Some(run), _) => format!("queued {run}"),
                 (None, Some(run)) => format!("joins {run}"),
                 (None, None) => "observed".into(),
@@ -153,7 +159,7 @@ impl Ingested {
             let runs = counted(self.runs.len() as u64, "run");
             text += &format!("\nQueued {runs}. Go on with `mendloop resume`.");
         }
-        if self.incidents.iter().any(|filed| filed.open.is_none()) {
+        if self.incidents.iter().any(|filed| filed.open_run.is_none()) {
             text += "\n`mendloop why INCIDENT` says why one was only observed.";
         }
         text

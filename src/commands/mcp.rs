@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use mendloop_steps::Project;
 use rmcp::ServiceExt;
 
 use crate::app::App;
@@ -30,7 +29,7 @@ impl Args {
                 "name a folder of the project",
             )
         })?;
-        let app = App::open(ui, Config::of(Project::find_root(&folder))?).await?;
+        let app = App::open(ui, Config::around(&folder)?).await?;
         if ui.can_ask() {
             ui.say("Waiting for an MCP client on stdin. An agent starts this command by itself.");
         }

@@ -21,7 +21,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "RUN", conflicts_with = "query")]
     forget: Option<String>,
     /// List at most this many
-    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     limit: u32,
 }
 

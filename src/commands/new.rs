@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::catalog::{BUILT_IN, Catalog};
+use crate::catalog::{BUILT_IN, Catalog, built_in};
 use crate::config::Config;
 use crate::failure::{Exit, Failure, Result};
 use crate::ui::Ui;
@@ -30,10 +30,6 @@ fn name(text: &str) -> std::result::Result<String, &'static str> {
         true => Ok(text.to_owned()),
         false => Err("use up to 100 letters, digits, `-` and `_`, and not `tests`"),
     }
-}
-
-fn built_in(path: &str) -> Option<&'static str> {
-    BUILT_IN.get_file(path)?.contents_utf8()
 }
 
 impl Args {
@@ -90,9 +86,8 @@ impl Args {
         let mut lines: Vec<String> =
             paths.iter().map(|path| format!("Wrote {}.", path.display())).collect();
         let workflow = Catalog::new(&project).load(&whole(&files[0].0))?;
-        if let (Some(kinds), Some(from)) = (&workflow.triggers().signal, &self.from)
-            && from != name
-        {
+        let kinds = workflow.triggers().signal.join(", ");
+        if let Some(from) = self.from.as_ref().filter(|from| *from != name && !kinds.is_empty()) {
             lines.push(format!(
                 "Signals of kind {kinds} now start both it and {from}: change its `on.signal`."
             ));

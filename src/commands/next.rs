@@ -1,6 +1,7 @@
 //! `mendloop next`.
 
 use mendloop_engine::{Drive, RunView, StepStatus};
+use mendloop_state::RunStatus;
 use mendloop_steps::forge::labelled_issues;
 use mendloop_steps::intake::Delivery;
 
@@ -37,8 +38,8 @@ impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let app = App::here(ui).await?.catch_signals()?;
         let tasks = labelled_issues(&app.project).await.map_err(Failure::broken)?;
-        let receipt = app.intake().submit(tasks, Delivery::default()).await?;
-        for task in receipt.incidents.iter().filter(|task| task.open.is_none()) {
+        let submitted = app.intake().submit(tasks, Delivery::default()).await?;
+        for task in submitted.incidents.iter().filter(|task| task.open_run.is_none()) {
             let title = ui::brief(&task.title);
             ui.say(format!("Skipping \"{title}\": `mendloop why {}` says why.", task.id));
         }
@@ -60,7 +61,9 @@ impl Args {
                 (&before.summary.id, before.summary.title.as_deref().unwrap_or_default());
             ui.say(format!("Run {id}: {}", ui::brief(title)));
             let run = resume(&app, id, &how).await?;
-            let is_held = run.waits.iter().any(|wait| HOLD_UPS.contains(&&*wait.what));
+            // A failure is most often of the set-up, which would fail the others too.
+            let is_held = run.summary.status == RunStatus::Failed
+                || run.waits.iter().any(|wait| HOLD_UPS.contains(&&*wait.what));
             if !has_pull_request(&before) && has_pull_request(&run) {
                 driven.push(run);
                 return app.report_all(&driven).map(|_| Exit::Done);
@@ -81,6 +84,9 @@ impl Args {
             if is_held || app.shutdown.is_cancelled() {
                 break;
             }
+        }
+        if driven.is_empty() {
+            crate::inbox::stopped_short(&app).await?.into_iter().for_each(|line| ui.say(line));
         }
         app.report_all(&driven)
     }

@@ -69,12 +69,12 @@ impl Plan {
     }
 
     fn list(&self) -> String {
-        let Sweep { issues, pulls, branches, kept, .. } = &self.sweep;
+        let Sweep { issues, pull_requests, branches, kept, .. } = &self.sweep;
         let close = |what, ticket: &Leftover| {
             format!("Close {what} #{}: {}\n", ticket.number, ui::brief(&ticket.title))
         };
         (self.runs.iter().map(|run| format!("Cancel run {run}, and delete its worktree\n")))
-            .chain(pulls.iter().map(|pull| close("pull request", pull)))
+            .chain(pull_requests.iter().map(|pull| close("pull request", pull)))
             .chain(branches.keys().map(|branch| format!("Delete branch {branch}\n")))
             .chain(issues.iter().map(|issue| close("issue", issue)))
             .chain(

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use mendloop_signals::{Group, Options, Report, Scan};
+use mendloop_signals::{Group, Options, ProblemKind, Report, Scan};
 use mendloop_state::Timestamp;
 use mendloop_steps::intake::{self, Origin, Verdict};
 use serde_json::json;
@@ -50,7 +50,16 @@ impl Args {
         }
         let report = scan.finish();
         for (name, problem) in &report.problems {
-            ui.say(format!("{name}: {problem}"));
+            match problem.kind {
+                // "No failures" must not pass for an answer about a file that was not read.
+                ProblemKind::JsonDocument if report.groups.is_empty() => {
+                    exit = ui.fail(&Failure::input(
+                        format!("{name}: {problem}"),
+                        "give one record a line",
+                    ));
+                }
+                _ => ui.say(format!("{name}: {problem}")),
+            }
         }
         if let more @ 1.. = report.totals.problems - report.problems.len() as u64 {
             ui.say(format!("{} not shown.", counted(more, "more such line")));

@@ -30,8 +30,8 @@ fn time(text: &str) -> std::result::Result<Timestamp, &'static str> {
     let time =
         [text.to_owned(), format!("{text}Z"), format!("{text}:00Z"), format!("{text}T00:00:00Z")]
             .iter()
-            .find_map(|text| chrono::DateTime::parse_from_rfc3339(text).ok());
-    let millis = time.and_then(|time| u64::try_from(time.timestamp_millis()).ok());
+            .find_map(|text| text.parse::<jiff::Timestamp>().ok());
+    let millis = time.and_then(|time| u64::try_from(time.as_millisecond()).ok());
     millis
         .map(Timestamp::from_millis)
         .ok_or("write a time after 1970 as 2027-03-13 or 2027-03-13T02:00:00+01:00")

@@ -1,6 +1,6 @@
 //! `mendloop send`.
 
-use mendloop_engine::Request;
+use mendloop_engine::{Request, Run};
 
 use crate::app::App;
 use crate::failure::{Exit, Result};
@@ -24,8 +24,18 @@ impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let app = App::here(ui).await?.catch_signals()?;
         let (id, data) = (app.engine.find(&self.run).await?, self.data.unwrap_or_default());
-        app.refuse_secret("the event's data", &data.to_string())?;
-        let run = app.engine.request(&id, &Request::Send { event: self.event, data }).await?;
+        app.refuse_secret_in("the event", &serde_json::json!([self.event, data]))?;
+        let listeners =
+            |run: &Run| run.view().waits.iter().filter(|wait| wait.what == "event").count();
+        let before = listeners(&app.engine.load(&id).await?);
+        let run =
+            app.engine.request(&id, &Request::Send { event: self.event.clone(), data }).await?;
+        if listeners(&run) == before {
+            ui.say(format!(
+                "No step waits for `{}` now. It is kept for one that does.",
+                self.event
+            ));
+        }
         app.report(&if self.no_wait { run.view() } else { app.drive_on(&id).await? })
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value = "32")]
     slots: NonZeroUsize,
     /// After SIGTERM, how long running steps get to finish before they are ended
-    #[arg(long, value_name = "TIME", default_value = "10s")]
+    #[arg(long, value_name = "PERIOD", default_value = "10s")]
     grace: Period,
 }
 

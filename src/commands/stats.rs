@@ -22,8 +22,7 @@ pub(crate) struct Args {
 impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let app = App::here(ui).await?;
-        let start = Timestamp::default();
-        let since = self.since.map(|period| start + Timestamp::now().since(start + period.0));
+        let since = self.since.map(|period| Timestamp::now() - period.0);
         memory::notice_reverts(app.store(), &app.project).await?;
         let stats = memory::stats(&app.engine, since).await?;
         ui.result(&stats, || text(&stats))?;

@@ -8,7 +8,7 @@ use mendloop_state::{LocalStore, Store};
 use serde::Serialize;
 
 use crate::cases::Cases;
-use crate::catalog::{BUILT_IN, Catalog};
+use crate::catalog::{BUILT_IN, Catalog, is_toml};
 use crate::config::Config;
 use crate::failure::{Exit, Failure, Result};
 use crate::ui::Ui;
@@ -30,13 +30,14 @@ struct Verdict {
     faults: Vec<String>,
 }
 
-fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-}
-
 /// The file that an argument means, and its text. A project's cases replace the built-in ones.
 fn read(folder: &Path, wanted: &str) -> Result<(PathBuf, String)> {
     let mut path = PathBuf::from(wanted);
+    // `workflows/NAME.toml` is the workflow itself, as `check` and `run` take it.
+    let parent = path.canonicalize().ok().and_then(|real| Some(real.parent()?.to_owned()));
+    if let Some(name) = path.file_stem().filter(|_| parent.as_deref() == folder.parent()) {
+        return read(folder, &name.to_string_lossy());
+    }
     if !is_toml(&path) {
         path = folder.join(format!("{wanted}.toml"));
         let built_in = BUILT_IN.get_file(format!("tests/{wanted}.toml"));

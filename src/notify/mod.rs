@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mendloop_state::{Commit, RunId, RunSummary, Scan, StoreError, Table, Timestamp};
+use mendloop_state::{Commit, RunId, Scan, StoreError, Table, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -74,9 +74,12 @@ pub(crate) async fn watch(app: Arc<App>, stop: CancellationToken) -> Result<()> 
 }
 
 /// Sends what is due now, for a server that does not stay.
-pub(crate) async fn once(app: Arc<App>, stop: CancellationToken) -> Result<()> {
+pub(crate) async fn once(app: Arc<App>, driven: &[RunId], stop: CancellationToken) -> Result<()> {
     match Notifier::new(app)? {
-        Some(mut notifier) => notifier.catch_up(&stop).await,
+        Some(mut notifier) => {
+            notifier.open.extend(driven.iter().cloned());
+            notifier.catch_up(&stop).await
+        }
         None => Ok(()),
     }
 }
@@ -127,22 +130,22 @@ impl Notifier {
         if !commit.is_empty() {
             self.app.store().commit(commit).await?;
         }
-        self.open
-            .extend(unfinished.iter().filter(|run| run.needs_person).map(|run| run.id.clone()));
+        self.open.extend(
+            unfinished.iter().filter(|run| inbox::is_worth_telling(run)).map(|run| run.id.clone()),
+        );
         Ok(())
     }
 
     /// Whether each of the run's questions has now been told.
     async fn tell_all(&mut self, id: &RunId) -> Result<bool> {
-        let run = self.app.store().read::<RunSummary>(Table::Runs, id.as_str()).await?;
-        let Some(run) = run.map(|stored| stored.value).filter(|run| run.needs_person) else {
+        if !self.app.engine.summary(id).await?.is_some_and(|run| inbox::is_worth_telling(&run)) {
             return Ok(true);
-        };
+        }
         if Timestamp::now() < self.quiet_until {
             return Ok(false);
         }
         let mut told = true;
-        for item in inbox::questions(&self.app, &[run]).await? {
+        for item in inbox::news_of(&self.app.engine.load(id).await?.view()) {
             told &= self.tell(&item).await?;
         }
         Ok(told)

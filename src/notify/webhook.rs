@@ -91,21 +91,24 @@ pub(super) fn message(app: &App, item: &Item, console: Option<String>) -> Value 
     let url = console.map(|console| format!("{console}/#/runs/{}", run.id));
     let told = [run.title.as_deref(), Some(item.reason.trim())].into_iter().flatten();
     let told = app.project.redactor().redact(&told.collect::<Vec<_>>().join("\n\n")).into_owned();
+    let standing = match run.outcome.as_ref().filter(|_| run.status.is_finished()) {
+        Some(outcome) => format!("ended as {}", inert(outcome)),
+        None => format!("waits for {} at `{}`", inert(what), inert(&item.step)),
+    };
     let text = format!(
-        "`{}` run {} waits for {} at `{}`.\n```\n{}\n```\n{}`{}`",
+        "`{}` run {} {standing}.\n```\n{}\n```\n{}`{}`",
         inert(&run.workflow),
         run.id,
-        inert(what),
-        inert(&item.step),
         inert(&told),
-        url.as_ref().map(|url| format!("Decide at {url} or with ")).unwrap_or_default(),
+        url.as_ref().map(|url| format!("Open {url} or run ")).unwrap_or_default(),
         inert(&item.next),
     );
     json!({
         "text": text,
         "unfurl_links": false,
         "mendloop": {
-            "run": run.id, "workflow": run.workflow, "step": item.step, "waiting_for": what,
+            "run": run.id, "workflow": run.workflow, "step": item.step, "waiting_for": run.waiting_for,
+            "outcome": run.outcome,
             "subject": item.subject, "url": url,
         },
     })

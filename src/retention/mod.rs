@@ -91,7 +91,7 @@ impl fmt::Display for Collected {
             indicatif::HumanBytes(*artifact_bytes),
         );
         write!(f, "{verb} runs: {runs}, artifacts: {artifacts} ({size}), worktrees: {worktrees}.")?;
-        self.kept.iter().try_for_each(|Kept { run, path, why }| {
+        self.kept.iter().try_for_each(|Kept { run, path, why, .. }| {
             write!(f, "\nRun {run} keeps {}: {why}.", path.display())
         })
     }

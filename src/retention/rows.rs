@@ -2,24 +2,19 @@
 
 use std::sync::Arc;
 
+use futures_util::TryStreamExt;
 use mendloop_state::{Entry, Row, RunId, Scan, Store, StoreError, Table};
-
-const PAGE: usize = 500;
 
 pub(super) async fn each_row(
     store: &Arc<dyn Store>,
     table: Table,
     mut visit: impl FnMut(&str, &Row) -> Result<(), StoreError>,
 ) -> Result<(), StoreError> {
-    let mut scan = Scan { limit: PAGE, ..Scan::prefix(table, "") };
-    loop {
-        let mut page = store.scan(scan.clone()).await?;
-        page.iter().try_for_each(|(key, row)| visit(key, row))?;
-        if page.len() < PAGE {
-            return Ok(());
-        }
-        scan.after = page.pop().map(|(key, _)| key);
+    let mut rows = store.rows(Scan::prefix(table, ""));
+    while let Some((key, row)) = rows.try_next().await? {
+        visit(&key, &row)?;
     }
+    Ok(())
 }
 
 /// Gives the journal's length.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use mendloop_engine::Library;
 use mendloop_state::{Claim, RunId, Timestamp};
+use mendloop_steps::memory;
 
 use crate::app::App;
 use crate::failure::{Failure, Result};
@@ -52,7 +53,7 @@ impl<'a> Clock<'a> {
         ticked.map(drop)
     }
 
-    /// A merge in the project's own repository need not wait for the next poll.
+    /// A merge or a revert in the project's own repository need not wait for the next poll.
     pub(super) async fn notice_merges(&mut self) -> Result<()> {
         let project = Arc::clone(&self.app.project);
         let stamp = tokio::task::spawn_blocking(move || project.merge_stamp())
@@ -60,6 +61,7 @@ impl<'a> Clock<'a> {
             .map_err(Failure::broken)?;
         if stamp != self.merge_stamp {
             self.app.engine.wake("merge").await?;
+            memory::notice_reverts(self.app.store(), &self.app.project).await?;
             self.merge_stamp = stamp;
         }
         Ok(())

@@ -63,6 +63,7 @@ impl Server {
         let mut errors = clock.check_files() + unread;
         clock.notice_merges().await?;
         trouble::report_blocked(&app).await?;
+        let before = app.engine.unfinished().await?;
         // Interrupted runs go first, so that they do not count as an overlap.
         loop {
             errors += self.work().await;
@@ -73,7 +74,14 @@ impl Server {
             }
             started.extend(queued);
         }
-        notify::once(Arc::clone(&app), app.shutdown.clone()).await?;
+        for run in before {
+            if !started.contains(&run.id)
+                && app.engine.summary(&run.id).await?.as_ref() != Some(&run)
+            {
+                started.push(run.id);
+            }
+        }
+        notify::once(Arc::clone(&app), &started, app.shutdown.clone()).await?;
         retention::once(&app).await;
         let mut runs = Vec::new();
         for run in &started {

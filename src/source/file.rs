@@ -9,7 +9,6 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use axum::body::Bytes;
-use flate2::read::MultiGzDecoder;
 use mendloop_signals::{Event, Failure as Failed, Options, Problem, Rules, Totals};
 use mendloop_steps::Project;
 use mendloop_steps::intake::{Feed, Mark, Occurrence, Origin, Source};
@@ -107,7 +106,7 @@ impl Input {
         let rules = Rules { ignore: std::mem::take(&mut options.rules.ignore), group: Vec::new() };
         let (seen, mut log, mut batch) = (Passing::default(), None, Vec::new());
         let (mut began_at, mut ignored) = (0, 0);
-        let input = Watched { input: unpacked(self.open()?)?, seen: &seen };
+        let input = Watched { input: mendloop_signals::unpacked(self.open()?)?, seen: &seen };
         let totals = mendloop_signals::read(input, &options, |event| match event {
             Event::Problem(problem) => sink(Piece::Problem(problem)),
             Event::Failure(failure) => {
@@ -153,14 +152,6 @@ fn identity(head: &[u8], first: &Failed) -> String {
         hasher.update(line);
     }
     hasher.update(&first.digest.to_le_bytes()).finalize().to_hex()[..16].to_owned()
-}
-
-fn unpacked(mut input: Box<dyn Read>) -> io::Result<Box<dyn Read>> {
-    let mut magic = Vec::new();
-    input.by_ref().take(2).read_to_end(&mut magic)?;
-    let is_gzip = magic == [0x1f, 0x8b];
-    let whole = io::Cursor::new(magic).chain(input);
-    Ok(if is_gzip { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) })
 }
 
 /// The first bytes that have been read, and how many in all.

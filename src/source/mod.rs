@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use mendloop_signals::Signal;
 use mendloop_state::{Json, RunId, Table};
-use mendloop_steps::intake::{self, Delivery, Feed, Intake, Offset, Origin, Receipt, Source};
+use mendloop_steps::intake::{self, Delivery, Feed, Intake, Offset, Origin, Source, Submitted};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -41,6 +41,7 @@ pub(crate) async fn watch(app: Arc<App>, stop: CancellationToken) -> Result<()> 
             stop.run_until_cancelled(tokio::time::sleep(source.every)).await;
         }
     };
+    say_unmatched(&app);
     join_all(sources(&app).map(keep)).await;
     stop.cancelled().await;
     Ok(())
@@ -61,12 +62,27 @@ pub(crate) async fn poll_once(app: &App) -> Polled {
         watcher.look().await;
         watcher
     };
+    say_unmatched(app);
     let mut polled = Polled::default();
     for watcher in join_all(sources(app).map(once)).await {
         polled.errors += usize::from(!watcher.troubles.is_empty());
         polled.queued.extend(watcher.queued);
     }
     polled
+}
+
+/// The globs of log sources that match no file. That may be a typo, or a log that is yet to come.
+pub(crate) fn unmatched(app: &App) -> impl Iterator<Item = &str> {
+    sources(app).filter_map(|source| match &source.feed {
+        Feed::Log { path, .. } if file::matching(&app.project, path).next().is_none() => {
+            Some(&**path)
+        }
+        _ => None,
+    })
+}
+
+fn say_unmatched(app: &App) {
+    unmatched(app).for_each(|glob| app.ui.say(format!("No file matches the source {glob} yet.")));
 }
 
 fn sources(app: &App) -> impl Iterator<Item = &Source> {
@@ -104,7 +120,7 @@ impl<'a> Watcher<'a> {
             Feed::Log { path, from_end } => self.tail(path, *from_end).await,
             Feed::Command { argv, timeout } => self.poll_command(argv, *timeout).await,
             Feed::Actions | Feed::Issues => self.poll_forge().await,
-            Feed::Http => Ok(()),
+            _ => Ok(()),
         };
         if let Err(failure) = looked
             && !self.stop.is_cancelled()
@@ -132,12 +148,12 @@ impl<'a> Watcher<'a> {
         let origin = Origin { reproduce: None, ..self.source.origin() };
         let delivery = Delivery { origin, ..Delivery::default() };
         match self.app.intake().submit(vec![notice], delivery).await {
-            Ok(receipt) if self.once => {
-                self.note(&receipt);
+            Ok(submitted) if self.once => {
+                self.note(&submitted);
                 let cause = self.app.project.redactor().redact(first);
                 self.app.ui.say(format!("The source `{name}` was left out: {cause}"));
             }
-            Ok(receipt) => self.note(&receipt),
+            Ok(submitted) => self.note(&submitted),
             Err(cause) => tracing::warn!(source = name, %cause, "cannot store a source's trouble"),
         }
     }
@@ -160,8 +176,8 @@ impl<'a> Watcher<'a> {
         Ok(Delivery { origin: self.source.origin(), key: None, offset: Some(offset) })
     }
 
-    fn note(&mut self, receipt: &Receipt) {
-        for filed in &receipt.incidents {
+    fn note(&mut self, submitted: &Submitted) {
+        for filed in &submitted.incidents {
             for run in &filed.queued {
                 self.app.ui.say(format!("Queued run {run} for incident {}.", filed.id));
                 self.queued.push(run.clone());

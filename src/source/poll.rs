@@ -32,17 +32,13 @@ struct Turn {
     stored: Option<Value>,
 }
 
-fn before(at: Timestamp, span: Duration) -> Timestamp {
-    Timestamp::from_millis(at.millis().saturating_sub(span.as_millis() as u64))
-}
-
 impl Watcher<'_> {
     /// `None` if this server before a restart, or another server, has just polled.
     async fn turn(&self) -> Result<Option<Turn>> {
         let (Place { value, stored }, at) = (self.place::<Polled>().await?, Timestamp::now());
         let last = value.map(|polled| polled.at).filter(|last| *last <= at);
         let is_due = self.once || last.is_none_or(|last| at.since(last) >= self.source.every / 2);
-        let since = last.unwrap_or(before(at, FIRST_REACH));
+        let since = last.unwrap_or(at - FIRST_REACH);
         Ok(is_due.then_some(Turn { since, now: Polled { at }, stored }))
     }
 
@@ -80,7 +76,7 @@ impl Watcher<'_> {
         let (project, is_actions) = (&self.app.project, matches!(self.source.feed, Feed::Actions));
         let asking = async {
             match is_actions {
-                true => forge::failed_runs(project, before(turn.since, OVERLAP)).await,
+                true => forge::failed_runs(project, turn.since - OVERLAP).await,
                 false => forge::labelled_issues(project).await,
             }
         };

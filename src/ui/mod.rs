@@ -22,7 +22,7 @@ use crate::failure::{Exit, Failure, Result};
 #[derive(Clone)]
 pub(crate) struct Ui {
     pub(crate) json: bool,
-    log_json: bool,
+    pub(crate) log_json: bool,
     began: Instant,
     names_runs: Arc<AtomicBool>,
 }
@@ -79,6 +79,10 @@ impl Ui {
     }
 
     pub(crate) fn fail(&self, failure: &Failure) -> Exit {
+        if self.log_json {
+            tracing::error!(hint = failure.hint, "{}", failure.cause);
+            return failure.exit;
+        }
         let mut text = String::new();
         let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor());
         if handler.with_wrap_lines(false).render_report(&mut text, failure).is_ok() {

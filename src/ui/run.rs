@@ -36,11 +36,8 @@ fn waiting(run: &RunView, wait: &WaitView) -> String {
     let (id, summary) = (&run.summary.id, wait.summary.trim_end());
     match (&wait.subject, wait.until) {
         (Some(_), _) => {
-            let is_alone = run.waits.iter().filter(|wait| wait.subject.is_some()).count() == 1;
-            let which = if is_alone { String::new() } else { format!(" --step '{}'", wait.step) };
-            format!(
-                "\n{summary}\n\nNext: `mendloop approve {id}{which}` or `mendloop reject {id}{which}`."
-            )
+            let which = crate::inbox::addressed(run, wait);
+            format!("\n{summary}\n\nNext: `mendloop approve {which}` or `mendloop reject {which}`.")
         }
         (None, Some(until)) => {
             format!("{}: {summary}. After {until}, run `mendloop resume {id}`.", wait.step)

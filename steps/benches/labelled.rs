@@ -3,19 +3,19 @@
 use mendloop_state::{Lesson, RunId, Timestamp};
 use serde::Deserialize;
 
-pub struct Set {
+pub(crate) struct Set {
     pub tuning: Part,
     pub held_out: Part,
 }
 
 #[derive(Deserialize)]
-pub struct Part {
+pub(crate) struct Part {
     pub lesson: Vec<Pattern>,
     pub unrelated: Vec<String>,
 }
 
 #[derive(Deserialize)]
-pub struct Pattern {
+pub(crate) struct Pattern {
     pub pattern: String,
     failure: String,
     cause: String,
@@ -24,21 +24,21 @@ pub struct Pattern {
 }
 
 impl Set {
-    pub fn read() -> Self {
+    pub(crate) fn read() -> Self {
         let [tuning, held_out] =
             [include_str!("recall.toml"), include_str!("recall-held-out.toml")]
                 .map(|text| toml::from_str(text).expect("the set is valid"));
         Self { tuning, held_out }
     }
 
-    pub fn patterns(&self) -> Vec<&Pattern> {
+    pub(crate) fn patterns(&self) -> Vec<&Pattern> {
         self.tuning.lesson.iter().chain(&self.held_out.lesson).collect()
     }
 }
 
 impl Part {
     /// Each query, with the pattern that it should find, if any.
-    pub fn queries(&self) -> Vec<(&str, Option<&str>)> {
+    pub(crate) fn queries(&self) -> Vec<(&str, Option<&str>)> {
         (self.lesson.iter())
             .flat_map(|it| it.recurrences.iter().map(|text| (text.as_str(), Some(&*it.pattern))))
             .chain(self.unrelated.iter().map(|text| (text.as_str(), None)))
@@ -47,7 +47,7 @@ impl Part {
 }
 
 /// The `number`th lesson: merged, and later than those before it.
-pub fn lesson(number: usize, [failure, pattern, cause, fix]: [String; 4]) -> Lesson {
+pub(crate) fn lesson(number: usize, [failure, pattern, cause, fix]: [String; 4]) -> Lesson {
     let run = RunId::parse(&format!("{number:012x}")).expect("it has twelve digits");
     let mut lesson = Lesson::new(run, Timestamp::from_millis(number as u64));
     lesson.turn(lesson.at, "merged", None);
@@ -56,7 +56,7 @@ pub fn lesson(number: usize, [failure, pattern, cause, fix]: [String; 4]) -> Les
 }
 
 impl Pattern {
-    pub fn texts(&self) -> [String; 4] {
+    pub(crate) fn texts(&self) -> [String; 4] {
         [&self.failure, &self.pattern, &self.cause, &self.fix].map(String::clone)
     }
 }

@@ -6,9 +6,7 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
+use crate::text::pattern;
 
 static BARE_URL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"https?://[^\s<>"”]*[^\s<>"”.,;:!?)\]]"#));

@@ -1,6 +1,8 @@
 //! mendloop's kinds of step, and the adapters that they use: processes, git, checkouts, agents
 //! and the forge.
 
+#![warn(unreachable_pub)]
+
 pub mod agent;
 mod bench;
 mod checkout;
@@ -22,6 +24,7 @@ mod sandbox;
 mod settings;
 mod sweep;
 mod target;
+mod text;
 mod web;
 
 pub use evidence::Sighting;
@@ -30,9 +33,9 @@ pub use kind::kinds;
 pub use project::Project;
 pub use proof::{Proof, Repeated, Trial, Verification};
 pub use sandbox::SandboxSettings;
+use settings::{Allowance, Require};
 pub use settings::{
-    Allowance, ApprovalSettings, BudgetSettings, FetchSettings, Mistake, RepoSettings, Require,
-    Settings,
+    ApprovalSettings, BudgetSettings, FetchSettings, Mistake, RepoSettings, Settings,
 };
 pub use sweep::{Kept, Swept, sweep};
 pub use target::Target;

@@ -6,11 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
-const LONGEST: usize = 12;
+use crate::text::pattern;
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
+const LONGEST: usize = 12;
 
 /// What zsh, fish and the `history` command put before a command.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {

@@ -35,7 +35,7 @@ pub struct Settings {
 #[non_exhaustive]
 pub struct FetchSettings {
     /// Hosts that may have a private address.
-    pub private_hosts: Vec<String>,
+    pub(crate) private_hosts: Vec<String>,
 }
 
 /// `[repo]`: how to build and check the repository.
@@ -44,16 +44,16 @@ pub struct FetchSettings {
 #[non_exhaustive]
 pub struct RepoSettings {
     /// The branch that unattended runs repair.
-    pub base: Option<String>,
-    pub setup: Option<String>,
-    pub check: Option<String>,
+    pub(crate) base: Option<String>,
+    pub(crate) setup: Option<String>,
+    pub(crate) check: Option<String>,
     /// For each command.
-    pub timeout: Period,
-    pub bisect_budget: Period,
-    pub protect: Vec<String>,
-    pub copy: Vec<String>,
-    pub cache: Vec<String>,
-    pub env: Vec<String>,
+    pub(crate) timeout: Period,
+    pub(crate) bisect_budget: Period,
+    pub(crate) protect: Vec<String>,
+    pub(crate) copy: Vec<String>,
+    pub(crate) cache: Vec<String>,
+    pub(crate) env: Vec<String>,
 }
 
 impl Default for RepoSettings {
@@ -77,25 +77,24 @@ impl Default for RepoSettings {
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct BudgetSettings {
-    pub run: Allowance,
+    pub(crate) run: Allowance,
     /// For each UTC day.
-    pub day: Allowance,
+    pub(crate) day: Allowance,
     /// Over an incident's whole life.
-    pub incident: Allowance,
-    pub open_prs: usize,
+    pub(crate) incident: Allowance,
+    pub(crate) open_pull_requests: usize,
     /// Repairs that are being edited or verified at once.
-    pub building: usize,
-    pub patch_files: usize,
-    pub patch_lines: usize,
+    pub(crate) building: usize,
+    pub(crate) patch_files: usize,
+    pub(crate) patch_lines: usize,
 }
 
 /// A limit on cost and on time. Either may be left out.
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(deny_unknown_fields, default, expecting = "a table such as { cost = 5.0, time = \"1h\" }")]
-#[non_exhaustive]
-pub struct Allowance {
-    pub cost: Option<f64>,
-    pub time: Option<Period>,
+pub(crate) struct Allowance {
+    pub(crate) cost: Option<f64>,
+    pub(crate) time: Option<Period>,
 }
 
 impl Default for BudgetSettings {
@@ -108,7 +107,7 @@ impl Default for BudgetSettings {
             run: allow(10.0, 2),
             day: allow(50.0, 12),
             incident: allow(25.0, 6),
-            open_prs: 5,
+            open_pull_requests: 5,
             building: 1,
             patch_files: 50,
             patch_lines: 2000,
@@ -121,14 +120,13 @@ impl Default for BudgetSettings {
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct ApprovalSettings {
-    pub require: Require,
+    pub(crate) require: Require,
 }
 
 /// `approval.require`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Require {
+pub(crate) enum Require {
     #[default]
     Always,
     /// Unless the risk is low.
@@ -137,6 +135,12 @@ pub enum Require {
 }
 
 impl Settings {
+    /// Whether agents, or the commands that run their code, are given this variable.
+    pub fn passes_on(&self, variable: &str) -> bool {
+        let listed = self.repo.env.iter().chain(&self.agent.env).map(String::as_str);
+        listed.chain(self.agent.secrets()).any(|name| name == variable)
+    }
+
     /// Finds what types cannot: the key, the cause and a hint for the first mistake.
     pub fn mistake(&self) -> Option<Mistake> {
         let (repo, budget) = (&self.repo, &self.budget);
@@ -166,7 +170,7 @@ impl Settings {
             }
         }
         let counts = [
-            ("open_prs", budget.open_prs),
+            ("open_pull_requests", budget.open_pull_requests),
             ("building", budget.building),
             ("patch_files", budget.patch_files),
             ("patch_lines", budget.patch_lines),

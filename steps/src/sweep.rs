@@ -19,6 +19,7 @@ const UNOWNED: Duration = Duration::from_secs(24 * 3600);
 
 /// A worktree that was old enough to go, and stayed.
 #[derive(Debug, Serialize)]
+#[non_exhaustive]
 pub struct Kept {
     pub run: RunId,
     pub path: PathBuf,

@@ -62,8 +62,8 @@ pub(crate) fn request(
     Ok(client.build().map_err(failure)?.request(method, url))
 }
 
-/// A response's body, which is refused as soon as it passes `limit` bytes.
-pub(crate) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>> {
+/// A response's text, which is refused as soon as it passes `limit` bytes.
+pub(crate) async fn text(mut response: Response, limit: usize) -> Result<String> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failure)? {
         body.extend_from_slice(&chunk);
@@ -74,7 +74,9 @@ pub(crate) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>
             )));
         }
     }
-    Ok(body)
+    let mut whole = http::Response::new(body);
+    *whole.headers_mut() = response.headers().clone();
+    Response::from(whole).text().await.map_err(failure)
 }
 
 /// A failure with its causes, and without its URL, which may hold a secret.

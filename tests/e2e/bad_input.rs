@@ -11,6 +11,8 @@ fn a_broken_workflow_gets_file_line_cause_and_hint_before_anything_runs() {
         ("steps.b = { run = ['{{ steps.first.code }}'] }", "not upstream", "`needs`"),
         ("steps.b = { run = ['{{ inputs.x }}'] }", "no input `x`", "declare"),
         ("steps.b = { run = ['{{ 1 + }}'] }", "does not compile", "literal"),
+        ("steps.b = { run = ['{{ 1 | fense }}'] }", "no filter `fense`", "filters"),
+        ("steps.b = { run = ['{{ run.idd }}'] }", "`run` has no `idd`", "did you mean `id`"),
         ("steps.b = { uses = 'slep' }", "no kind of step `slep`", "did you mean `sleep`"),
         (
             "steps.b = { uses = 'sleep', with.duraton = '1s' }",
@@ -105,4 +107,23 @@ fn an_open_repair_is_not_resumed_with_another_check_or_after_a_fix_by_hand() {
     project.sh("git checkout -q HEAD~2 lib.sh; git commit -qam Mend");
     project.mendloop("fix --yes -- sh all.sh").exits(0).says("no longer needed");
     assert_eq!(project.published(), [0, 0, 0]);
+}
+
+#[test]
+fn an_export_replaces_only_an_export() {
+    let project = Project::plain();
+    project.write("app.py", "print(1)\n");
+    project.mendloop("export app.py").exits(2).says("other than an export");
+    assert_eq!(project.read("app.py"), "print(1)\n");
+    project.mendloop("export all.jsonl").exits(0);
+    project.mendloop("export all.jsonl").exits(0);
+}
+
+#[test]
+fn a_source_that_gives_nothing_says_why() {
+    let project = Project::plain();
+    project.write("mendloop.toml", "[[source]]\nkind = 'log'\npath = '*.log'");
+    project.mendloop("serve --once").exits(0).says("No file matches the source *.log");
+    std::fs::write(project.root.join("a.log"), b"\xff\xfeE\0\n\0").unwrap();
+    project.mendloop("serve --once").exits(1).says("UTF-16");
 }

@@ -358,3 +358,30 @@ fn a_chain_of_signal_steps_ends_at_the_depth_limit() {
     let last = project.latest();
     assert!(text(&output(&last, "again")["unmet"][0]).contains("link 4 of a chain"), "{last}");
 }
+
+#[test]
+fn requests_that_differ_in_a_number_and_tasks_that_differ_in_their_detail_stay_apart() {
+    let project = Project::plain();
+    let request = |reason: &str| json!({"kind": "advisory", "reason": reason});
+    let task = |detail: &str| json!({"kind": "task", "title": "Update docs", "detail": detail});
+    ingest(
+        &project,
+        [
+            request("CVE-2024-1111"),
+            request("CVE-2025-2222"),
+            task("the API"),
+            task("the guide"),
+            task("the  guide\n"),
+        ],
+    );
+    assert_eq!(incidents(&project).len(), 4);
+}
+
+#[test]
+fn a_json_document_is_refused_and_does_not_pass_for_a_clean_log() {
+    let project = Project::plain();
+    project.write("pretty.json", "{\n  \"reason\": \"a\"\n}\n");
+    for command in ["scan", "ingest"] {
+        project.mendloop(&format!("{command} pretty.json")).exits(2).says("jq -c");
+    }
+}

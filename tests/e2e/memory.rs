@@ -84,6 +84,21 @@ fn a_rejected_fix_is_not_proposed_again_until_it_is_forgotten() {
 }
 
 #[test]
+fn a_closed_patch_is_not_offered_again_as_a_revert() {
+    let (project, _) = Project::broken(1);
+    project.mendloop(FIX).exits(0);
+    project.sh("git merge -q mendloop/issue-1");
+    project.mendloop("resume").exits(0);
+    project.sh("git checkout -q HEAD~1 -- lib.sh");
+    project.commit("Slip again");
+    project.mendloop(FIX).exits(0).says("remembered");
+    project.sh("git branch -qD mendloop/issue-3");
+    project.mendloop("resume").exits(1);
+    project.mendloop("fix -- sh tests/add.sh").exits(1).says("needs-triage").says("turned down");
+    project.mendloop("inbox").exits(0).says(&format!("{} (needs-triage)", project.id()));
+}
+
+#[test]
 fn a_closed_patch_is_not_offered_again_under_other_words() {
     let (project, _) = Project::broken(1);
     project.agent(&["lib.sh"], HONEST, "");

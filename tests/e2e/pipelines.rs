@@ -138,7 +138,10 @@ fn a_strong_brief_is_published_as_it_is() {
     script(&project, "sh run.sh strong.md").exits(3);
     assert!(!project.root.join("published").exists());
     approve(&project, 0);
-    assert_eq!(project.read("published/strong.md"), project.read("strong.md"));
+    assert_eq!(
+        project.read("published/strong.md"),
+        project.read("strong.md").replace("](sources/", "](../sources/")
+    );
     assert_eq!(project.json("incidents", 0), json!([]));
 }
 

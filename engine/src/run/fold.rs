@@ -8,6 +8,8 @@ use mendloop_state::{Awaited, Created, Event, RunId, StepEvent, Timestamp, Wait}
 use super::{Index, Instance, Phase, Run, StepState};
 use crate::Workflow;
 
+const UNKNOWN: &str = "the engine and its records are released together, and this one is new";
+
 impl Run {
     pub(crate) fn new(
         id: RunId,
@@ -86,6 +88,7 @@ impl Run {
             Event::Ended(status) => (self.ended, self.queued) = (Some((*status, at)), None),
             Event::Received { name, data } => self.receive(name, &data.0, at),
             Event::Queued(wait) => self.queued.clone_from(wait),
+            other => unreachable!("{UNKNOWN}: {other:?}"),
         }
     }
 
@@ -156,6 +159,7 @@ impl Run {
             }
             StepEvent::Skipped { blocked } => Phase::Skipped { blocked: *blocked },
             StepEvent::Cancelled => Phase::Cancelled,
+            other => unreachable!("{UNKNOWN}: {other:?}"),
         };
         if matches!(phase, Phase::Failed | Phase::Cancelled) {
             self.orphans.extend(self.steps[step].instance.child.clone());

@@ -128,6 +128,6 @@ pub(super) fn subject(on: &Awaited) -> Option<String> {
         | Awaited::Review { subject }
         | Awaited::Answer { subject, .. } => Some(subject.clone()),
         Awaited::Repeat => Some(String::new()),
-        Awaited::Time(_) | Awaited::Poll(_) | Awaited::Event { .. } => None,
+        _ => None,
     }
 }

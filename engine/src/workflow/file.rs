@@ -57,15 +57,32 @@ pub struct Triggers {
     pub missed: Missed,
     #[serde(default)]
     pub overlap: Overlap,
-    /// A kind of signal, or several with commas between them.
-    pub signal: Option<String>,
+    /// A kind of signal, or a list of them.
+    #[serde(default, deserialize_with = "Signals::list")]
+    #[schemars(with = "Option<Signals>")]
+    pub signal: Vec<String>,
 }
 
 impl Triggers {
     /// Whether a signal of this kind starts the workflow.
     pub fn takes(&self, kind: &str) -> bool {
-        let mut taken = self.signal.iter().flat_map(|kinds| kinds.split(','));
-        taken.any(|taken| taken.trim().eq_ignore_ascii_case(kind))
+        self.signal.iter().any(|taken| taken.eq_ignore_ascii_case(kind))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a kind of signal, or a list of them")]
+enum Signals {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Signals {
+    fn list<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+        Ok(match Self::deserialize(from)? {
+            Self::One(kinds) => kinds.split(',').map(|kind| kind.trim().to_owned()).collect(),
+            Self::Many(kinds) => kinds,
+        })
     }
 }
 

@@ -13,6 +13,8 @@ use crate::step::Kind;
 use crate::template::{self, Expression, Template};
 
 const VARIABLES: [&str; 7] = ["inputs", "steps", "run", "signal", "incident", "tick", "item"];
+const OF_RUN: [&str; 9] =
+    ["id", "workflow", "created", "status", "outcome", "unmet", "error", "note", "redo"];
 
 /// Keys given to its methods are relative to `table`.
 pub(super) struct Compiler<'a> {
@@ -157,10 +159,13 @@ impl<'a> Compiler<'a> {
             self.problem(
                 key,
                 format!("the template does not compile: {cause}"),
-                "for a literal {{, write {{ '{{' }}",
+                "see minijinja's syntax and filters; for a literal {{, write {{ '{{' }}",
             )
         })?;
-        for name in &names {
+        // Steps first: `steps.my-step` also reads a variable `step`, which is not the mistake.
+        let (steps, others): (Vec<_>, Vec<_>) =
+            names.iter().partition(|name| name.starts_with("steps."));
+        for name in steps.into_iter().chain(others) {
             let mut parts = name.split('.');
             match (parts.next().unwrap_or_default(), parts.next()) {
                 ("steps", Some(step)) => {
@@ -173,7 +178,17 @@ impl<'a> Compiler<'a> {
                     return Err(self.problem(
                         key,
                         format!("there is no input `{input}`"),
-                        format!("{hint} Or declare `inputs.{input} = {{}}`."),
+                        format!(
+                            "{}, or declare `inputs.{input} = {{}}`",
+                            hint.trim_end_matches('?')
+                        ),
+                    ));
+                }
+                ("run", Some(field)) if !OF_RUN.contains(&field) => {
+                    return Err(self.problem(
+                        key,
+                        format!("`run` has no `{field}`"),
+                        suggest(field, OF_RUN),
                     ));
                 }
                 ("this", _) if self.in_gate => {}

@@ -131,7 +131,7 @@ impl Oracle {
                         .all(|instance| matches!(instance.fate, Fate::Passed | Fate::Spoiled));
                     self.require(is_over, format_args!("{run} ended with a step unfinished"));
                 }
-                Event::Paused | Event::Resumed => {}
+                _ => {}
             }
         }
     }

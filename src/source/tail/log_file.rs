@@ -12,8 +12,6 @@ use serde::{Deserialize, Serialize};
 
 /// How many bytes at a file's start, and before a cursor, show that it is still the same log.
 pub(super) const EDGE: usize = 1024;
-/// bzip2, xz and zstd.
-const OTHER_PACKINGS: [&[u8]; 3] = [b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"];
 
 /// What stays the same when a file is renamed. An inode alone is soon used again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -73,16 +71,18 @@ impl LogFile {
         };
         let (metadata, mut head) = (file.metadata()?, Vec::new());
         file.by_ref().take(EDGE as u64).read_to_end(&mut head)?;
-        if is_own_output(&metadata) || OTHER_PACKINGS.iter().any(|magic| head.starts_with(magic)) {
+        let (false, Ok(gzip)) = (is_own_output(&metadata), mendloop_signals::is_gzip(&head)) else {
             return Ok(None);
-        }
-        let gzip = head.starts_with(&[0x1f, 0x8b]);
+        };
         if gzip {
             file.rewind()?;
             head.clear();
             if MultiGzDecoder::new(file).take(EDGE as u64).read_to_end(&mut head).is_err() {
                 return Ok(None);
             }
+        }
+        if found == Found::Named && matches!(head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Err(io::Error::other("it is UTF-16, which only `scan` and `ingest` read"));
         }
         let (id, len, modified) = (FileId::of(&metadata), metadata.len(), metadata.modified()?);
         Ok(Some(Self { path: path.to_owned(), found, id, len, modified, gzip, head }))

@@ -86,7 +86,7 @@ pub(super) fn read(
     }
     if is_stuck && end == before {
         (end, cursor.mid_line) = (Position { offset: last, lines: end.lines + 1 }, true);
-        events.push(Event::Problem(Problem { line: end.lines, kind: ProblemKind::LineRefused }));
+        events.push(Event::Problem(Problem::new(end.lines, ProblemKind::LineRefused)));
     }
     cursor.advance(since(checked), end);
     cursor.done = (!part.more && end.offset == last && !has_grown).then(|| file.stamp());

@@ -17,7 +17,7 @@ use crate::{Allowance, BudgetSettings};
 const DAY_MILLIS: u64 = 24 * 3600 * 1000;
 
 /// Why no new repair of this incident can call an agent now, if its budget or the day's is spent.
-pub async fn over_budget(
+pub(crate) async fn over_budget(
     store: &Arc<dyn Store>,
     budget: &BudgetSettings,
     fingerprint: &str,

@@ -101,7 +101,7 @@ impl Driver for Command {
 
 fn status(request: &Request) -> std::io::Result<Status> {
     match if_exists(read_agent_file(&request.conversation.shared().join(STATUS), 64 << 10))? {
-        Some(text) => Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?),
+        Some(text) => Ok(serde_json::from_value(crate::text::json(&text)?)?),
         None => Ok(Status::default()),
     }
 }

@@ -14,12 +14,13 @@ mod schema;
 mod settings;
 mod usage;
 
-pub use budget::over_budget;
+pub(crate) use budget::over_budget;
 pub(crate) use call::Call;
 pub(crate) use diagnose::diagnose;
 pub use diagnose::installed;
 pub(crate) use report::Report;
 pub(crate) use schema::Schema;
+use settings::Price;
 pub(crate) use settings::WRITE;
-pub use settings::{AgentKind, AgentSettings, Price};
+pub use settings::{AgentKind, AgentSettings};
 pub use usage::{Account, Usage, spent, usage};

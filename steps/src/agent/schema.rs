@@ -17,7 +17,7 @@ impl Schema {
     pub(crate) fn new(written: &Value) -> Result<Self> {
         let invalid = |cause: String| StepError::fatal(format!("`with.schema` is wrong: {cause}"));
         let mut json = match written {
-            Value::String(text) => serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            Value::String(text) => crate::text::json(text)
                 .map_err(|cause| invalid(format!("it is not JSON: {cause}")))?,
             other => other.clone(),
         };
@@ -40,11 +40,8 @@ impl Schema {
         if text.len() > ANSWER_BYTES {
             return Err("the answer is over the limit of 256 KiB".into());
         }
-        let text = text.trim_start_matches('\u{feff}').trim();
-        let mut answer: Value = serde_json::from_str(text)
-            .or_else(|cause| {
-                last_fence(text).map_or(Err(cause), |inner| serde_json::from_str(&inner))
-            })
+        let mut answer = crate::text::json(text)
+            .or_else(|cause| last_fence(text).map_or(Err(cause), |inner| crate::text::json(&inner)))
             .map_err(|cause| format!("the answer is not JSON: {cause}"))?;
         self.drop_stand_in_nulls(&mut answer);
         let misfits: Vec<String> = (self.validator.iter_errors(&answer).take(10))

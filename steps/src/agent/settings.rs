@@ -19,21 +19,21 @@ pub(super) const SECRET: &str = "secret:";
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct AgentSettings {
-    pub kind: AgentKind,
+    pub(crate) kind: AgentKind,
     /// The program. `claude` and `codex` need it only if theirs is not on `PATH`.
-    pub command: Vec<String>,
+    pub(crate) command: Vec<String>,
     /// Arguments that follow mendloop's own.
-    pub args: Vec<String>,
-    pub model: Option<String>,
+    pub(crate) args: Vec<String>,
+    pub(crate) model: Option<String>,
     /// For each call.
-    pub timeout: Period,
+    pub(crate) timeout: Period,
     /// How long an agent may be silent before it is ended.
-    pub stall: Option<Period>,
+    pub(crate) stall: Option<Period>,
     /// Variables that the agent gets and the repository's commands do not.
-    pub env: Vec<String>,
+    pub(crate) env: Vec<String>,
     /// What a step or a proposal may ask for.
-    pub scopes: Vec<String>,
-    pub price: Price,
+    pub(crate) scopes: Vec<String>,
+    pub(crate) price: Price,
 }
 
 impl Default for AgentSettings {
@@ -59,11 +59,10 @@ impl Default for AgentSettings {
     default,
     expecting = "a table such as { input = 3.0, cached = 0.3, output = 15.0 }"
 )]
-#[non_exhaustive]
-pub struct Price {
-    pub input: f64,
-    pub cached: f64,
-    pub output: f64,
+pub(crate) struct Price {
+    pub(crate) input: f64,
+    pub(crate) cached: f64,
+    pub(crate) output: f64,
 }
 
 impl Default for Price {

@@ -75,13 +75,8 @@ pub async fn examine(
         Err(cause) => Check::of_error("base", cause),
     });
     // The forge's check of the base would only repeat a fault that was just found.
-    let findings = forge::diagnose(project).await.into_iter();
-    checks.extend(findings.filter(|found| found.name != "remote" || target.is_ok()).map(|found| {
-        match found.ok {
-            true => Check::ok(found.name, found.detail),
-            false => Check::failed(found.name, found.detail, found.remedy.unwrap_or_default()),
-        }
-    }));
+    let of_forge = forge::diagnose(project).await.into_iter();
+    checks.extend(of_forge.filter(|check| check.name != "remote" || target.is_ok()));
     checks.extend(agent::diagnose(project));
     match bench.tidy(confinement::examine(&bench)).await {
         Ok(found) => checks.extend(found),

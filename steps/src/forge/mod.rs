@@ -25,7 +25,7 @@ pub(crate) use branch::Branches;
 pub(crate) use publish::{close_twins, publish, room_for};
 pub(crate) use question::Question;
 pub(crate) use readiness::agreed_base;
-pub use readiness::{Finding, diagnose};
+pub(crate) use readiness::diagnose;
 pub(crate) use remote::Remote;
 use settings::ForgeKind;
 pub use settings::ForgeSettings;

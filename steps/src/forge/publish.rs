@@ -87,16 +87,17 @@ pub(crate) async fn close_twins(forge: &dyn Forge, kept: &Ticket, all: &[Ticket]
     Ok(())
 }
 
-/// Makes the step wait until `budget.open_prs` allows a pull request from `branch`.
+/// Makes the step wait until `budget.open_pull_requests` allows a pull request from `branch`.
 pub(crate) async fn room_for(forge: &dyn Forge, project: &Project, branch: &str) -> Result<()> {
-    let (limit, mut open) = (project.settings.budget.open_prs, forge.pulls(Pulls::Open).await?);
+    let (limit, mut open) =
+        (project.settings.budget.open_pull_requests, forge.pulls(Pulls::Open).await?);
     open.retain(|ticket| ticket.is_open() && ticket.marker.is_some());
     if open.len() < limit || open.iter().any(|ticket| ticket.is_from(branch)) {
         return Ok(());
     }
     let numbers: Vec<String> = open.iter().map(|ticket| format!("#{}", ticket.number)).collect();
     let summary = format!(
-        "`budget.open_prs` is {limit}, and these are open: {}. Merge or close one, then run `mendloop resume`.",
+        "`budget.open_pull_requests` is {limit}, and these are open: {}. Merge or close one, then run `mendloop resume`.",
         numbers.join(", ")
     );
     Err(StepError::poll("budget", summary, Timestamp::now() + BUDGET_POLL))

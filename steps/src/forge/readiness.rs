@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use mendloop_engine::StepError;
 use mendloop_state::Timestamp;
-use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::hosted::Hosted;
 use super::settings::ForgeKind;
 use super::{Forge, Pulls, Remote};
 use crate::bench::Bench;
+use crate::doctor::{Check, Health};
 use crate::error::Result;
 use crate::git::{Git, Objects, short};
 use crate::{Project, Target, target};
@@ -67,54 +67,43 @@ pub(crate) async fn agreed_base(
     )))
 }
 
-/// One of `doctor`'s checks.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Finding {
-    pub name: &'static str,
-    pub ok: bool,
-    pub detail: String,
-    pub remedy: Option<String>,
-}
-
-impl Finding {
-    /// An error's message has its way out after its last semicolon.
-    fn of(name: &'static str, result: Result<String>) -> Self {
-        let (ok, said) = (result.is_ok(), result.unwrap_or_else(|error| error.to_string()));
-        let (detail, remedy) = match said.rsplit_once("; ") {
-            _ if ok => (&*said, None),
-            Some((cause, remedy)) => (cause, Some(remedy)),
-            None => (&*said, Some("check `[forge]` in mendloop.toml, and that the forge is up")),
-        };
-        Self { name, ok, detail: detail.to_owned(), remedy: remedy.map(str::to_owned) }
+/// An error's message has its way out after its last semicolon.
+fn check(name: &'static str, result: Result<String>) -> Check {
+    const ELSE: &str = "check `[forge]` in mendloop.toml, and that the forge is up";
+    match result.map_err(|error| error.to_string()) {
+        Ok(detail) => Check::ok(name, detail),
+        Err(error) => {
+            let (cause, remedy) = error.rsplit_once("; ").unwrap_or((&error, ELSE));
+            Check::failed(name, cause, remedy)
+        }
     }
 }
 
 /// Checks the forge, with reads only. It stops at a fault that the later checks would repeat.
-pub async fn diagnose(project: &Project) -> Vec<Finding> {
+pub(crate) async fn diagnose(project: &Project) -> Vec<Check> {
     if super::is_local(project) {
         let folder = project.data().join("forge");
-        return vec![Finding::of("forge", Ok(format!("local, in {}", folder.display())))];
+        return vec![check("forge", Ok(format!("local, in {}", folder.display())))];
     }
     let forge = match Hosted::new(project) {
         Ok(forge) => forge,
-        Err(error) => return vec![Finding::of("forge", Err(error))],
+        Err(error) => return vec![check("forge", Err(error))],
     };
     let address = forge.address();
     let user = forge.me().await.map(|me| {
         let me = me.map(|me| format!(", as {me}")).unwrap_or_default();
         format!("{} on {}{me}", address.repo, address.api)
     });
-    let mut findings = vec![Finding::of("forge", user)];
-    if findings[0].ok {
-        findings.push(Finding::of("access", access(&forge).await));
+    let mut checks = vec![check("forge", user)];
+    if checks[0].status == Health::Ok {
+        checks.push(check("access", access(&forge).await));
         let base = Target::at(project, project.settings.repo.base.as_deref()).await;
         let agrees = |target: Target| {
             format!("{} is at {} on the forge", target.branch, short(&target.base))
         };
-        findings.push(Finding::of("remote", base.map(agrees)));
+        checks.push(check("remote", base.map(agrees)));
     }
-    findings
+    checks
 }
 
 async fn access(forge: &Hosted<'_>) -> Result<String> {

@@ -31,7 +31,7 @@ pub struct Leftover {
 #[non_exhaustive]
 pub struct Sweep {
     pub issues: Vec<Leftover>,
-    pub pulls: Vec<Leftover>,
+    pub pull_requests: Vec<Leftover>,
     /// Each with the commit that it is at.
     pub branches: BTreeMap<String, String>,
     /// Branches of ours that stay, because a person has committed to them.
@@ -52,8 +52,11 @@ impl Sweep {
         let bench = Bench::apart(project, cancel, &|_| ());
         let forge = super::open(&bench)?;
         let (issues, pulls) = (forge.own_issues().await?, forge.pulls(Pulls::After(0)).await?);
-        let mut sweep =
-            Self { issues: leftovers(&issues), pulls: leftovers(&pulls), ..Self::default() };
+        let mut sweep = Self {
+            issues: leftovers(&issues),
+            pull_requests: leftovers(&pulls),
+            ..Self::default()
+        };
         // A branch can be there without its pull request, after a crash.
         let mut ours: BTreeMap<String, Option<&str>> =
             sweep.issues.iter().map(|issue| (Ticket::branch_for(issue.number), None)).collect();
@@ -86,7 +89,7 @@ impl Sweep {
 
     /// The open issues and pull requests.
     pub fn tickets(&self) -> impl Iterator<Item = &Leftover> {
-        self.pulls.iter().chain(&self.issues)
+        self.pull_requests.iter().chain(&self.issues)
     }
 
     /// The fingerprints of the tasks among them.
@@ -99,7 +102,8 @@ impl Sweep {
         let bench = Bench::apart(project, cancel, &|_| ());
         let forge = super::open(&bench)?;
         // Issues go last: while one is open, its branch is found again after a crash.
-        for (shelf, tickets) in [(Shelf::Pulls, &self.pulls), (Shelf::Issues, &self.issues)] {
+        for (shelf, tickets) in [(Shelf::Pulls, &self.pull_requests), (Shelf::Issues, &self.issues)]
+        {
             for (branch, tip) in self.branches.iter().filter(|_| shelf == Shelf::Issues) {
                 Branches::new(&Mirror::holding(&bench, tip).await?)?.delete(branch, tip).await?;
             }

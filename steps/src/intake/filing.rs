@@ -11,7 +11,7 @@ use super::portrait::{self, Portrait};
 use super::queue::Queue;
 use super::release::Releases;
 use super::seen::{Mark, Marks};
-use super::{Delivery, FAILURE, Filed, Intake, Occurrence, Offset, Receipt, Result, tally};
+use super::{Delivery, FAILURE, Filed, Intake, Occurrence, Offset, Result, Submitted, tally};
 use crate::{agent, incident};
 
 /// An incident that the batch has occurrences of.
@@ -38,13 +38,13 @@ impl Intake<'_> {
         batch: &[Occurrence],
         delivery: &Delivery,
         depth: u32,
-    ) -> Result<(Commit, Receipt)> {
+    ) -> Result<(Commit, Submitted)> {
         let (store, now) = (self.engine.store(), Timestamp::now());
-        let (mut commit, mut receipt) = (Commit::default(), Receipt::default());
+        let (mut commit, mut submitted) = (Commit::default(), Submitted::default());
         if let Some(offset) = &delivery.offset
             && !self.advance(&mut commit, offset).await?
         {
-            return Ok((Commit::default(), Receipt { overtaken: true, ..receipt }));
+            return Ok((Commit::default(), Submitted { overtaken: true, ..submitted }));
         }
         let (mut marks, mut cases) = (Marks::default(), Cases::default());
         let is_replay = match &delivery.key {
@@ -64,8 +64,8 @@ impl Intake<'_> {
             if is_new {
                 cases.count(self, place, failure, now).await;
             }
-            receipt.counted += u64::from(is_new);
-            receipt.repeated += u64::from(!is_new);
+            submitted.counted += u64::from(is_new);
+            submitted.repeated += u64::from(!is_new);
         }
         marks.write(&mut commit, now)?;
 
@@ -79,10 +79,10 @@ impl Intake<'_> {
                 (case.incident.origin, case.incident.depth) = (delivery.origin.clone(), depth);
                 case.incident.conclusive |= delivery.origin.run.is_some();
             }
-            receipt.incidents.push(self.conclude(&mut commit, &mut queue, case, now).await?);
+            submitted.incidents.push(self.conclude(&mut commit, &mut queue, case, now).await?);
         }
         queue.charge(&mut commit);
-        Ok((commit, receipt))
+        Ok((commit, submitted))
     }
 
     /// Moves an offset, unless it is no longer where the reader found it.
@@ -143,7 +143,7 @@ impl Intake<'_> {
             count: incident.count,
             added,
             new: added == incident.count,
-            open: queued.last().cloned().or(open),
+            open_run: queued.last().cloned().or(open),
             queued,
         })
     }

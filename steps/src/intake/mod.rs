@@ -31,7 +31,7 @@ pub(crate) use portrait::note_command;
 pub use seen::Mark;
 pub use settings::IntakeSettings;
 pub use source::{Feed, Source};
-pub use view::{Filter, IncidentView, Why};
+pub use view::{Bucket, Chart, Decided, Filter, Gate, Grouping, IncidentView, Part, Rule, Why};
 
 type Result<T> = std::result::Result<T, EngineError>;
 
@@ -77,7 +77,7 @@ pub struct Occurrence {
 /// What became of a batch.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
-pub struct Receipt {
+pub struct Submitted {
     pub counted: u64,
     /// Signals that had been counted before.
     pub repeated: u64,
@@ -103,7 +103,7 @@ pub struct Filed {
     /// The runs that this batch queued.
     pub queued: Vec<RunId>,
     /// Its unfinished run, whether new or old.
-    pub open: Option<RunId>,
+    pub open_run: Option<RunId>,
     /// Why none was queued.
     pub unmet: Vec<String>,
 }
@@ -115,7 +115,7 @@ impl<'a> Intake<'a> {
     }
 
     /// Redacts, fingerprints and stores signals, and queues the runs that the gate allows.
-    pub async fn submit(self, signals: Vec<Signal>, delivery: Delivery) -> Result<Receipt> {
+    pub async fn submit(self, signals: Vec<Signal>, delivery: Delivery) -> Result<Submitted> {
         let (options, given) = (options(self.project), signals.len());
         let from_repair = self.is_repair(delivery.origin.run.as_ref()).await?;
         let prepare = move |(mut signal, number): (Signal, usize)| {
@@ -132,19 +132,19 @@ impl<'a> Intake<'a> {
         let unmarked = |failure| Occurrence { failure, mark: None };
         let batch: Vec<_> = failures.into_iter().flatten().map(unmarked).collect();
         let ignored = (given - batch.len()) as u64;
-        let receipt = self.store(batch, delivery).await?;
-        Ok(Receipt { ignored: receipt.ignored + ignored, ..receipt })
+        let submitted = self.store(batch, delivery).await?;
+        Ok(Submitted { ignored: submitted.ignored + ignored, ..submitted })
     }
 
     /// [`Self::submit`] for failures that were read with this project's [`options`].
-    pub async fn store(self, mut batch: Vec<Occurrence>, delivery: Delivery) -> Result<Receipt> {
+    pub async fn store(self, mut batch: Vec<Occurrence>, delivery: Delivery) -> Result<Submitted> {
         let (given, own) = (batch.len(), own::Output::of(self.project));
         if delivery.origin.run.is_none() {
             batch.retain(|occurrence| !own.has(&occurrence.failure.signal));
         }
         let depth = self.depth_after(delivery.origin.run.as_ref()).await?;
         loop {
-            let (commit, receipt) = self.file(&batch, &delivery, depth).await?;
+            let (commit, submitted) = self.file(&batch, &delivery, depth).await?;
             let landed = match commit.is_empty() {
                 true => Ok(()),
                 false => self.engine.store().commit(commit).await,
@@ -153,8 +153,8 @@ impl<'a> Intake<'a> {
                 Err(StoreError::Conflict(_)) => {}
                 Err(error) => return Err(error.into()),
                 Ok(()) => {
-                    own::tell(&receipt);
-                    return Ok(Receipt { ignored: (given - batch.len()) as u64, ..receipt });
+                    own::tell(&submitted);
+                    return Ok(Submitted { ignored: (given - batch.len()) as u64, ..submitted });
                 }
             }
         }

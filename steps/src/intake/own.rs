@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use mendloop_signals::Signal;
-use mendloop_state::{RunId, RunSummary, Table};
+use mendloop_state::RunId;
 use regex::Regex;
 
-use super::{FAILURE, Intake, NOTICE, Receipt, Result};
+use super::{FAILURE, Intake, NOTICE, Result, Submitted};
 use crate::Project;
 
 /// A line of progress, or of tracing with one of mendloop's crates as its target.
@@ -37,8 +37,8 @@ impl Output {
 }
 
 /// Tells of each of mendloop's own troubles the first time that it is seen.
-pub(super) fn tell(receipt: &Receipt) {
-    for notice in receipt.incidents.iter().filter(|filed| filed.new && filed.kind == NOTICE) {
+pub(super) fn tell(submitted: &Submitted) {
+    for notice in submitted.incidents.iter().filter(|filed| filed.new && filed.kind == NOTICE) {
         let (title, id) = (&notice.title, &notice.id);
         tracing::warn!("{title} (said once; `mendloop why {id}` counts the repeats)");
     }
@@ -50,8 +50,14 @@ impl Intake<'_> {
         let Some(run) = run else {
             return Ok(false);
         };
-        let summary = self.engine.store().read::<RunSummary>(Table::Runs, run.as_str()).await?;
-        Ok(summary.is_some_and(|summary| ["repair", "task"].contains(&&*summary.value.workflow)))
+        if self.engine.summary(run).await?.is_none() {
+            return Ok(false);
+        }
+        // A renamed copy counts too.
+        let run = self.engine.load(run).await?;
+        let workflow = run.workflow();
+        Ok(["repair", "task"].contains(&workflow.name())
+            || workflow.step_names().any(|step| workflow.step_facts(step).kind == "verify"))
     }
 
     /// The depth of a signal from `run`. It is read from the store, so no sender can reset it.

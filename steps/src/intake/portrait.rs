@@ -94,7 +94,7 @@ pub(super) fn bounded(signal: &Signal) -> Value {
     for field in json.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
         let text = field.as_str().map_or_else(|| field.to_string(), str::to_owned);
         if room == 0 && text.len() > 64 {
-            *field = format!("[… {} bytes cut …]", text.len()).into();
+            *field = format!("[… {} bytes left out …]", text.len()).into();
         } else if text.len() > FIELD_BYTES || Json::deeper_than(field, FIELD_DEPTH) {
             *field = cut(&text).into();
         }

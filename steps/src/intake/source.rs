@@ -24,6 +24,7 @@ pub struct Source {
 
 /// What a source reads.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Feed {
     /// Files that match a glob. With `from_end`, what they hold at the very first look is skipped.
     Log { path: String, from_end: bool },

@@ -134,6 +134,7 @@ fn absorb(whole: &mut Incident, part: &Incident) {
     whole.first_seen = whole.first_seen.into_iter().chain(part.first_seen).min();
     whole.last_seen = whole.last_seen.max(part.last_seen);
     whole.history.absorb(&part.history);
+    whole.fix = whole.fix.take().into_iter().chain(part.fix.clone()).max_by_key(|fix| fix.at);
     whole.evidence |= part.evidence;
     whole.conclusive |= part.conclusive;
     part.runs.iter().for_each(|run| whole.list(run));

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use futures_util::StreamExt;
 use mendloop_engine::EngineError;
 use mendloop_state::{Event, Incident, RunId, RunSummary, Scan, Table, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -136,28 +137,30 @@ pub(super) fn unknown(wanted: &str) -> EngineError {
 impl Intake<'_> {
     /// Incidents, the most frequent first.
     pub async fn incidents(self, filter: &Filter) -> Result<Vec<IncidentView>> {
-        let mut scan = Scan { limit: PAGE, ..Scan::prefix(Table::Incidents, "") };
         let (mut views, limit) = (Vec::new(), filter.limit.unwrap_or(usize::MAX));
-        loop {
-            let page = self.engine.store().scan(scan.clone()).await?;
-            let is_last = page.len() < PAGE;
-            for (key, row) in page {
-                let view = self.view(row.decode()?).await?;
+        let mut pages = self.engine.store().rows(Scan::prefix(Table::Incidents, "")).chunks(PAGE);
+        let rank = |views: &mut Vec<IncidentView>| {
+            views.sort_by_key(|view| Reverse((view.count, view.last_seen)));
+            views.truncate(limit);
+        };
+        while let Some(page) = pages.next().await {
+            for found in page {
+                let incident: Incident = found?.1.decode()?;
+                if filter.kind.as_ref().is_some_and(|kind| *kind != incident.kind) {
+                    continue;
+                }
+                let view = self.view(incident).await?;
                 let status =
                     filter.status.map_or(view.status != Status::Merged, |s| s == view.status);
-                let kind = filter.kind.as_ref().is_none_or(|kind| *kind == view.kind);
                 let is_forgotten = view.count == 0 && view.runs.is_empty();
-                views.extend((status && kind && !is_forgotten).then_some(view));
-                scan.after = Some(key);
+                views.extend((status && !is_forgotten).then_some(view));
             }
-            if is_last || views.len() > limit {
-                views.sort_by_key(|view| Reverse((view.count, view.last_seen)));
-                views.truncate(limit);
-            }
-            if is_last {
-                return Ok(views);
+            if views.len() > limit {
+                rank(&mut views);
             }
         }
+        rank(&mut views);
+        Ok(views)
     }
 
     /// The fingerprint that `wanted` means: itself, the start of an incident's id, or of a run's.

@@ -30,8 +30,8 @@ pub(super) struct Settings {
     summary: Option<String>,
     /// Anything else that the approval is for. If it changes, the approval no longer counts.
     subject: Value,
-    /// The name of a policy that approves without asking. Empty or none asks.
-    policy: Option<String>,
+    /// Any text here approves without asking, and is recorded as the policy. Empty or none asks.
+    approve_because: Option<String>,
     /// How long to wait. After that the run ends as `expired`, and no decision counts.
     deadline: Option<Period>,
     /// An issue on which to ask as well. A comment by someone with write access decides.
@@ -65,7 +65,8 @@ impl Step for Approval {
         if let Some(decision) = given {
             return conclude(decision, saved.due, context);
         }
-        if let Some(policy) = settings.policy.as_ref().filter(|policy| !policy.is_empty()) {
+        if let Some(policy) = settings.approve_because.as_ref().filter(|policy| !policy.is_empty())
+        {
             let (by, at) = (format!("policy: {policy}"), Timestamp::now());
             return Conclusion::done(&Decision { approved: true, by, at, note: None, subject });
         }

@@ -52,8 +52,8 @@ struct Source {
     error: Option<String>,
 }
 
-/// A source's bytes, whether they are HTML, and when it last changed.
-type Raw = (Vec<u8>, bool, Option<SystemTime>);
+/// A source's text, whether they are HTML, and when it last changed.
+type Raw = (String, bool, Option<SystemTime>);
 
 impl Fetch {
     async fn download(&self, url: &url::Url) -> Result<Raw> {
@@ -69,9 +69,12 @@ impl Fetch {
             return Err(StepError::fatal(format!("the server answered {}", response.status())));
         }
         let said = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-        let is_html = said(header::CONTENT_TYPE).is_some_and(|kind| kind.contains("html"));
+        let kind = said(header::CONTENT_TYPE).unwrap_or("text/plain").to_lowercase();
+        if !["text/", "json", "+xml", "/xml"].iter().any(|textual| kind.contains(textual)) {
+            return Err(StepError::fatal(format!("it is {kind}, not text or HTML")));
+        }
         let changed = said(header::LAST_MODIFIED).and_then(|at| httpdate::parse_http_date(at).ok());
-        Ok((web::body(response, MAX_BYTES).await?, is_html, changed))
+        Ok((web::text(response, MAX_BYTES).await?, kind.contains("html"), changed))
     }
 
     async fn open(&self, link: &str, folder: Option<&str>) -> Result<Raw> {
@@ -91,7 +94,7 @@ impl Fetch {
             return Err(StepError::fatal("it is not a file of up to 4 MiB"));
         }
         let is_html = file.extension().is_some_and(|end| end == "html" || end == "htm");
-        Ok((tokio::fs::read(&file).await.at(&file)?, is_html, None))
+        Ok((tokio::fs::read_to_string(&file).await.at(Path::new(link))?, is_html, None))
     }
 
     async fn source(&self, url: String, folder: Option<&str>, context: &Context) -> Result<Source> {
@@ -101,18 +104,14 @@ impl Fetch {
         };
         let unread =
             |why: String| Source { url: url.clone(), error: Some(why), ..Source::default() };
-        let (bytes, is_html, changed) = match raw {
-            Ok((bytes, ..)) if bytes.starts_with(b"%PDF") || bytes.contains(&0) => {
-                return Ok(unread("it is not text or HTML".into()));
-            }
+        let (text, is_html, changed) = match raw {
             Ok(raw) => raw,
             Err(error) if error.to_string().contains("private address") => {
                 return Ok(unread(format!("{error}, which `fetch.private_hosts` does not allow")));
             }
             Err(error) => return Ok(unread(error.to_string())),
         };
-        let text = String::from_utf8_lossy(&bytes);
-        let text = if is_html { html_text(&text).into() } else { text };
+        let text = if is_html { html_text(&text) } else { text };
         let text = self.0.redactor.redact(&text).into_owned();
         Ok(Source {
             url,

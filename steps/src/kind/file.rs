@@ -70,9 +70,10 @@ impl Step for Write {
     type Settings = Writing;
     const NAME: &'static str = "write";
 
-    async fn run(&self, settings: Writing, _: &Context) -> Result<Conclusion> {
+    async fn run(&self, settings: Writing, context: &Context) -> Result<Conclusion> {
         let root = self.0.root.clone();
         let path = blocking(move || write(&root, &settings)).await?;
+        context.say(format!("Wrote {path}."));
         Ok(Conclusion::Done(json!({"path": path})))
     }
 }

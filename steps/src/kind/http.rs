@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use mendloop_engine::{Conclusion, Context, Step, StepError};
-use mendloop_state::Json;
 use reqwest::{Method, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,7 +16,6 @@ use crate::error::Result;
 use crate::web::{self, Reach, Redirects};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
-const MAX_JSON_DEPTH: usize = 64;
 
 pub(super) struct Http(pub(super) Arc<Project>);
 
@@ -95,23 +93,20 @@ impl Step for Http {
         let exchange = async {
             let response = settings.request(&context.key())?.send().await.map_err(web::failure)?;
             let (status, headers) = (response.status(), response.headers().clone());
-            Ok::<_, StepError>((status, headers, web::body(response, MAX_BODY_BYTES).await?))
+            Ok::<_, StepError>((status, headers, web::text(response, MAX_BODY_BYTES).await?))
         };
         let answered = context.cancellation().run_until_cancelled(exchange).await;
         let (status, headers, body) =
             answered.ok_or_else(|| StepError::fatal("the request was ended early"))??;
 
         // Later steps consume these, so they lose configured secrets and nothing else.
-        let text = |bytes: &[u8]| {
-            project.redactor.redact_configured(&String::from_utf8_lossy(bytes)).into_owned()
-        };
+        let text = |text: &str| project.redactor.redact_configured(text).into_owned();
         let headers = headers.iter().filter(|(name, _)| *name != reqwest::header::SET_COOKIE);
-        let headers: BTreeMap<&str, String> =
-            headers.map(|(name, value)| (name.as_str(), text(value.as_bytes()))).collect();
+        let headers: BTreeMap<&str, String> = headers
+            .map(|(name, value)| (name.as_str(), text(&String::from_utf8_lossy(value.as_bytes()))))
+            .collect();
         let body = text(&body);
-        let json = serde_json::from_str::<Value>(body.trim_start_matches('\u{feff}'))
-            .ok()
-            .filter(|json| !Json::deeper_than(json, MAX_JSON_DEPTH));
+        let json = crate::text::json(&body).ok();
         let output =
             json!({"status": status.as_u16(), "headers": headers, "body": body, "json": json});
         if settings.expect.contains(&status.as_u16())

@@ -17,7 +17,7 @@ const MARKER_BYTES: usize = 500;
 pub(super) struct Issue(pub(super) Arc<Project>);
 
 /// Publishes one issue, however often it runs. The output has `number`, `url`, `marker`, `branch`,
-/// `pull` and `declined`.
+/// `pull_request` and `declined`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
@@ -51,7 +51,7 @@ pub(super) struct Output {
     /// The branch for its fix.
     branch: String,
     /// Our open pull request for it.
-    pull: Option<u64>,
+    pull_request: Option<u64>,
     /// Our pull requests for it that were closed without merging.
     declined: Vec<u64>,
 }
@@ -133,7 +133,7 @@ impl Settings {
             marker: issue.marker.unwrap_or_else(|| self.marker.clone()),
             branch: Ticket::branch_for(issue.number),
             url: issue.url,
-            pull: history.first(State::Open),
+            pull_request: history.first(State::Open),
             declined: history.numbers(State::Closed).collect(),
         })
     }

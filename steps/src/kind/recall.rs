@@ -17,7 +17,7 @@ use crate::{Project, Target};
 pub(super) struct Recall(pub(super) Arc<Project>);
 
 /// Finds earlier lessons. Its output has `text` (the lines that it went by), `same` (lessons with this fingerprint), `similar` (up to
-/// three others, each with a `score`), `refused` (each `run`, `fix`, `reason` and `built` that a person
+/// three others, each with a `score`), `refused` (each `run`, `fix`, `reason`, `built` and `patch` that a person
 /// turned down), `flaky` (a run, or none) and `remembered` (for `triage`).
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

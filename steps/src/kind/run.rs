@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use mendloop_engine::{Conclusion, Context, Step, StepError};
-use mendloop_state::Json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,7 +16,6 @@ use crate::bench::Bench;
 use crate::error::{Blame, Result, if_exists};
 use crate::process::{self, Process};
 
-const MAX_JSON_DEPTH: usize = 64;
 const MAX_ACCOUNT_BYTES: u64 = 256 << 10;
 
 pub(super) struct Run(pub(super) Arc<Project>);
@@ -65,9 +63,7 @@ impl Step for Run {
         // Later steps consume these, so they lose configured secrets and nothing else.
         let [stdout, stderr] = [&finished.stdout, &finished.stderr]
             .map(|stream| project.redactor.redact_configured(&stream.text()).into_owned());
-        let json = serde_json::from_str(stdout.trim_start_matches('\u{feff}'))
-            .ok()
-            .filter(|json| !Json::deeper_than(json, MAX_JSON_DEPTH));
+        let json = crate::text::json(&stdout).ok();
         let truncated = finished.stdout.whole().is_none() || finished.stderr.whole().is_none();
         let output = serde_json::to_value(Output {
             code: finished.exit.0,
@@ -97,8 +93,8 @@ fn read_account(path: &Path, project: &Project) -> Result<Option<Value>> {
         .and_then(|_| std::fs::remove_file(path))
         .at(path)?;
     let text = String::from_utf8_lossy(&bytes);
-    let mut fields = match serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')) {
-        Ok(fields) if fields.is_object() && !Json::deeper_than(&fields, MAX_JSON_DEPTH) => fields,
+    let mut fields = match crate::text::json(&text) {
+        Ok(fields) if fields.is_object() => fields,
         _ => {
             serde_json::json!({"validation_errors": ["MENDLOOP_FAILURE must hold one JSON object of up to 256 KiB"], "actual_output": text})
         }

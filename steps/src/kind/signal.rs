@@ -15,6 +15,8 @@ use crate::intake::{Delivery, Intake, Origin};
 
 pub(super) struct Signal(pub(super) Arc<Project>);
 
+/// Emits a signal, once however often the step starts. `with` takes any field of a signal, such as
+/// `kind`, `detail` or `fingerprint`. The output is `{incident, fingerprint, count, open_run, unmet}`.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Settings {
     /// What happened, in a line.
@@ -31,7 +33,7 @@ struct Output {
     fingerprint: Option<String>,
     count: u64,
     /// The incident's unfinished run, whether new or old.
-    run: Option<RunId>,
+    open_run: Option<RunId>,
     /// Why the intake gate queued no run.
     unmet: Vec<String>,
 }
@@ -50,13 +52,13 @@ impl Step for Signal {
         let source = Some(format!("step {}", context.name()));
         let origin = Origin { source, reproduce: None, run: Some(context.run().clone()) };
         let delivery = Delivery { origin, key: Some(context.key()), offset: None };
-        let receipt = Intake::new(context.engine(), &self.0).submit(vec![signal], delivery).await;
-        let filed = receipt.map_err(|cause| StepError::new(cause.to_string()))?.incidents.pop();
+        let submitted = Intake::new(context.engine(), &self.0).submit(vec![signal], delivery).await;
+        let filed = submitted.map_err(|cause| StepError::new(cause.to_string()))?.incidents.pop();
         Conclusion::done(&filed.map_or_else(Output::default, |filed| Output {
             incident: Some(filed.id),
             fingerprint: Some(filed.fingerprint),
             count: filed.count,
-            run: filed.open,
+            open_run: filed.open_run,
             unmet: filed.unmet,
         }))
     }

@@ -45,6 +45,8 @@ pub(crate) struct Refused {
     reason: String,
     /// It was the patch that they saw, so the same words may yet lead to a better one.
     built: bool,
+    /// The hash of that patch.
+    patch: Option<String>,
 }
 
 pub(super) fn was_refused(lesson: &Lesson) -> bool {
@@ -84,6 +86,7 @@ impl Question<'_> {
                 fix: lesson.fix.clone()?,
                 reason,
                 built: lesson.patch.is_some(),
+                patch: lesson.patch.as_ref().map(|patch| patch.hash.clone()),
             })
         });
         let refused = refused.collect();

@@ -1,7 +1,9 @@
 //! The funnel from signals to merged fixes. It is read from lessons, which outlive their runs.
 
 use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use mendloop_engine::{Engine, EngineError, StepStatus};
 use mendloop_state::{Incident, Lesson, Scan, Table, Timestamp};
 use serde::Serialize;
@@ -13,7 +15,7 @@ use super::outcome::{MERGED, OBSERVED, PR_OPEN, REGRESSED, REVERTED};
 #[non_exhaustive]
 pub struct Stats {
     pub since: Option<Timestamp>,
-    /// Every occurrence of those incidents.
+    /// Occurrences in that time, from the start of the incident's bucket that it begins in.
     pub signals: u64,
     /// The incidents that were seen in that time.
     pub incidents: u64,
@@ -65,20 +67,23 @@ fn median(mut seconds: Vec<f64>) -> Option<f64> {
 pub async fn stats(engine: &Engine, since: Option<Timestamp>) -> Result<Stats, EngineError> {
     let (store, from) = (engine.store(), since.unwrap_or_default());
     let mut stats = Stats { since, ..Stats::default() };
-    for incident in store.list::<Incident>(Scan::prefix(Table::Incidents, "")).await? {
+    let mut incidents = store.rows(Scan::prefix(Table::Incidents, ""));
+    while let Some((_, row)) = incidents.try_next().await? {
+        let incident: Incident = row.decode()?;
         if incident.merged_into.is_none() && incident.last_seen.unwrap_or_default() >= from {
             stats.incidents += 1;
-            stats.signals += incident.count;
+            let (history, span) =
+                (&incident.history, Duration::from_secs(incident.history.bucket_seconds()));
+            let earlier = history.buckets().filter(|(start, _)| *start + span <= from);
+            stats.signals += incident.count.saturating_sub(earlier.map(|(_, count)| count).sum());
         }
     }
 
     let (mut to_pull_request, mut to_merge, mut counted) = (Vec::new(), Vec::new(), HashSet::new());
-    let mut scan = Scan { limit: 1000, ..Scan::prefix(Table::Lessons, "") };
-    loop {
-        let page: Vec<Lesson> = store.list(scan.clone()).await?;
-        let Some(last) = page.last() else { break };
-        scan.after = Some(last.run.to_string());
-        for lesson in page.into_iter().filter(|lesson| lesson.began >= from) {
+    let mut lessons = store.rows(Scan::prefix(Table::Lessons, ""));
+    while let Some((_, row)) = lessons.try_next().await? {
+        let lesson: Lesson = row.decode()?;
+        if lesson.began >= from {
             let took = |outcome| Some(lesson.reached(outcome)?.since(lesson.began).as_secs_f64());
             stats.funnel.count(&[
                 lesson.outcome != OBSERVED,

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rust_stemmers::{Algorithm, Stemmer};
 
+use crate::text::pattern;
+
 /// A path, a quoted word or a snake_case name differs between recurrences of one pattern.
 const NAME: f32 = 0.35;
 const VAGUE: f32 = 0.55;
@@ -20,10 +22,6 @@ const MAX_WORDS: usize = 200;
 const MAX_WORD_CHARS: usize = 30;
 const GIST_LINES: usize = 6;
 const GIST_LINE_CHARS: usize = 300;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
 
 static IS_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"[a-z0-9]_[a-z]|[a-zA-Z0-9]/[a-zA-Z0-9]|^['"`].*['"`]$"#));

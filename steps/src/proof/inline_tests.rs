@@ -6,10 +6,7 @@ use regex::Regex;
 
 use super::rust_tests;
 use crate::git::{Change, Git2, Objects};
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
+use crate::text::pattern;
 
 /// The first line of a test in Python, Zig, D or Vitest. The test goes on while lines are indented more.
 static OPENS_TEST: LazyLock<Regex> = LazyLock::new(|| {

@@ -23,7 +23,8 @@ use crate::error::Result;
 #[cfg(target_os = "linux")]
 use linux as system;
 use policy::Policy;
-pub use settings::{Mode, SandboxSettings};
+pub(crate) use settings::Mode;
+pub use settings::SandboxSettings;
 
 /// Added to the error number of a failure to enter the sandbox, to tell it from the program's own.
 const UNCONFINED: i32 = 1 << 16;

@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct SandboxSettings {
-    pub mode: Mode,
+    pub(crate) mode: Mode,
     /// Whether to use a mount namespace as well as Landlock.
-    pub namespace: bool,
+    pub(crate) namespace: bool,
     /// More files and folders to write to, and Unix sockets to connect to.
-    pub write: Vec<String>,
+    pub(crate) write: Vec<String>,
     /// More to hide.
-    pub hide: Vec<String>,
+    pub(crate) hide: Vec<String>,
     /// What is hidden by default and should not be.
-    pub read: Vec<String>,
+    pub(crate) read: Vec<String>,
 }
 
 impl Default for SandboxSettings {
@@ -28,8 +28,7 @@ impl Default for SandboxSettings {
 /// `sandbox.mode`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Mode {
+pub(crate) enum Mode {
     /// Whatever this machine offers.
     Auto,
     /// Without Landlock, nothing is run.

@@ -11,9 +11,9 @@ const OTHER: &str = "fix --yes --no-bisect -- sh all.sh";
 #[test]
 fn at_the_limit_of_open_pull_requests_no_agent_edits() {
     let site = Site::local().unwrap();
-    site.configure(HONEST, "[budget]\nopen_prs = 1");
+    site.configure(HONEST, "[budget]\nopen_pull_requests = 1");
     site.mendloop(FIX).exits(0);
-    site.mendloop(OTHER).exits(3).says("`budget.open_prs` is 1, and these are open: #2");
+    site.mendloop(OTHER).exits(3).says("`budget.open_pull_requests` is 1, and these are open: #2");
     assert_eq!(site.actions(), 1);
     site.close("pulls", 2);
     site.mendloop(OTHER).exits(0);

@@ -117,3 +117,20 @@ fn a_webhook_that_is_not_set_stops_the_server_with_the_cause() {
         .exits(2)
         .says("the variable HOOK holds no webhook");
 }
+
+#[test]
+fn an_open_pull_request_and_a_repair_that_is_stuck_are_told_once() {
+    for (flags, told) in [("", "waits for merge"), ("--no-bisect", "ended as needs-triage")] {
+        let (mut project, _) = Project::broken(1);
+        let slack = Slack::serving(&mut project, 0);
+        project.mendloop(&format!("fix {flags} --yes -- sh tests/add.sh"));
+        let _server = Server::start(&project);
+        if !flags.is_empty() {
+            project.mendloop(&format!("retry {}", project.id()));
+        }
+        wait_for(told, || slack.count(told) > 0);
+        project.mendloop("resume");
+        project.mendloop("serve --once");
+        assert_eq!(slack.count(told), 1, "{:?}", slack.texts());
+    }
+}
