@@ -94,14 +94,14 @@ fn peers() -> Result<Vec<Peer>> {
     let Ok(command) = std::env::var("MENDLOOP_PEERS") else { return Ok(Vec::new()) };
     let output = Command::new("sh").args(["-c", &command]).stderr(Stdio::inherit()).output()?;
     eprintln!("{}", String::from_utf8_lossy(&output.stdout));
-    let peers: Vec<Peer> = serde_json::Deserializer::from_slice(&output.stdout)
+    Ok(serde_json::Deserializer::from_slice(&output.stdout)
         .into_iter()
-        .collect::<serde_json::Result<_>>()?;
-    Ok(peers.into_iter().filter(|peer| peer.peer != "disk").collect())
+        .collect::<serde_json::Result<_>>()?)
 }
 
 pub fn compare() -> Result<()> {
-    let peers = peers()?;
+    let (disk, peers): (Vec<Peer>, Vec<Peer>) =
+        peers()?.into_iter().partition(|peer| peer.peer == "disk");
     let [bare, one, many, memory] = medians(ROUNDS, || {
         let ([bare, _], [one, _], [many, memory]) = (lanes(0)?, lanes(1)?, lanes(64)?);
         Ok([bare, one, many, memory])
@@ -120,6 +120,13 @@ pub fn compare() -> Result<()> {
     let fastest = |lanes: usize| best(lanes, 1.0, |peer| peer.steps_per_s);
     row("Steps a second, one run at a time", one, fastest(1), Target::AtLeast(5.0));
     row("The same, beside synced commits", one, ("the bare store", bare), Target::AtLeast(0.7));
+    let appends = disk.first().map_or(f64::NAN, |disk| disk.steps_per_s);
+    row(
+        "The bare store's synced commits a second",
+        bare,
+        ("appends to a file", appends),
+        Target::None,
+    );
     row("Steps a second, 64 runs at a time", many, fastest(64), Target::AtLeast(10.0));
     row("Through the HTTP API, one at a time", http_one, fastest(1), Target::None);
     row("Through the HTTP API, 64 at a time", http_many, fastest(64), Target::None);
@@ -148,6 +155,7 @@ pub fn compare() -> Result<()> {
 /// Steps that start a process, beside a shell loop over the same commands.
 pub fn processes() -> Result<()> {
     const COUNT: usize = 500;
+    let commit = 1000.0 / lanes(0)?[0];
     for (command, step) in [
         ("/bin/true", "run = ['/bin/true']"),
         ("sh -c /bin/true", "run = '/bin/true'"),
@@ -166,6 +174,12 @@ pub fn processes() -> Result<()> {
             each(ours),
             ("a bash loop", each(shell)),
             Target::AtMost(1.5),
+        );
+        row(
+            "The same",
+            each(ours),
+            ("the loop and a bare commit", each(shell) + commit),
+            Target::None,
         );
     }
     Ok(())

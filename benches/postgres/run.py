@@ -86,7 +86,7 @@ def compare(server: Server, bench: object, python: Path, seconds: int, rounds: i
         for name, result in results.items():
             rate = result["steps_per_s"]
             print(
-                f"| {lanes} | {name} | {rate:,.0f} | {rate / results['DBOS']['steps_per_s']:.1f} "
+                f"| {lanes} | {name} | {rate:,.0f} | {rate / results['DBOS']['steps_per_s']:.2f} "
                 f"| {result['p50_ms']:,.1f} ms | {result['cpu_s'] * 1e6:,.0f} µs "
                 f"| {result['log_bytes']:,.0f} B | {result['stored_bytes']:,.0f} B |",
                 flush=True,

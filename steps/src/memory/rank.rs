@@ -2,7 +2,7 @@
 //!
 //! A query reads a bounded number of rows, however many lessons there are.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
@@ -25,6 +25,8 @@ const THRESHOLD: f32 = 0.75;
 
 const MAX_LISTS: usize = 32;
 const POSTINGS_READ: usize = 200;
+/// Of a list that is too long to read whole, which says little anyway.
+const NEWEST_READ: usize = 40;
 const CANDIDATES: usize = 40;
 
 /// A lesson that answers a query.
@@ -63,8 +65,8 @@ pub async fn similar(store: &Arc<dyn Store>, failure: &str) -> Result<Vec<Found>
     Ok(found)
 }
 
-/// A text's terms, weighted by how rare they are among the lessons.
-async fn weigh(store: &Arc<dyn Store>, text: &str) -> Result<Terms, StoreError> {
+/// A text's terms, weighted by how rare they are among the lessons, and those too common to read whole.
+async fn weigh(store: &Arc<dyn Store>, text: &str) -> Result<(Terms, BTreeSet<Term>), StoreError> {
     let (plain, all) = (terms(text), store.counter(index::LESSONS).await?);
     let words: Vec<&str> = plain.keys().filter_map(Term::word).collect();
     let names: Vec<String> = words.iter().map(|word| index::counter(word)).collect();
@@ -81,7 +83,10 @@ async fn weigh(store: &Arc<dyn Store>, text: &str) -> Result<Terms, StoreError> 
         };
         (term.clone(), weight * rarity)
     });
-    Ok(weighted.collect())
+    let is_common =
+        |word: &str| counts.get(word).is_some_and(|count| *count > POSTINGS_READ as i64);
+    let common = plain.keys().filter(|term| term.word().is_some_and(is_common));
+    Ok((weighted.collect(), common.cloned().collect()))
 }
 
 async fn ranked(
@@ -90,18 +95,20 @@ async fn ranked(
     candidates: usize,
     only_teaching: bool,
 ) -> Result<Vec<Found>, StoreError> {
-    let query = weigh(store, text).await?;
-    let mut lists: Vec<(String, f32)> =
-        query.iter().filter_map(|(term, weight)| Some((index::by_term(term)?, *weight))).collect();
+    let (query, common) = weigh(store, text).await?;
+    let list = |(term, weight): (&Term, &f32)| {
+        let depth = if common.contains(term) { NEWEST_READ } else { POSTINGS_READ };
+        Some((index::by_term(term)?, *weight, depth.max(candidates)))
+    };
+    let mut lists: Vec<(String, f32, usize)> = query.iter().filter_map(list).collect();
     lists.sort_by(|one, other| other.1.total_cmp(&one.1));
     lists.truncate(MAX_LISTS);
-    let depth = POSTINGS_READ.max(candidates);
     let reads: Vec<_> =
-        lists.iter().map(|(list, _)| index::postings(store, list.clone(), depth)).collect();
+        lists.iter().map(|(list, _, depth)| index::postings(store, list.clone(), *depth)).collect();
     let read = try_join_all(reads).await?;
 
     let mut votes: HashMap<RunId, f32> = HashMap::new();
-    for (postings, (_, weight)) in read.into_iter().zip(&lists) {
+    for (postings, (_, weight, depth)) in read.into_iter().zip(lists) {
         // A short list was read whole and says more. Within a list, the newer wins a tie.
         let vote = weight * (1.0 + (depth as f32 / postings.len().max(1) as f32).ln());
         for (age, (run, teaches)) in postings.into_iter().enumerate() {
