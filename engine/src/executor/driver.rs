@@ -45,7 +45,7 @@ pub(super) struct Driver<'a> {
     saves: mpsc::Sender<Saving>,
     saving: mpsc::Receiver<Saving>,
     /// Steps to tell once their checkpoints are committed.
-    saved: Vec<oneshot::Sender<()>>,
+    saved: Vec<(Started, oneshot::Sender<()>)>,
 }
 
 impl<'a> Driver<'a> {
@@ -159,7 +159,7 @@ impl<'a> Driver<'a> {
             }
             self.is_admitted = self.is_admitted && Hold::WhileActive.lasts(&journal.run.summary());
             story.iter().for_each(|sentence| engine.say(&id, sentence));
-            self.acknowledge().await;
+            self.acknowledge(&journal.run).await;
             if leaves {
                 return Ok(journal);
             }
@@ -234,8 +234,9 @@ impl<'a> Driver<'a> {
     }
 
     /// Lets go of the reports, now that the journal has them.
-    async fn acknowledge(&mut self) {
-        for saved in self.saved.drain(..) {
+    async fn acknowledge(&mut self, run: &Run) {
+        // The checkpoint of a start that was voided meanwhile was dropped, so it must not act on it.
+        for (_, saved) in self.saved.drain(..).filter(|(started, _)| run.is_running(*started)) {
             // A step that was ended meanwhile no longer listens.
             saved.send(()).unwrap_or_default();
         }
@@ -286,9 +287,9 @@ impl<'a> Driver<'a> {
         tokio::select! {
             biased;
             Some(finished) = self.tasks.join_next() => self.collect(finished)?,
-            Some((report, saved)) = self.saving.recv() => {
+            Some((started, report, saved)) = self.saving.recv() => {
                 self.reports.push(report);
-                self.saved.push(saved);
+                self.saved.push((started, saved));
             }
             () = self.how.shutdown.cancelled() => {}
             () = self.how.drain.cancelled(), if !draining => {}

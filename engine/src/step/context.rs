@@ -9,11 +9,11 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::run::{Launch, Report};
+use crate::run::{Launch, Report, Started};
 use crate::{Engine, StepError, Workflow};
 
 /// A checkpoint on its way to the journal, and who to tell when it is there.
-pub(crate) type Saving = (Report, oneshot::Sender<()>);
+pub(crate) type Saving = (Started, Report, oneshot::Sender<()>);
 
 /// One start of one step.
 pub struct Context {
@@ -73,7 +73,7 @@ impl Context {
     pub(super) async fn record(&self, report: Report) -> Result<(), StepError> {
         let (saved, on_disk) = oneshot::channel();
         let saving = async {
-            self.saves.send((report, saved)).await.ok()?;
+            self.saves.send((self.launch.started, report, saved)).await.ok()?;
             on_disk.await.ok()
         };
         let saved = self.cancel.run_until_cancelled(saving).await.flatten();

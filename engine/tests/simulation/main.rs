@@ -57,6 +57,13 @@ fn they_hold_with_a_crash_at_each_single_point() {
 }
 
 #[test]
+fn they_hold_when_a_retry_overtakes_a_checkpoint_or_a_cancel() {
+    for seed in [6354, 47_133, 72_426, 162_377] {
+        assert!(simulate(seed, Crashes::Random)["commit"] > 0);
+    }
+}
+
+#[test]
 fn a_seed_gives_the_same_history_each_time() {
     for seed in 0..20 {
         assert_eq!(simulate(seed, Crashes::Random), simulate(seed, Crashes::Random));

@@ -36,6 +36,8 @@ struct Account {
     shape: usize,
     instances: Vec<Instance>,
     is_running: BTreeSet<usize>,
+    /// Starts after a cancel, which need no slot even if a retry then revives the run.
+    cleaning_up: BTreeSet<usize>,
     is_cancelled: bool,
 }
 
@@ -158,7 +160,13 @@ impl Oracle {
             .collect();
         self.runs.insert(
             run.clone(),
-            Account { shape, instances, is_running: BTreeSet::new(), is_cancelled: false },
+            Account {
+                shape,
+                instances,
+                is_running: BTreeSet::new(),
+                cleaning_up: BTreeSet::new(),
+                is_cancelled: false,
+            },
         );
     }
 
@@ -190,6 +198,10 @@ impl Oracle {
             StepEvent::Started => {
                 (instance.fate, instance.unspent) = (Fate::Begun, instance.unspent + 1);
                 account.is_running.insert(position);
+                match account.is_cancelled {
+                    true => account.cleaning_up.insert(position),
+                    false => account.cleaning_up.remove(&position),
+                };
                 return;
             }
             StepEvent::Decided(decision) => instance.approved = decision.approved,
@@ -246,7 +258,7 @@ impl Oracle {
                 *id != run
                     && other.shape == shape
                     && !other.is_cancelled
-                    && !other.is_running.is_empty()
+                    && !other.is_running.is_subset(&other.cleaning_up)
             })
             .count();
         let has_room = self.runs[run].is_cancelled
