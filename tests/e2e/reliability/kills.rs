@@ -47,6 +47,7 @@ fn repair_under_fire(random: &mut Rng) -> u32 {
     let (project, _) = Project::broken(3);
     let (mut kills, mut sent, mut acknowledged, mut is_approved) = (0, 0, 0, false);
     let mut command = "fix -- sh tests/add.sh".to_owned();
+    let (mut passed, mut stalled) = (0, 0);
     let run = loop {
         sent += 1;
         assert!(sent < 500, "the repair makes no progress");
@@ -54,13 +55,14 @@ fn repair_under_fire(random: &mut Rng) -> u32 {
             "../note.jsonl",
             &format!(r#"{{"kind": "note", "id": "{sent}", "reason": "one more"}}"#),
         );
-        // From moments that no step outlasts, to moments that every step does.
-        let longest = [20 << (sent % 8), 10 << random.u8(..5)];
+        // From moments that no step outlasts, to moments that every step does. Ten interruptions in
+        // a row would fail a step by design, so on a slow machine the kills back off before that.
+        let longest = [20 << (sent % 8).max(2 * stalled).min(16), 10 << random.u8(..5)];
         let codes = race(&project, random, [&command, "ingest ../note.jsonl"], longest);
         assert!(
             matches!(codes, [None | Some(0 | 3), None | Some(0)]),
             "{command}: {codes:?}\n{:#}",
-            project.json("runs", 0)
+            project.latest()
         );
         kills += codes.iter().filter(|code| code.is_none()).count() as u32;
         acknowledged += u64::from(codes[1].is_some());
@@ -69,6 +71,9 @@ fn repair_under_fire(random: &mut Rng) -> u32 {
         let runs = project.json("runs", 0);
         assert!(runs.as_array().unwrap().len() <= 1, "{runs:#}");
         let Some(id) = runs[0]["id"].as_str() else { continue };
+        let steps = project.latest()["steps"].as_array().unwrap().clone();
+        let now = steps.iter().filter(|step| step["status"] == "succeeded").count();
+        (passed, stalled) = (now, if now == passed { stalled + 1 } else { 0 });
         command = match runs[0]["waiting_for"].as_str() {
             Some("approval") => {
                 assert!(!is_approved, "an acknowledged approval was lost");
