@@ -43,7 +43,7 @@ export function problem({ message, hint }) {
     h("b", {}, prose(capital(message))), hint && h("p", {}, prose(capital(hint))));
 }
 
-/** Names and values. One without a value is left out. @param {[string, Child][]} pairs */
+/** Names and values. One without a value is left out. @param {[Child, Child][]} pairs */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value || value === 0);
   return h("dl.facts", {}, given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
