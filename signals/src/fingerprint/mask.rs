@@ -34,6 +34,10 @@ pub(super) fn mask(message: &str, codes: Codes) -> String {
         }
         after_variable = variable;
     });
+    // Data before the first word may be a time or an id that only some lines' headers gave up.
+    if masked.starts_with(VARIABLE) && masked.len() > VARIABLE.len() {
+        masked.drain(..=VARIABLE.len());
+    }
     masked
 }
 

@@ -80,22 +80,28 @@ pub(super) fn is_numeric_stamp(token: &[u8], rest: &[u8], stamped: bool) -> bool
     }
 }
 
-/// It holds `4:05:06`, and is not an IPv6 or a hardware address.
+/// It holds `4:05:06` or `4:5:6`, and is not an IPv6 or a hardware address.
 pub(super) fn is_clock(token: &[u8]) -> bool {
     let Some(colon) = token.iter().position(|&byte| byte == b':') else {
         return false;
     };
-    let digit = |at: usize| token.get(at).is_some_and(u8::is_ascii_digit);
-    let minutes = colon > 0 && digit(colon - 1) && digit(colon + 1) && digit(colon + 2);
-    let rest = token.get(colon + 3..).unwrap_or_default();
-    let seconds = rest.starts_with(b":") && digit(colon + 4) && digit(colon + 5);
-    minutes
-        && !token[..colon].contains(&b'=')
-        && (matches!(rest, b"AM" | b"PM")
-            || (seconds
-                && (token.get(colon + 6) != Some(&b':')
-                    || token.len() < colon + 11
-                    || token[0] == b'[')))
+    let (hours, rest) = token.split_at(colon);
+    let Some(rest) = after_field(rest) else {
+        return false;
+    };
+    // A fourth field is milliseconds, and an address has more.
+    let ends = |rest: &[u8]| !rest.starts_with(b":") || rest.len() < 5 || token[0] == b'[';
+    hours.last().is_some_and(u8::is_ascii_digit)
+        && !hours.contains(&b'=')
+        && (matches!(rest, b"AM" | b"PM") || after_field(rest).is_some_and(ends))
+}
+
+/// What follows a colon and one or two digits.
+fn after_field(text: &[u8]) -> Option<&[u8]> {
+    match text {
+        [b':', b'0'..=b'9', b'0'..=b'9', rest @ ..] | [b':', b'0'..=b'9', rest @ ..] => Some(rest),
+        _ => None,
+    }
 }
 
 /// `2026-01-02`, `2026/01/02`, or `02-Jan-2026`.
