@@ -1,6 +1,7 @@
 //! Where one piece of work happens: whose processes these are, where they log, and when to stop.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use mendloop_engine::Context;
 use mendloop_state::RunId;
@@ -10,6 +11,8 @@ use crate::Project;
 use crate::error::{Blame, Result, if_exists};
 
 const SCRATCH: &str = "tmp";
+/// Some disks take a minute to delete a large `node_modules`, which must not look like a hang.
+const QUIET_REMOVAL: Duration = Duration::from_secs(3);
 
 pub(crate) struct Bench<'a> {
     pub(crate) project: &'a Project,
@@ -62,7 +65,15 @@ impl<'a> Bench<'a> {
     pub(crate) async fn tidy<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let result = work.await;
         let scratch = self.scratch()?;
-        if let Err(cause) = remove_folder(&scratch).await {
+        let mut removal = std::pin::pin!(remove_folder(&scratch));
+        let removed = match tokio::time::timeout(QUIET_REMOVAL, &mut removal).await {
+            Ok(removed) => removed,
+            Err(_) => {
+                self.say("Removing the checkout.");
+                removal.await
+            }
+        };
+        if let Err(cause) = removed {
             tracing::warn!(%cause, "cannot remove a finished checkout");
         }
         // Its parents go too, unless another step or the worktree is in them.

@@ -63,7 +63,9 @@ impl Step for Issue {
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let bench = Bench::of_step(&self.0, context);
-        Conclusion::done(&settings.publish(&*forge::open(&bench)?, &self.0, context).await?)
+        let issue = settings.publish(&*forge::open(&bench)?, &self.0, context).await?;
+        context.say(format!("Issue #{} is at {}", issue.number, issue.url));
+        Conclusion::done(&issue)
     }
 }
 
