@@ -58,6 +58,20 @@ pub(crate) fn is_toml(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
+/// A folder's `*.toml`, in order. Hidden files, such as an editor's locks, are left out.
+pub(crate) fn toml_files(folder: &Path) -> Vec<PathBuf> {
+    let files = folder.read_dir().into_iter().flatten().flatten();
+    let shown = files.filter(|file| !file.file_name().as_encoded_bytes().starts_with(b"."));
+    Vec::from_iter(
+        shown.map(|file| file.path()).filter(|path| is_toml(path)).collect::<BTreeSet<_>>(),
+    )
+}
+
+pub(crate) fn namesake(file: &str, name: &str) -> Problem {
+    let cause = format!("an earlier file also has the name `{name}`, so this one is not used");
+    Problem::in_file(file, cause, "give each workflow its own `name`")
+}
+
 impl Catalog {
     pub(crate) fn new(project: &Arc<Project>) -> Self {
         let (root, kinds) = (project.root().to_owned(), mendloop_steps::kinds(project));
@@ -193,11 +207,7 @@ impl Catalog {
                 && let Some(file) = workflow.origin()
                 && !names.insert(workflow.name().to_owned())
             {
-                let cause = format!(
-                    "an earlier file also has the name `{}`, so this one is not used",
-                    workflow.name()
-                );
-                problems.push(Problem::in_file(file, cause, "give each workflow its own `name`"));
+                problems.push(namesake(file, workflow.name()));
             }
         }
         problems
@@ -205,8 +215,7 @@ impl Catalog {
 
     /// The project's `workflows/*.toml`.
     pub(crate) fn own_files(&self) -> Vec<PathBuf> {
-        let files = self.folder.read_dir().into_iter().flatten().flatten().map(|file| file.path());
-        Vec::from_iter(files.filter(|path| is_toml(path)).collect::<BTreeSet<_>>())
+        toml_files(&self.folder)
     }
 
     fn names(&self) -> BTreeSet<String> {

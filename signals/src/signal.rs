@@ -111,6 +111,9 @@ impl Signal {
         if let Some(field) = self.text_field(&key) {
             *field = match value {
                 Value::Null => None,
+                Value::String(kind) if key == "kind" => {
+                    Some(kind.trim().to_lowercase()).filter(|kind| !kind.is_empty())
+                }
                 Value::String(text) => Some(text),
                 other => Some(other.to_string()),
             };

@@ -1,5 +1,5 @@
 //! Reads the times that logs print. A time without a zone is this machine's local time, and one
-//! without a year is the latest such time that is not in the future.
+//! that could be several, such as one without a year, is the latest that is not in the future.
 
 use std::sync::LazyLock;
 
@@ -8,9 +8,13 @@ use jiff::fmt::strtime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use regex::Regex;
 use serde_json::Value;
 
 static LOCAL: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
+
+static COMMA_FRACTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(:[0-9]{2}),").expect("a valid pattern"));
 
 /// Java 20 and later print it before `AM`.
 const NARROW_SPACE: char = '\u{202f}';
@@ -22,12 +26,34 @@ const NUMERIC: &[&str] = &[
     "%d/%b/%Y:%H:%M:%S %z",
     "%d/%b/%Y %H:%M:%S",
     "%d-%b-%Y %H:%M:%S%.f",
+    "%d %b %Y %H:%M:%S%.f",
+    "%d %b %Y %H:%M:%S%.f %z",
+    "%d.%m.%Y %H:%M:%S%.f",
+    "%Y.%m.%d %H:%M:%S%.f",
 ];
-const NAMED: &[&str] =
-    &["%a %b %e %H:%M:%S%.f %Y", "%b %e, %Y %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S %z"];
+const NAMED: &[&str] = &[
+    "%a %b %e %H:%M:%S%.f %Y",
+    "%b %e, %Y %I:%M:%S %p",
+    "%B %e, %Y %I:%M:%S %p",
+    "%b %e, %Y %H:%M:%S%.f",
+    "%B %e, %Y %H:%M:%S%.f",
+    "%a, %d %b %Y %H:%M:%S %z",
+    "%a, %d %b %Y %H:%M:%S%.f",
+];
+
+/// Up to the twelfth of a month, the text does not say which number is the day.
+const EITHER_WAY: &[&str] = &[
+    "%m/%d/%Y %I:%M:%S%.f %p",
+    "%d/%m/%Y %I:%M:%S%.f %p",
+    "%m/%d/%Y %H:%M:%S%.f",
+    "%d/%m/%Y %H:%M:%S%.f",
+    "%m-%d-%Y %H:%M:%S%.f",
+    "%d-%m-%Y %H:%M:%S%.f",
+];
 
 /// As syslog, glog and Android write them.
-const YEARLESS: &[&str] = &["%Y %b %e %H:%M:%S%.f", "%Y %m%d %H:%M:%S%.f", "%Y %m-%d %H:%M:%S%.f"];
+const YEARLESS: &[&str] =
+    &["%Y %b %e %H:%M:%S%.f", "%Y %m%d %H:%M:%S%.f", "%Y %m-%d %H:%M:%S%.f", "%Y %m-%d %H:%M"];
 
 /// Milliseconds since the Unix epoch.
 pub(crate) fn unix_millis(time: &Value) -> Option<i64> {
@@ -61,6 +87,7 @@ fn from_text(text: &str) -> Option<Timestamp> {
             None => zone.to_timestamp(civil).ok(),
         };
     }
+    let text = &*COMMA_FRACTION.replace(text, "$1.");
     let formats = if named { NAMED } else { NUMERIC };
     let dated = formats.iter().find_map(|format| {
         let parsed = strtime::parse(format, text).ok()?;
@@ -71,19 +98,20 @@ fn from_text(text: &str) -> Option<Timestamp> {
         // `%Y` also takes the two digits that `%y` is there for.
         time.ok().filter(|time| time.as_second() > 0)
     });
-    dated.or_else(|| in_latest_year(text, zone, Timestamp::now()))
+    dated.or_else(|| latest_reading(text, zone, Timestamp::now()))
 }
 
-fn in_latest_year(text: &str, zone: &TimeZone, now: Timestamp) -> Option<Timestamp> {
+fn latest_reading(text: &str, zone: &TimeZone, now: Timestamp) -> Option<Timestamp> {
     // The writer's zone may be up to a day ahead of ours.
     let latest = now + SignedDuration::from_hours(26);
     let year = zone.to_datetime(latest).year();
-    let in_year = |year: i16| {
-        let text = format!("{year} {text}");
-        let civil = YEARLESS.iter().find_map(|format| DateTime::strptime(format, &text).ok())?;
-        zone.to_timestamp(civil).ok().filter(|time| *time <= latest)
+    let read = |formats: &[&str], text: &str| {
+        let civil = formats.iter().filter_map(|format| DateTime::strptime(format, text).ok());
+        let times = civil.filter_map(|civil| zone.to_timestamp(civil).ok());
+        times.filter(|time| (Timestamp::UNIX_EPOCH..=latest).contains(time)).max()
     };
-    in_year(year).or_else(|| in_year(year - 1))
+    let in_year = |year: i16| read(YEARLESS, &format!("{year} {text}"));
+    in_year(year).or_else(|| in_year(year - 1)).or_else(|| read(EITHER_WAY, text))
 }
 
 static UTC: TimeZone = TimeZone::UTC;
@@ -93,7 +121,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_time_without_a_year_is_the_latest_that_has_been() {
+    fn a_time_that_could_be_several_is_the_latest_that_has_been() {
         let now: Timestamp = "2027-01-03T12:00:00Z".parse().unwrap();
         for (text, meant) in [
             ("Jan  2 10:00:00", "2027-01-02T10:00:00Z"),
@@ -101,8 +129,11 @@ mod tests {
             ("Dec 28 10:00:00", "2026-12-28T10:00:00Z"),
             ("1229 10:00:00.123456", "2026-12-29T10:00:00.123456Z"),
             ("03-02 10:00:00.811", "2026-03-02T10:00:00.811Z"),
+            ("12/25/2026 03:28:43 PM", "2026-12-25T15:28:43Z"),
+            ("25/12/2026 03:28:43", "2026-12-25T03:28:43Z"),
+            ("02/01/2027 03:28:43", "2027-01-02T03:28:43Z"),
         ] {
-            assert_eq!(in_latest_year(text, &UTC, now), meant.parse().ok(), "{text}");
+            assert_eq!(latest_reading(text, &UTC, now), meant.parse().ok(), "{text}");
         }
     }
 }

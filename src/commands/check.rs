@@ -1,8 +1,10 @@
 //! `mendloop check`.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, namesake};
 use crate::config::Config;
 use crate::failure::{Exit, Result};
 use crate::ui::Ui;
@@ -20,12 +22,17 @@ impl Args {
     pub(super) fn run(mut self, ui: &Ui) -> Result<Exit> {
         let catalog = Catalog::new(&Config::here()?.project);
         let (mut results, mut lines, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
-        if self.files.is_empty() {
+        let (is_whole, mut names) = (self.files.is_empty(), BTreeSet::new());
+        if is_whole {
             self.files.extend(catalog.own_files().iter().map(|path| path.display().to_string()));
             lines.push("The configuration is valid.".to_owned());
         }
         for file in &self.files {
-            match catalog.find(file) {
+            let found = catalog.find(file).and_then(|workflow| {
+                let is_first = names.insert(workflow.name().to_owned()) || !is_whole;
+                if is_first { Ok(workflow) } else { Err(namesake(file, workflow.name()).into()) }
+            });
+            match found {
                 Ok(workflow) => {
                     let (name, steps) = (workflow.name(), workflow.step_names().len());
                     lines.push(format!("{file}: `{name}` is valid, with {steps} steps."));

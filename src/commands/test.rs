@@ -8,7 +8,7 @@ use mendloop_state::{LocalStore, Store};
 use serde::Serialize;
 
 use crate::cases::Cases;
-use crate::catalog::{BUILT_IN, Catalog, is_toml};
+use crate::catalog::{BUILT_IN, Catalog, is_toml, toml_files};
 use crate::config::Config;
 use crate::failure::{Exit, Failure, Result};
 use crate::ui::Ui;
@@ -60,10 +60,7 @@ impl Args {
         let (catalog, kinds) = (Catalog::new(&project), mendloop_steps::kinds(&project));
         let folder = project.root().join("workflows/tests");
         if self.files.is_empty() {
-            let files = folder.read_dir().into_iter().flatten().flatten().map(|file| file.path());
-            self.files
-                .extend(files.filter(|path| is_toml(path)).map(|path| path.display().to_string()));
-            self.files.sort();
+            self.files.extend(toml_files(&folder).iter().map(|path| path.display().to_string()));
         }
         let scratch = tempfile::tempdir().map_err(Failure::broken)?;
         let store: Arc<dyn Store> =

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::text::pattern;
 
@@ -22,6 +22,7 @@ static UNSEEN_HTML: LazyLock<Regex> = LazyLock::new(|| {
         r"(?is)<!--.*?-->|<script\b.*?</script\s*>|<style\b.*?</style\s*>|</?(?:a|b|i|em|strong|span|code|mark)\b[^>]*>",
     )
 });
+static QUOTE_TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)<(/?)(?:q|blockquote)\b[^>]*>"));
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"<[a-zA-Z/!?][^>]*>"));
 
 /// A paragraph, a list item, a heading, a table's row or a block quotation.
@@ -66,7 +67,10 @@ pub(crate) fn address(link: &str) -> &str {
 pub(crate) fn passages(markdown: &str) -> Vec<Passage> {
     let (mut passages, mut current) = (Vec::new(), Passage::default());
     let (mut quote_depth, mut in_link, mut in_code, mut footnote) = (0, false, false, None);
-    for event in Parser::new_ext(markdown, Options::ENABLE_FOOTNOTES | Options::ENABLE_TABLES) {
+    let options = Options::ENABLE_FOOTNOTES
+        | Options::ENABLE_TABLES
+        | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
+    for event in Parser::new_ext(markdown, options) {
         let mut words = String::new();
         match &event {
             Event::Start(Tag::Link { dest_url, .. }) => {
@@ -75,7 +79,9 @@ pub(crate) fn passages(markdown: &str) -> Vec<Passage> {
             }
             Event::End(TagEnd::Link) => in_link = false,
             Event::Start(Tag::CodeBlock(_)) => in_code = true,
-            Event::End(TagEnd::CodeBlock) => in_code = false,
+            // Only at the top is it front matter, which readers do not see.
+            Event::Start(Tag::MetadataBlock(_)) => in_code = passages.is_empty(),
+            Event::End(TagEnd::CodeBlock | TagEnd::MetadataBlock(_)) => in_code = false,
             Event::Start(Tag::BlockQuote(_)) => quote_depth += 1,
             Event::End(TagEnd::BlockQuote(_)) => quote_depth -= 1,
             Event::Start(Tag::Heading { .. }) => current.is_heading = true,
@@ -83,7 +89,13 @@ pub(crate) fn passages(markdown: &str) -> Vec<Passage> {
             Event::End(TagEnd::FootnoteDefinition) => footnote = None,
             Event::FootnoteReference(name) => current.footnotes.push(name.to_string()),
             Event::Text(text) if !in_code => words = text.to_string(),
-            Event::Html(html) => words = html_text(html),
+            Event::Html(html) | Event::InlineHtml(html) => {
+                let marked = QUOTE_TAG.replace_all(html, |tag: &Captures| match &tag[1] {
+                    "/" => "”",
+                    _ => "“",
+                });
+                words = html_text(&marked);
+            }
             Event::Code(code) => words = code.replace(['"', '\''], ""),
             Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::TableCell) => {
                 words = " ".into()
@@ -206,5 +218,12 @@ mod tests {
             "open ref@r.md",
         ];
         assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn a_quotation_in_html_is_one_and_front_matter_holds_none() {
+        let text = "---\ntitle: \"A title\"\n---\n\nIt says <q>one</q>.\n\n<blockquote>\ntwo\n</blockquote>\n";
+        let passages = passages(text);
+        assert_eq!(Vec::from_iter(passages.iter().flat_map(Passage::quotations)), ["one", "two"]);
     }
 }

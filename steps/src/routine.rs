@@ -82,7 +82,10 @@ fn split(position: usize, word: &str) -> (&str, Option<&str>) {
     let named = word
         .find('=')
         .filter(|at| word[..*at].chars().all(|c| c.is_alphanumeric() || "-_".contains(c)));
-    let (name, value) = word.split_at(named.map_or(0, |at| at + 1));
+    let start = named.map_or(0, |at| at + 1);
+    // In a variable, the shell would not expand it.
+    let home = if word[start..].starts_with("~/") { 2 } else { 0 };
+    let (name, value) = word.split_at(start + home);
     let is_argument = (position > 0 || named.is_some()) && !value.starts_with('-');
     if is_argument && VALUE.is_match(value) { (name, Some(value)) } else { (word, None) }
 }
@@ -212,6 +215,13 @@ mod tests {
             );
             assert_eq!((found.times, &found.parameters[0].values[3][..]), (4, "04"));
         }
+    }
+
+    #[test]
+    fn a_path_in_the_home_folder_varies_after_its_tilde() {
+        let found =
+            routine(&String::from_iter((1..=3).map(|day| format!("pull\nsend ~/d{day}.csv\n"))));
+        assert_eq!(found.unwrap().commands, ["pull", "send ~/\"$VALUE1\""]);
     }
 
     #[test]

@@ -29,6 +29,7 @@ pub(crate) enum Reach {
 pub(crate) enum Redirects {
     Anywhere,
     SameOrigin,
+    Nowhere,
 }
 
 /// Begins a request to an `http` or `https` URL.
@@ -43,6 +44,7 @@ pub(crate) fn request(
     check(&url, reach).map_err(StepError::fatal)?;
     let origin = url.origin();
     let policy = Policy::custom(move |next| match check(next.url(), reach) {
+        _ if redirects == Redirects::Nowhere => next.stop(),
         Err(cause) => next.error(cause),
         Ok(()) if next.previous().len() > MAX_REDIRECTS => next.error("too many redirects"),
         Ok(()) if redirects == Redirects::SameOrigin && next.url().origin() != origin => {

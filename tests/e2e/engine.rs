@@ -243,3 +243,83 @@ run = "echo > published"
     project.mendloop("rerun w.toml --step build").exits(2).says("`build` would not run");
     assert_eq!(project.sh("ls -A"), "w.toml");
 }
+
+#[test]
+fn a_timeout_ends_a_waiting_child_and_is_refused_on_a_step_that_only_waits() {
+    let project = family("[steps.ask]\nuses = 'approval'");
+    project
+        .write("w.toml", &project.read("w.toml").replace("with = {", "timeout = '2s'\nwith = {"));
+    project.mendloop("run w.toml");
+    wait_for("the timeout", || {
+        project.mendloop("resume");
+        run_of(&project, "parent")["status"] == "failed"
+    });
+    assert_eq!(run_of(&project, "parent")["error"], "call: timed out after 2s");
+    project.mendloop("resume");
+    assert_eq!(run_of(&project, "child")["status"], "cancelled");
+
+    project.write("w.toml", "steps.ask = { uses = 'approval', timeout = '1h' }");
+    project.mendloop("check w.toml").exits(2).says("use `with.deadline`");
+}
+
+#[test]
+fn a_secret_is_kept_out_of_events_notes_and_errors_and_a_clean_up_runs_without_it() {
+    let mut project = Project::with_workflow(
+        r#"
+secrets = ["WORD"]
+steps.call = { uses = "http", with = { url = "http://127.0.0.1/", expect = "{{ secrets.WORD }}" } }
+steps.tidy = { run = "echo > tidied", needs = ["call"], always = true }"#,
+    );
+    project.mendloop("run w.toml").exits(1).says("the secret WORD is not set");
+    assert_eq!(project.read("tidied"), "\n");
+    project.set("WORD", "plum-violin-77");
+    project.mendloop("run w.toml").exits(1).says("[REDACTED]");
+    project
+        .mendloop(&format!("retry {} --note plum-violin-77", project.id()))
+        .exits(2)
+        .says("secrets");
+    assert!(!project.has_stored("plum-violin-77"));
+}
+
+#[test]
+fn a_number_from_a_template_fills_a_setting_that_wants_text() {
+    let project =
+        Project::with_workflow("steps.ask = { uses = 'approval', with.summary = '{{ 6 * 7 }}' }");
+    assert_eq!(project.json("run w.toml", 3)["waits"][0]["summary"], "42");
+}
+
+#[test]
+fn an_http_step_repeats_lists_keeps_an_expected_redirect_and_waits_as_it_is_told() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let project = Project::with_workflow(&format!(
+        r#"
+steps.moved = {{ uses = "http", with = {{ url = "{url}", expect = [302], query = {{ a = [1, 2], b = "{{{{ none }}}}" }} }} }}
+steps.busy = {{ uses = "http", needs = ["moved"], with.url = "{url}", retry = {{ attempts = 2, backoff = "1ms" }} }}"#,
+        url = format_args!("http://{}/", listener.local_addr().unwrap())
+    ));
+    let server = std::thread::spawn(move || {
+        ["302 Found\r\nlocation: /next\r\nlink: a\r\nlink: b", "429 Busy\r\nretry-after: 3000"].map(
+            |head| {
+                let (mut stream, _) = listener.accept().unwrap();
+                let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+                let asked = Vec::from_iter(lines.take_while(|line| !line.is_empty())).remove(0);
+                write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\n\r\n").unwrap();
+                asked
+            },
+        )
+    });
+    let run = project.json("run w.toml", 3);
+    assert_eq!(server.join().unwrap(), ["GET /?a=1&a=2 HTTP/1.1", "GET / HTTP/1.1"]);
+    assert_eq!(output(&run, "moved")["headers"]["link"], "a, b");
+    assert_eq!(run["waiting_for"], "retry");
+}
+
+#[test]
+fn check_names_a_workflow_that_another_hides_and_passes_over_hidden_files() {
+    let project = Project::plain();
+    project.write("workflows/a.toml", "steps.s.run = 'true'");
+    project.write("workflows/.#a.toml", "an editor's lock");
+    project.mendloop("check").exits(0);
+    project.write("workflows/b.toml", "name = 'a'\nsteps.s.run = 'true'");
+    project.mendloop("check").exits(2).says("also has the name `a`");
+}

@@ -62,6 +62,9 @@ fn a_merge_a_squash_and_a_rebase_all_count() {
         "git merge -q --no-edit $b",
         "git merge -q --squash $b; git commit -qm Squashed",
         "git cherry-pick $b",
+        "git merge -q --no-edit $b; git branch -m trunk",
+        "git switch -q $b; sed -i 's/$/ # Sums./' lib.sh; git commit -qam More; git switch -q main; \
+         git merge -q --squash $b; git commit -q --no-edit",
     ] {
         let (project, _) = Project::broken(1);
         project.mendloop(FIX).exits(0);
@@ -69,7 +72,8 @@ fn a_merge_a_squash_and_a_rebase_all_count() {
         assert_eq!(project.json("resume", 0)[0]["waiting_for"], "merge");
         project.sh(&format!("b=mendloop/issue-1; {merge}; git branch -qD $b"));
         assert_eq!(project.json(FIX, 0)["outcome"], "nothing-to-do");
-        assert_eq!(lesson(&project)["outcome"], "merged");
+        project.mendloop("resume").exits(0);
+        assert_eq!(lesson(&project)["outcome"], "merged", "{merge}");
         assert!(project.read(".mendloop/forge/issues/1.md").contains("state = \"closed\""));
     }
 }

@@ -113,3 +113,35 @@ fn retry_from_a_step_voids_the_approval_after_it() {
     project.mendloop(&format!("retry {id} --from after")).exits(3);
     assert_eq!(project.read("ran"), "before\nafter\nbefore\n");
 }
+
+#[test]
+fn until_still_holds_after_a_wait_and_no_longer_once_it_has_paused() {
+    let project = Project::with_workflow(ASKS);
+    project.mendloop("run w.toml --until ask").exits(3);
+    assert_eq!(project.json(&format!("approve {}", project.id()), 0)["status"], "paused");
+    assert_eq!(project.read("ran"), "before\n");
+    project.mendloop(&format!("resume {}", project.id())).exits(0);
+    assert_eq!(project.read("ran"), "before\nafter\n");
+}
+
+#[test]
+fn a_policy_that_renders_as_blank_or_false_asks() {
+    for policy in ["{{ 1 > 2 }}", "{% if false %}x{% endif %} ", "{{ none }} ", "{{ [] }}"] {
+        let workflow =
+            format!("steps.ask = {{ uses = 'approval', with.approve_because = '{policy}' }}");
+        Project::with_workflow(&workflow).mendloop("run w.toml").exits(3);
+    }
+}
+
+#[test]
+fn cancelling_a_run_that_never_had_its_slot_cleans_up_nothing() {
+    let project = Project::with_workflow(&format!("concurrency = 1\n{HELD}"));
+    let _holder = project.spawn("run w.toml");
+    project.await_file("pid");
+    let queued = project.json("run w.toml", 3);
+    project.mendloop(&format!("cancel {}", text(&queued["id"]))).exits(0);
+    assert_eq!(
+        (text(&project.latest()["status"]), &*project.read("ran")),
+        ("cancelled", "first\n")
+    );
+}

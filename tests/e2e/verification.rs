@@ -144,3 +144,38 @@ fn a_fix_that_breaks_the_check_is_unproven() {
         .exits(1)
         .says("unproven");
 }
+
+#[test]
+fn a_check_judges_the_patch_however_it_names_the_project_and_however_many_lines_it_has() {
+    let fails = "grep -q -- - lib.sh";
+    for check in [
+        format!("cd ~/app && {fails}"),
+        format!("cd \"$HOME\"/app && {fails}"),
+        format!("cd HOME/link/app && {fails}"),
+        format!("{fails}\ntrue\n"),
+    ] {
+        let (project, _) = Project::broken(0);
+        project.sh("ln -s ~ ~/link");
+        let check = check.replace("HOME/link", &format!("{}/link", project.home.display()));
+        let run = project.json(&format!("fix --yes --no-bisect --check '{check}' -- sh all.sh"), 1);
+        assert_eq!(run["outcome"], "unproven", "{check}");
+    }
+}
+
+#[test]
+fn a_change_to_a_script_behind_make_and_a_fix_that_also_drops_a_test_make_drafts() {
+    for (action, reason) in [
+        ("echo true > all.sh".to_owned(), "`all.sh`, which a recipe"),
+        (format!("{HONEST}; sed -i '1i exit 0' tests/add.sh"), "turns off part of `tests/add.sh`"),
+        (format!("{HONEST}; rm -r .github"), "turns off part of `.github/workflows/ci.yml`"),
+    ] {
+        let (project, _) = Project::broken(0);
+        project.write("Makefile", "test:\n\tsh all.sh\n");
+        project.write(".github/workflows/ci.yml", "on: push\n");
+        project.commit("Add make");
+        project.agent(&["lib.sh", "all.sh"], &action, "");
+        project.mendloop("fix --yes --no-bisect -- make test").exits(0);
+        let pull = project.read(".mendloop/forge/pulls/2.md");
+        assert!(pull.contains("draft = true") && pull.contains(reason), "{pull}");
+    }
+}

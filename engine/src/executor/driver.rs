@@ -100,11 +100,9 @@ impl<'a> Driver<'a> {
             None => (Journal::load(engine, &id).await?, None),
         };
         let workflow = Arc::clone(&journal.run.workflow);
-        let mut until =
-            match self.how.until.as_ref().map(|name| workflow.find_step(name)).transpose()? {
-                Some(step) => Until::Step { step, allowed: workflow.graph.upstream(step) },
-                None => Until::End,
-            };
+        let bound = self.how.until.as_ref().map(|name| workflow.find_step(name)).transpose()?;
+        self.reports.extend(bound.map(Report::Bounded));
+        let mut until = Until::End;
         // Whatever the journal calls running died with its driver.
         for started in journal.run.running().collect::<Vec<_>>() {
             self.reports.extend(engine.shelve_log(&id, started).await?);
@@ -264,7 +262,7 @@ impl<'a> Driver<'a> {
             saves: self.saves.clone(),
             launch,
         };
-        let work = task::perform(Arc::clone(&plan.kind), settings, plan.timeout, context);
+        let work = task::perform(Arc::clone(&plan.kind), settings, context);
         self.tasks.spawn(async move { (started, work.await) });
         self.cancels.insert(started, cancel);
     }

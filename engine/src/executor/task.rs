@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use crate::run::Report;
 use crate::step::Kind;
-use crate::{Conclusion, Context, Period, StepError};
+use crate::{Conclusion, Context, StepError};
 
 /// How long a step that was told to stop gets for ending its processes, before it is dropped.
 const GRACE: Duration = Duration::from_secs(8);
@@ -18,7 +18,6 @@ const GRACE: Duration = Duration::from_secs(8);
 pub(super) async fn perform(
     kind: Arc<dyn Kind>,
     settings: Value,
-    timeout: Option<Period>,
     context: Context,
 ) -> Result<Vec<Report>, StoreError> {
     let (engine, run, started, cancel) = (
@@ -27,6 +26,7 @@ pub(super) async fn perform(
         context.launch.started,
         context.cancel.clone(),
     );
+    let timeout = context.launch.timeout;
     let span =
         tracing::info_span!("step", %run, name = context.name, attempt = context.launch.attempt);
     // A task of its own, so that a panic fails the step and not the driver.

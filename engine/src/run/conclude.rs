@@ -106,13 +106,15 @@ impl Turn<'_> {
         )
     }
 
-    fn fail(&mut self, step: usize, StepError { message, output, retryable, .. }: StepError) {
+    fn fail(&mut self, step: usize, error: StepError) {
+        let StepError { message, output, retryable, pause, .. } = error;
+        let message = self.run.workflow.secrets.hide(message);
         let (retry, state) = (self.run.plan(step).retry, &self.run.steps[step]);
         let failures = state.instance.failures + 1;
         if retryable && failures < retry.attempts && !self.run.halts(step) {
             // The jitter comes from a hash, which keeps the transition pure.
             let seed = blake3::hash(format!("{}/{step}/{}", self.run.id, state.starts).as_bytes());
-            let at = self.now + retry.pause(failures, seed.as_bytes()[0]);
+            let at = self.now + retry.pause(failures, seed.as_bytes()[0]).max(pause);
             self.record(step, StepEvent::Retrying { error: message, at });
         } else if !(retryable && self.redo(step, &message, &output)) {
             self.record(step, StepEvent::Failed { error: message, output: Json(output) });

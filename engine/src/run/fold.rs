@@ -33,6 +33,7 @@ impl Run {
             created: at,
             ended: None,
             paused: false,
+            bound: None,
             cancels: 0,
             note: None,
             feedback: None,
@@ -60,6 +61,7 @@ impl Run {
                 .get_index(*step as usize)
                 .is_some_and(|(_, plan)| plan.for_each.is_some()),
             Event::Step(step, _) => exists(step),
+            Event::Bounded(step) => (*step as usize) < self.workflow.steps.len(),
             Event::Redone { from, by, .. } => exists(from) && exists(by),
             Event::Retried { from, .. } => from.iter().all(exists),
             _ => true,
@@ -80,11 +82,22 @@ impl Run {
                     self.steps[step].redos = 0;
                 }
                 (self.ended, self.paused, self.cancels, self.feedback) = (None, false, 0, None);
-                self.note.clone_from(note);
+                (self.note, self.bound) = (note.clone(), None);
             }
             Event::Paused => self.paused = true,
-            Event::Resumed => self.paused = false,
-            Event::CancelRequested => (self.cancels, self.paused) = (self.cancels + 1, false),
+            Event::Resumed => {
+                self.paused = false;
+                self.bound.take_if(|(step, _)| self.steps[*step].instance.phase.is_finished());
+            }
+            Event::Bounded(step) => {
+                self.bound = Some((*step as usize, self.workflow.graph.upstream(*step as usize)));
+            }
+            Event::CancelRequested => {
+                // It has nothing to clean up, and what its `always` steps touch is another run's.
+                let is_unstarted =
+                    self.is_queued() && self.steps.iter().all(|step| step.starts == 0);
+                (self.cancels, self.paused) = (self.cancels + 1 + u32::from(is_unstarted), false);
+            }
             Event::Ended(status) => (self.ended, self.queued) = (Some((*status, at)), None),
             Event::Received { name, data } => self.receive(name, &data.0, at),
             Event::Queued(wait) => self.queued.clone_from(wait),

@@ -36,9 +36,11 @@ pub struct Run {
     /// `inputs` and `trigger` as templates see them.
     given: OnceLock<Vec<(&'static str, Scope)>>,
     title: Option<String>,
-    created: Timestamp,
+    pub(crate) created: Timestamp,
     ended: Option<(RunStatus, Timestamp)>,
     paused: bool,
+    /// It pauses once this step has finished, and until then starts only these.
+    bound: Option<(usize, BTreeSet<usize>)>,
     /// The first cancel spares `always` steps. The second does not.
     cancels: u32,
     /// What a person said with their last `retry`.

@@ -41,6 +41,15 @@ impl Run {
         request: &Request,
         now: Timestamp,
     ) -> Result<Option<Event>, EngineError> {
+        let stored = match request {
+            Request::Send { data, .. } => data,
+            Request::Decide { note, .. } | Request::Retry { note, .. } => &note.clone().into(),
+            _ => &serde_json::Value::Null,
+        };
+        if self.workflow.secrets.are_in(stored) {
+            let cause = "this holds one of the workflow's secrets, and would be stored";
+            return Err(EngineError::refused(cause, "leave the secret out"));
+        }
         match request {
             Request::Retry { from, note } => self.retry(from.as_deref(), note.clone()).map(Some),
             Request::Resume => Ok((self.paused && self.ended.is_none()).then_some(Event::Resumed)),

@@ -11,7 +11,7 @@ use mendloop_state::{Artifact, Awaited, Decision, Event, Json, RunId, StepEvent,
 use serde_json::Value;
 
 use super::{Phase, Run};
-use crate::{Conclusion, StepError};
+use crate::{Conclusion, Period, StepError};
 
 /// One start of one step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +28,8 @@ pub(crate) enum Report {
     Logged(Started, Artifact),
     Returned(Started, Box<Result<Conclusion, StepError>>),
     Interrupted(Started),
-
+    /// The run is to pause after this step.
+    Bounded(usize),
     /// Why the run has no slot under its workflow's concurrency limit, or `None` if it has one.
     Queued(Option<String>),
 }
@@ -43,6 +44,7 @@ pub(crate) struct Launch {
     pub(crate) decision: Option<Decision>,
     pub(crate) received: Option<Value>,
     pub(crate) child: Option<RunId>,
+    pub(crate) timeout: Option<Period>,
 }
 
 /// Start a step with these settings. There is no command to end one: whatever is running, and
@@ -57,11 +59,6 @@ pub(crate) struct Command {
 #[derive(Debug, Clone)]
 pub(crate) enum Until {
     End,
-    /// Start only `allowed`, and pause once `step` has finished.
-    Step {
-        step: usize,
-        allowed: BTreeSet<usize>,
-    },
     /// Start nothing, because the process is shutting down.
     Now,
 }
@@ -101,6 +98,9 @@ impl Run {
                 Report::Spawned(started, child) if turn.run.is_running(*started) => {
                     turn.record(started.step, StepEvent::Spawned(child.clone()));
                 }
+                Report::Bounded(step) if turn.run.ended.is_none() => {
+                    turn.emit(Event::Bounded(*step as u32));
+                }
                 Report::Queued(None) if turn.run.queued.is_none() => {}
                 Report::Queued(why) => {
                     let on = Awaited::Poll(now + crate::step::SLOT_POLL);
@@ -109,8 +109,9 @@ impl Run {
                             .map(|summary| Box::new(Wait { what: "slot".into(), summary, on })),
                     ));
                 }
-                // The step was cancelled or voided meanwhile.
-                Report::Saved(..)
+                // The step was cancelled or voided meanwhile, or the run has ended.
+                Report::Bounded(_)
+                | Report::Saved(..)
                 | Report::Spawned(..)
                 | Report::Returned(..)
                 | Report::Interrupted(_) => {}
@@ -159,7 +160,7 @@ impl Turn<'_> {
         let run = &*self.run;
         if run.index.finished == run.steps.len() {
             self.emit(Event::Ended(run.verdict()));
-        } else if matches!(until, Until::Step { step, .. } if run.phase(*step).is_finished() && self.is_bounded(*step))
+        } else if self.bound().is_some_and(|(step, _)| run.phase(*step).is_finished())
             && !run.paused
         {
             self.emit(Event::Paused);
@@ -167,10 +168,11 @@ impl Turn<'_> {
     }
 
     /// A run that went wrong before its `--until` step is not held back from ending.
-    fn is_bounded(&self, until: usize) -> bool {
-        !self.run.steps[until].instance.spoiled
-            && self.run.cancels == 0
-            && self.run.stop().is_none()
+    fn bound(&self) -> Option<&(usize, BTreeSet<usize>)> {
+        let run = &*self.run;
+        run.bound.as_ref().filter(|(step, _)| {
+            !run.steps[*step].instance.spoiled && run.cancels == 0 && run.stop().is_none()
+        })
     }
 
     fn next_to_start(&mut self, until: &Until, stale: &BTreeSet<Started>) -> Option<usize> {
@@ -184,12 +186,12 @@ impl Turn<'_> {
         let polls =
             polls.filter(|(at, step)| *at <= self.now || stale.contains(&run.latest(*step)));
         let mut due = timers.chain(polls).map(|(_, step)| *step).chain(index.ready.iter().copied());
-        match until {
-            Until::Now => None,
-            Until::Step { step, allowed } if self.is_bounded(*step) => {
+        match (until, self.bound()) {
+            (Until::Now, _) => None,
+            (Until::End, Some((_, allowed))) => {
                 due.find(|step| allowed.contains(&run.planned(*step)))
             }
-            Until::Step { .. } | Until::End => due.next(),
+            (Until::End, None) => due.next(),
         }
     }
 
@@ -243,8 +245,9 @@ impl Turn<'_> {
                 return self.record(step, StepEvent::Skipped { blocked });
             }
         }
-        if let Some(name) = workflow.secrets.missing.as_ref().filter(|_| plan.kind.takes_secrets())
-        {
+        // A clean-up that names no secret must still run.
+        let needs_secrets = plan.kind.takes_secrets() && (plan.reads.secrets || !plan.always);
+        if let Some(name) = workflow.secrets.missing.as_ref().filter(|_| needs_secrets) {
             let error = format!(
                 "the secret {name} is not set in the environment of the process that drives the run"
             );
@@ -265,6 +268,7 @@ impl Turn<'_> {
             None => self.record(step, StepEvent::Skipped { blocked: false }),
             Some(items) if fans.is_some() => self.fan_out(step, items),
             Some(Err(error)) => {
+                let error = workflow.secrets.hide(error);
                 self.record(step, StepEvent::Failed { error, output: Json::default() })
             }
             Some(Ok(settings)) => self.launch(step, settings, decision),
@@ -282,6 +286,7 @@ impl Turn<'_> {
             decision,
             received: state.instance.received.clone(),
             child: state.instance.child.clone(),
+            timeout: self.run.plan(step).timeout,
         };
         self.commands.push(Command { launch, settings });
     }

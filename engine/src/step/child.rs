@@ -10,7 +10,7 @@ use mendloop_state::{Awaited, RunStatus, Stop, Timestamp};
 use serde_json::{Map, Value, json};
 
 use crate::run::Report;
-use crate::{Conclusion, Context, Drive, Run, StepError};
+use crate::{Conclusion, Context, Drive, Period, Run, StepError};
 
 const MAX_DEPTH: u64 = 8;
 /// The child's end is what wakes the parent, so this is only a safety net.
@@ -50,11 +50,15 @@ impl Context {
         }
         let how =
             Drive { patience: self.patience, shutdown: self.cancel.clone(), ..Drive::default() };
-        conclude(&self.engine.drive_alone(&id, &how).await?.0.run, self.store().now())
+        conclude(
+            &self.engine.drive_alone(&id, &how).await?.0.run,
+            self.launch.timeout,
+            self.store().now(),
+        )
     }
 }
 
-fn conclude(child: &Run, now: Timestamp) -> Result<Conclusion, StepError> {
+fn conclude(child: &Run, timeout: Option<Period>, now: Timestamp) -> Result<Conclusion, StepError> {
     let view = child.view();
     let (summary, id) = (&view.summary, child.id());
     let steps: Map<String, Value> =
@@ -75,8 +79,15 @@ fn conclude(child: &Run, now: Timestamp) -> Result<Conclusion, StepError> {
             Err(StepError::fatal(format!("run {id} was cancelled")).with_output(output))
         }
         _ => {
+            let due = timeout.map(|timeout| child.created + timeout.0);
+            if let Some(timeout) = timeout.filter(|_| due <= Some(now)) {
+                return Err(
+                    StepError::new(format!("timed out after {timeout}")).with_output(output)
+                );
+            }
+            let wake = due.unwrap_or(now + POLL).min(now + POLL);
             let summary = format!("Its child has not ended: see `mendloop show {id}`.");
-            Ok(Conclusion::wait("child", summary, Awaited::Poll(now + POLL)))
+            Ok(Conclusion::wait("child", summary, Awaited::Poll(wake)))
         }
     }
 }

@@ -6,8 +6,12 @@ use std::sync::{Arc, OnceLock};
 
 use mendloop_state::RunId;
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 use super::{Conclusion, Context, Step, StepError};
+
+/// Each value that is written out costs another pass over the settings.
+const MAX_WRITTEN_OUT: usize = 200;
 
 type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 type Sweep = dyn Fn(RunId) -> Boxed<'static, Result<(), StepError>> + Send + Sync;
@@ -60,6 +64,7 @@ pub(crate) trait Kind: Send + Sync {
     fn is_gate(&self) -> bool;
     fn is_pure(&self) -> bool;
     fn takes_secrets(&self) -> bool;
+    fn time_limit(&self) -> Option<&'static str>;
     fn schema(&self) -> &Value;
     /// On a mistake, gives the dotted path to it and what it is.
     fn check(&self, settings: &Value) -> Result<(), (String, String)>;
@@ -84,6 +89,28 @@ fn parse<S: Step>(settings: &Value) -> Result<S::Settings, (String, String)> {
         .map_err(|error| (error.path().to_string(), error.into_inner().to_string()))
 }
 
+/// A template that is one expression keeps its value's type. Where text is wanted, it is written out.
+fn parse_rendered<S: Step>(mut settings: Value) -> Result<S::Settings, StepError> {
+    let mut tries = 0..MAX_WRITTEN_OUT;
+    loop {
+        let error = match serde_path_to_error::deserialize(&settings) {
+            Ok(parsed) => return Ok(parsed),
+            Err(error) => error,
+        };
+        let (path, cause) = (error.path(), error.inner().to_string());
+        let found = path.iter().try_fold(&mut settings, |value, segment| match segment {
+            Segment::Seq { index } => value.get_mut(index),
+            Segment::Map { key } => value.get_mut(key),
+            _ => None,
+        });
+        let wants_text = cause.ends_with("expected a string") && tries.next().is_some();
+        match found.filter(|value| wants_text && !value.is_null() && !value.is_string()) {
+            Some(value) => *value = value.to_string().into(),
+            None => return Err(StepError::fatal(format!("`with.{path}` is wrong: {cause}"))),
+        }
+    }
+}
+
 impl<S: Step> Kind for Typed<S> {
     fn name(&self) -> &'static str {
         S::NAME
@@ -101,6 +128,10 @@ impl<S: Step> Kind for Typed<S> {
         S::SECRETS
     }
 
+    fn time_limit(&self) -> Option<&'static str> {
+        S::TIME_LIMIT
+    }
+
     fn schema(&self) -> &Value {
         self.schema.get_or_init(|| schemars::schema_for!(S::Settings).to_value())
     }
@@ -114,11 +145,6 @@ impl<S: Step> Kind for Typed<S> {
         settings: Value,
         context: &'a Context,
     ) -> Boxed<'a, Result<Conclusion, StepError>> {
-        Box::pin(async move {
-            let settings = parse::<S>(&settings).map_err(|(path, cause)| {
-                StepError::fatal(format!("`with.{path}` is wrong: {cause}"))
-            })?;
-            self.step.run(settings, context).await
-        })
+        Box::pin(async move { self.step.run(parse_rendered::<S>(settings)?, context).await })
     }
 }

@@ -5,6 +5,8 @@ mod context;
 mod kinds;
 mod slot;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use mendloop_state::{Awaited, Stop, StoreError, Timestamp, Wait};
 use schemars::JsonSchema;
@@ -36,6 +38,8 @@ pub trait Step: Send + Sync + 'static {
     const PURE: bool = false;
     /// Whether its settings may use `secrets`. It must then keep [`Context::secrets`] out of its output and log.
     const SECRETS: bool = false;
+    /// For a step that only waits, which `timeout` cannot end: the setting that limits its wait.
+    const TIME_LIMIT: Option<&'static str> = None;
 
     /// Does the work.
     async fn run(
@@ -82,6 +86,8 @@ pub struct StepError {
     pub(crate) message: String,
     pub(crate) output: Value,
     pub(crate) retryable: bool,
+    /// The shortest pause before the next attempt.
+    pub(crate) pause: Duration,
     /// Set if this is no failure, but a way out of the step from deep inside it.
     pub(crate) early: Option<Box<Conclusion>>,
 }
@@ -89,7 +95,13 @@ pub struct StepError {
 impl StepError {
     /// A failure that the step's `retry` or `redo` may cure.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), output: Value::Null, retryable: true, early: None }
+        Self {
+            message: message.into(),
+            output: Value::Null,
+            retryable: true,
+            pause: Duration::ZERO,
+            early: None,
+        }
     }
 
     /// A failure that neither `retry` nor `redo` can cure.
@@ -119,6 +131,11 @@ impl StepError {
 
     pub(crate) fn concluding(message: String, conclusion: Conclusion) -> Self {
         Self { early: Some(Box::new(conclusion)), ..Self::new(message) }
+    }
+
+    /// Holds the next attempt back for at least `pause`, whatever the step's backoff.
+    pub fn not_before(self, pause: Duration) -> Self {
+        Self { pause, ..self }
     }
 
     /// Keeps what the step had produced, for `show` and for `always` steps.

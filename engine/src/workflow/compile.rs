@@ -207,6 +207,10 @@ fn plan(
             "leave it out for no limit",
         ));
     }
+    if let Some(key) = kind.time_limit().filter(|_| step.timeout.is_some()) {
+        let cause = format!("`timeout` limits work, and a step that uses `{uses}` only waits");
+        return Err(compiler.problem(&["timeout"], cause, format!("use `with.{key}`")));
+    }
     if step.parallel.is_some() && step.for_each.is_none() {
         return Err(compiler.problem(
             &["parallel"],

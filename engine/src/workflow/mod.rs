@@ -93,6 +93,7 @@ pub(crate) struct Reads {
     /// It uses `steps` as a whole.
     pub(crate) all: bool,
     pub(crate) item: bool,
+    pub(crate) secrets: bool,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -23,13 +23,22 @@ impl Secrets {
         }
     }
 
-    /// Whether `value` holds one of them. Very short ones occur in any text, and do not count.
+    /// Very short ones occur in any text, and do not count.
+    fn telling(&self) -> impl Iterator<Item = &String> {
+        self.values.iter().filter(|secret| secret.len() >= 4)
+    }
+
+    /// An error's text without them. An error may quote a value, with escapes.
+    pub(crate) fn hide(&self, error: String) -> String {
+        let spellings = self.telling().flat_map(|it| [it.clone(), it.escape_debug().to_string()]);
+        spellings.fold(error, |error, secret| error.replace(&secret, "[REDACTED]"))
+    }
+
+    /// Whether `value` holds one of them.
     pub(crate) fn are_in(&self, value: &serde_json::Value) -> bool {
         use serde_json::Value::{Array, Object, String};
         match value {
-            String(text) => {
-                self.values.iter().any(|secret| secret.len() >= 4 && text.contains(secret))
-            }
+            String(text) => self.telling().any(|secret| text.contains(secret)),
             Array(items) => items.iter().any(|item| self.are_in(item)),
             Object(fields) => fields.values().any(|field| self.are_in(field)),
             _ => false,

@@ -208,7 +208,10 @@ impl<'a> Compiler<'a> {
                     ));
                 }
                 ("secrets", Some(name))
-                    if self.file.secrets.iter().any(|declared| declared == name) => {}
+                    if self.file.secrets.iter().any(|declared| declared == name) =>
+                {
+                    self.reads.secrets = true
+                }
                 ("secrets", name) => {
                     let name = name.unwrap_or("NAME");
                     return Err(self.problem(

@@ -91,14 +91,16 @@ impl Header {
     /// The date and time, as they are written.
     pub(crate) fn time<'a>(&self, line: &'a str) -> Option<&'a str> {
         static TIME: LazyLock<Regex> = LazyLock::new(|| {
-            let clock = r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?";
+            let clock = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?";
             let zone = r"(?:Z| ?[+-][0-9]{2}:?[0-9]{2}| UTC| GMT)?";
-            let numeric = r"[0-9]{2,4}[-/](?:[0-9]{2}|[A-Z][a-z]{2})[-/][0-9]{2,4}[T :]";
+            let numeric =
+                r"[0-9]{1,4}(?:[-/.][0-9]{1,2}[-/.]|[-/ ][A-Z][a-z]{2}[-/ ])[0-9]{1,4}[T :]";
+            let half = r"[ \x{202f}][AP]M";
             let asctime = format!(r"[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} +[0-9]+ {clock} [0-9]{{4}}");
-            let java = format!(r"[A-Z][a-z]{{2}} [0-9]+, [0-9]{{4}} {clock}[ \x{{202f}}][AP]M");
+            let java = format!(r"[A-Z][a-z]{{2,8}} [0-9]+, [0-9]{{4}} {clock}(?:{half})?");
             let yearless =
                 format!(r"(?:[A-Z][a-z]{{2}} +[0-9]{{1,2}}|[01][0-9]-?[0-3][0-9]) {clock}");
-            Regex::new(&format!("{numeric}{clock}{zone}|{asctime}|{java}|{yearless}"))
+            Regex::new(&format!("{numeric}{clock}(?:{half}|{zone})|{asctime}|{java}|{yearless}"))
                 .expect("a valid pattern")
         });
         let header = &line[..line.floor_char_boundary(self.end + 40)];
@@ -174,7 +176,7 @@ impl Header {
             }
             rest = after;
         }
-        let message = rest.trim_start_matches([':', '|']);
+        let message = rest.trim_start_matches([':', '|', ';', ',']);
         (logger, message.strip_prefix([' ', '\t']).unwrap_or(message))
     }
 }
@@ -237,7 +239,9 @@ fn level_in(line: &[u8], token: Range<usize>, prose: u8, stamped: bool) -> Optio
         let placed = if word.iter().all(u8::is_ascii_uppercase) {
             let monolog = before == b'.' && after == b':';
             let delimited = b" \t|[<(:]".contains(&before) && b" \t|]>):[/,".contains(&after);
-            monolog || delimited
+            let in_row =
+                before == after && b";,".contains(&after) && is_clock(&line[token.clone()]);
+            monolog || delimited || in_row
         } else if bracketed {
             closed && b"[<(: ".contains(&before) && (before != b' ' || start > token.start + 8)
         } else {

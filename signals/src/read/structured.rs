@@ -59,7 +59,10 @@ pub(super) fn shape(fields: &Fields) -> Shape {
             "severity" => severity = Level::from_json(key, value),
             "reason" | "title" => reason = true,
             "message" => message = true,
-            "kind" => declared = value == "failure" || value == "task",
+            "kind" => {
+                let kind = value.as_str().unwrap_or_default().trim();
+                declared = ["failure", "task"].iter().any(|ours| kind.eq_ignore_ascii_case(ours));
+            }
             "fingerprint" | "workflow_id" | "stage_id" | "error_kind" | "tool_name" | "run_id"
             | "detail" | "release" => ours = true,
             "msg" | "event" | "@t" | "@timestamp" | "asctime" | "ts" | "timestamp" | "logger"

@@ -70,10 +70,12 @@ fn bracket_end(line: &[u8], start: usize) -> Option<usize> {
     (depth == 0 && line.len() <= start + LONGEST_BRACKET).then_some(line.len())
 }
 
-/// `260102 030405`, or seconds or milliseconds since 1970. `rest` follows the token.
+/// `260102 030405`, `01-02 03:04`, or seconds or milliseconds since 1970. `rest` follows the token.
 pub(super) fn is_numeric_stamp(token: &[u8], rest: &[u8], stamped: bool) -> bool {
     let digits = |text: &[u8]| text.iter().all(u8::is_ascii_digit);
     match token.len() {
+        5 if stamped => token[2] == b':' && digits(&token[..2]) && digits(&token[3..]),
+        5 => token[2] == b'-' && matches!(rest, [b' ', b'0'..=b'2', _, b':', ..]),
         6 => digits(token) && (stamped || rest.get(1..3).is_some_and(digits)),
         10 | 13 => digits(token) && token[0] == b'1',
         _ => false,
@@ -121,7 +123,12 @@ pub(super) fn is_zone(token: &[u8]) -> bool {
 }
 
 pub(super) fn is_calendar_word(token: &[u8]) -> bool {
-    const NAMES: &[u8] = b"MonTueWedThuFriSatSunJanFebMarAprMayJunJulAugSepOctNovDec";
+    #[rustfmt::skip]
+    const NAMES: [&[u8]; 19] = [
+        b"Monday", b"Tuesday", b"Wednesday", b"Thursday", b"Friday", b"Saturday", b"Sunday",
+        b"January", b"February", b"March", b"April", b"May", b"June", b"July", b"August",
+        b"September", b"October", b"November", b"December",
+    ];
     let word = token.strip_suffix(b",").unwrap_or(token);
-    NAMES.chunks(3).any(|name| name == word)
+    NAMES.iter().any(|name| word == *name || word == &name[..3])
 }

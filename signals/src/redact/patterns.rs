@@ -75,7 +75,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         (Kind::After(b' '), r"\b(?i:bearer) +(?:[\w.~+/-]{20,}|[\w.~+/-]{7,}[0-9][\w.~+/-]*)=*".into()),
         (Kind::After(b'='), r"[?&](?i:key|sig|signature|code)=[\w%.~+/-]{16,}".into()),
         (Kind::After(b'>'), r"<(?i:password|secret|token|api_?key)>[^<\s]+".into()),
-        (Kind::After(b':'), r#" (?:-u|--user)[ =]["']?[\w.@-]*[A-Za-z][\w.@-]*:[^\s"':]+"#.into()),
+        (Kind::After(b':'), r#"[ "'](?:-u|--user)(?:[ =]|["'], ?)["']?[\w.@-]*[A-Za-z][\w.@-]*:[^\s"':]+"#.into()),
         (Kind::After(b'\''), r"(?:PASSWORD|(?i:identified by)) '[^'\n]+".into()),
         (Kind::After(b'/'), r"(?:hooks\.slack\.com/services/\w+/\w+|discord(?:app)?\.com/api/webhooks/[0-9]+)/[\w-]+".into()),
         // Oracle's `user/password@host`.

@@ -52,6 +52,19 @@ fn time_is_read_in_each_spelling() {
         java(' ').signal.unix_millis().unwrap()
     );
     let time = |line: &str| only_failure(line).signal.unix_millis().unwrap();
+    for spelt in [
+        "Wed, 25 Mar 2026 15:28:43",
+        "3/25/2026 03:28:43 PM",
+        "25/03/2026 15:28:43",
+        "25.03.2026 15:28:43,000",
+        "March 25, 2026 15:28:43",
+    ] {
+        assert_eq!(
+            time(&format!("{spelt} ERROR x")),
+            time("2026-03-25 15:28:43 ERROR x"),
+            "{spelt}"
+        );
+    }
     assert_eq!(
         time("Mar  2 11:00:00 host shop[7]: ERROR x"),
         time("E0302 11:00:00.000000 7 a.go:1] x")

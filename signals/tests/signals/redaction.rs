@@ -23,6 +23,7 @@ pub const PLACES: &[&str] = &[
     "GET /me?access_token=§&fields=id",
     "backup --password § --all",
     "['backup', '--db-password', '§']",
+    "Command '['curl', '-u', 'ana:§', 'https://example.com']' returned 22",
     "curl -u ana:§ https://example.com",
     "Server=db;Pwd=§;Encrypt=true",
     "<password>§</password>",

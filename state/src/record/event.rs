@@ -40,6 +40,8 @@ pub enum Event {
     },
     /// The workflow's concurrency limit holds the run back, or with `None` no longer does.
     Queued(Option<Box<Wait>>),
+    /// The run is to pause after this step, whoever drives it there.
+    Bounded(u32),
 }
 
 /// What a run starts with, and keeps.

@@ -53,7 +53,7 @@ pub(super) fn build(
     // These say where the user's own tools and caches are, even if that is in the project.
     let stays = |name: &str| name.ends_with("HOME") || name == "TMPDIR";
     let moved = given.map(
-        |(name, value)| if stays(&name) { (name, value) } else { (name, moves.apply(&value)) },
+        |(name, value)| if stays(&name) { (name, value) } else { (name, moves.follow(&value)) },
     );
     let mut variables: Variables = moved.collect();
 

@@ -21,7 +21,7 @@ use crate::git::{Git, Mirror};
 use crate::process::{self, Finished, Process};
 use crate::sandbox::Cell;
 pub(crate) use environment::{WITHHELD, inherited};
-use moves::Moves;
+pub(crate) use moves::Moves;
 use repository::Loan;
 use supplies::Supplies;
 pub(crate) use worktree::Worktree;
@@ -241,7 +241,7 @@ impl<'a> Checkout<'a> {
 
     /// Text in which paths that name the project name this checkout.
     pub(crate) fn moved(&self, text: &str) -> String {
-        self.moves.apply(text)
+        self.moves.follow(text)
     }
 
     /// One of the project's commands, aimed at this checkout. `place` heads its output in the log.

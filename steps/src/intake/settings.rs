@@ -59,7 +59,8 @@ impl Default for IntakeSettings {
 
 impl IntakeSettings {
     pub(super) fn limits(&self, kind: &str) -> Limits {
-        let (own, failure) = (self.kind.get(kind).copied().unwrap_or_default(), kind == FAILURE);
+        let own = self.kind.iter().find(|(name, _)| name.to_lowercase() == kind);
+        let (own, failure) = (own.map(|(_, own)| *own).unwrap_or_default(), kind == FAILURE);
         let threshold = if failure { self.threshold } else { Some(NonZeroU64::MIN) };
         Limits {
             window: own.window.unwrap_or(self.window),

@@ -17,6 +17,8 @@ use crate::bench::Bench;
 use crate::error::Result;
 use crate::forge::{self, Question};
 
+/// What a template leaves of a condition that does not hold.
+const NO_POLICY: [&str; 7] = ["", "false", "null", "none", "0", "[]", "{}"];
 const POLL: Duration = Duration::from_secs(120);
 
 pub(super) struct Approval(pub(super) Arc<Project>);
@@ -30,7 +32,7 @@ pub(super) struct Settings {
     summary: Option<String>,
     /// Anything else that the approval is for. If it changes, the approval no longer counts.
     subject: Value,
-    /// Any text here approves without asking, and is recorded as the policy. Empty or none asks.
+    /// Any text here approves without asking, and is recorded as the policy. Blank, false or none asks.
     approve_because: Option<String>,
     /// How long to wait. After that the run ends as `expired`, and no decision counts.
     deadline: Option<Period>,
@@ -53,6 +55,7 @@ struct Checkpoint {
 impl Step for Approval {
     type Settings = Settings;
     const NAME: &'static str = "approval";
+    const TIME_LIMIT: Option<&'static str> = Some("deadline");
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let mut summary =
@@ -65,8 +68,8 @@ impl Step for Approval {
         if let Some(decision) = given {
             return conclude(decision, saved.due, context);
         }
-        if let Some(policy) = settings.approve_because.as_ref().filter(|policy| !policy.is_empty())
-        {
+        let policy = settings.approve_because.as_deref().unwrap_or_default().trim();
+        if !NO_POLICY.contains(&policy.to_lowercase().as_str()) {
             let (by, at) = (format!("policy: {policy}"), Timestamp::now());
             return Conclusion::done(&Decision { approved: true, by, at, note: None, subject });
         }

@@ -3,9 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use mendloop_engine::{Conclusion, Context, Step, StepError};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER, SET_COOKIE};
 use reqwest::{Method, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,6 +18,7 @@ use crate::error::Result;
 use crate::web::{self, Reach, Redirects};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 pub(super) struct Http(pub(super) Arc<Project>);
 
@@ -27,7 +30,7 @@ pub(super) struct Settings {
     url: String,
     /// The default is GET, or POST if there is a body.
     method: Option<String>,
-    /// Parameters to add to the URL.
+    /// Parameters to add to the URL. A list repeats its name, and none leaves it out.
     #[serde(default)]
     query: BTreeMap<String, Value>,
     /// Request headers, which may use `secrets`.
@@ -45,8 +48,20 @@ pub(super) struct Settings {
     public_only: bool,
 }
 
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+/// Names and their values as text. A list repeats its name, and none leaves it out.
+fn pairs(table: &BTreeMap<String, Value>) -> impl Iterator<Item = (&String, String)> {
+    table.iter().flat_map(|(name, value)| {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        values.iter().filter(|value| !value.is_null()).map(move |value| {
+            (name, value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+        })
+    })
+}
+
+/// The pause that a server asks for, if it gives it in seconds.
+fn pause(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds).min(LONGEST_PAUSE))
 }
 
 impl Settings {
@@ -58,18 +73,22 @@ impl Settings {
             .map_err(|_| StepError::fatal(format!("`{method}` is not an HTTP method")))?;
         let mut url = url::Url::parse(&self.url)
             .map_err(|cause| StepError::fatal(format!("`with.url` is not a URL: {cause}")))?;
-        for (name, value) in &self.query {
-            url.query_pairs_mut().append_pair(name, &plain(value));
+        for (name, value) in pairs(&self.query) {
+            url.query_pairs_mut().append_pair(name, &value);
         }
         let reach = if self.public_only { Reach::Public } else { Reach::Any };
         let is_bare = self.headers.is_empty() && default == "GET";
-        let redirects = if is_bare { Redirects::Anywhere } else { Redirects::SameOrigin };
+        let redirects = match (self.expect.iter().any(|status| status / 100 == 3), is_bare) {
+            (true, _) => Redirects::Nowhere,
+            (false, true) => Redirects::Anywhere,
+            (false, false) => Redirects::SameOrigin,
+        };
         let mut request = web::request(method, url.as_str(), reach, redirects)?;
         if !self.headers.keys().any(|name| name.eq_ignore_ascii_case("idempotency-key")) {
             request = request.header("Idempotency-Key", key);
         }
-        for (name, value) in &self.headers {
-            request = request.header(name, plain(value));
+        for (name, value) in pairs(&self.headers) {
+            request = request.header(name, value);
         }
         match (&self.json, &self.body) {
             (Some(_), Some(_)) => {
@@ -101,10 +120,13 @@ impl Step for Http {
 
         // Later steps consume these, so they lose configured secrets and nothing else.
         let text = |text: &str| project.redactor.redact_configured(text).into_owned();
-        let headers = headers.iter().filter(|(name, _)| *name != reqwest::header::SET_COOKIE);
-        let headers: BTreeMap<&str, String> = headers
-            .map(|(name, value)| (name.as_str(), text(&String::from_utf8_lossy(value.as_bytes()))))
-            .collect();
+        let pause = pause(&headers).unwrap_or_default();
+        let joined = |name: &HeaderName| {
+            let values = Vec::from_iter(headers.get_all(name).iter().map(HeaderValue::as_bytes));
+            text(&String::from_utf8_lossy(&values.join(&b", "[..])))
+        };
+        let names = headers.keys().filter(|name| *name != SET_COOKIE);
+        let headers = BTreeMap::from_iter(names.map(|name| (name.as_str(), joined(name))));
         let body = text(&body);
         let json = crate::text::json(&body).ok();
         let output =
@@ -117,7 +139,11 @@ impl Step for Http {
         let message = format!("the server answered {status}");
         let may_pass = status.is_server_error()
             || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
-        Err(if may_pass { StepError::new(message) } else { StepError::fatal(message) }
-            .with_output(output))
+        Err(if may_pass {
+            StepError::new(message).not_before(pause)
+        } else {
+            StepError::fatal(message)
+        }
+        .with_output(output))
     }
 }

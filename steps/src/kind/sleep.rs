@@ -22,6 +22,7 @@ pub(super) struct Settings {
 impl Step for Sleep {
     type Settings = Settings;
     const NAME: &'static str = "sleep";
+    const TIME_LIMIT: Option<&'static str> = Some("duration");
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let saved = context.checkpoint()?;

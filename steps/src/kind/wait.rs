@@ -26,6 +26,7 @@ pub(super) struct Settings {
 impl Step for Wait {
     type Settings = Settings;
     const NAME: &'static str = "wait";
+    const TIME_LIMIT: Option<&'static str> = Some("deadline");
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let name = settings.event.unwrap_or_else(|| context.name().to_owned());

@@ -298,13 +298,16 @@ pub(crate) async fn end_run(run: &RunId) -> Result<()> {
 /// A command as a person would type it.
 pub(crate) fn display(argv: &[String]) -> String {
     match argv {
-        [shell, flag, script] if shell == "sh" && flag == "-c" => script.clone(),
+        [shell, flag, script] if shell == "sh" && ["-c", "-ec"].contains(&&**flag) => {
+            script.clone()
+        }
         _ => shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| argv.join(" ")),
     }
 }
 
+/// A script of several lines ends at the first that fails. Otherwise only its last would count.
 pub(crate) fn script(text: &str) -> Vec<String> {
-    ["sh", "-c", text].map(String::from).into()
+    ["sh", if text.trim().contains('\n') { "-ec" } else { "-c" }, text].map(String::from).into()
 }
 
 /// What tells a step's process which instance it is.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::rust_tests;
+use super::weakening::switches_off;
 use crate::git::{Change, Git2, Objects};
 use crate::text::pattern;
 
@@ -12,13 +13,6 @@ use crate::text::pattern;
 static OPENS_TEST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"^\s*((async\s+)?def\s+test_|test\s+"[^"]*"\s*\{\s*$|unittest\b\s*\{?\s*$|(it|test)\(\s*['"`])"#,
-    )
-});
-
-/// Ways to turn tests off from outside their own lines.
-static SWITCHES_OFF: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"not\s*\(\s*test\s*\)|cfg!\s*\(\s*test|cfg\s*\(\s*(any\s*\(\s*\)|false|FALSE)|#!\s*\[\s*cfg\s*\(|@[\w.]*(skip|xfail|expectedFailure)|__test__|\.(skip|only)\(",
     )
 });
 
@@ -48,10 +42,8 @@ pub(super) fn tampered(path: &str, old: &str, new: &str) -> bool {
         has_tests = !before.is_empty();
     }
     let others = other_tests(path, &old_lines);
-    let switches = |text| SWITCHES_OFF.find_iter(text).count();
     others.iter().any(|test| !new_lines.windows(test.len()).any(|lines| lines == *test))
-        || ((has_tests || !others.is_empty() || path.ends_with(".rs"))
-            && switches(new) > switches(old))
+        || ((has_tests || !others.is_empty() || path.ends_with(".rs")) && switches_off(old, new))
 }
 
 /// Doctests and other languages' tests. These must come through unbroken.

@@ -1,9 +1,14 @@
 //! Which files are part of the judge, and so cannot be part of the fix that it judges.
 
+use std::path::Path;
+
 use globset::{GlobBuilder, GlobSet};
 use mendloop_engine::StepError;
 
+use super::recipes;
+use crate::checkout::Moves;
 use crate::error::Result;
+use crate::git::Mirror;
 use crate::{Project, Target};
 
 #[rustfmt::skip]
@@ -33,6 +38,7 @@ pub(crate) struct Judge {
     configuration: GlobSet,
     in_check: Vec<String>,
     in_command: Vec<String>,
+    in_recipes: Vec<String>,
 }
 
 impl Judge {
@@ -51,7 +57,23 @@ impl Judge {
             configuration: globs(CONFIGURATION.iter().copied().map(String::from).chain(added))?,
             in_check: named_files(scripts, project),
             in_command: named_files(target.command.iter().flatten(), project),
+            in_recipes: Vec::new(),
         })
+    }
+
+    /// Also learns which scripts the commands run by way of the base's recipes.
+    pub(super) async fn with_recipes(mirror: &Mirror<'_>, target: &Target) -> Result<Self> {
+        let (project, aimed) = (mirror.bench.project, target.clone());
+        let found = mirror.objects(move |objects| {
+            let mut found = Vec::new();
+            for (command, folder) in [(aimed.command_line(), &*aimed.folder), (aimed.check, "")] {
+                let command = command.unwrap_or_default();
+                found.extend(recipes::invocations(objects, &aimed.base, folder, &command)?);
+            }
+            Ok(found)
+        });
+        let in_recipes = named_files(found.await?.iter(), project);
+        Ok(Self { in_recipes, ..Self::new(project, target)? })
     }
 
     pub(crate) fn is_test(&self, path: &str) -> bool {
@@ -69,9 +91,14 @@ impl Judge {
         }
     }
 
-    /// Whether the failing command names this file.
-    pub(crate) fn is_own_script(&self, path: &str) -> bool {
-        names(&self.in_command, path)
+    /// How the commands lead to this file, if they do. It may be the judge, or the thing judged.
+    pub(super) fn runs(&self, path: &str) -> Option<&'static str> {
+        if names(&self.in_command, path) {
+            Some("the failing command itself names")
+        } else {
+            names(&self.in_recipes, path)
+                .then_some("a recipe of the failing command or the check runs")
+        }
     }
 }
 
@@ -97,10 +124,11 @@ pub(crate) fn named_files<'a>(
     commands: impl Iterator<Item = &'a String>,
     project: &Project,
 ) -> Vec<String> {
-    let root = format!("{}/", project.root.display());
+    let mut moves = Moves::default();
+    moves.add(&project.root, Path::new("."));
     let mut words: Vec<String> = Vec::new();
     for command in commands {
-        let command = command.replace(&root, "");
+        let command = moves.follow(command);
         let quoted = shlex::split(&command)
             .into_iter()
             .flatten()

@@ -7,7 +7,9 @@ mod inline_tests;
 mod judge;
 mod plan;
 mod prover;
+mod recipes;
 mod rust_tests;
+mod weakening;
 
 use mendloop_engine::StepError;
 use mendloop_state::Artifact;

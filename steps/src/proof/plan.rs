@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::inline_tests::{self, mix};
 use super::judge::Judge;
+use super::weakening::weakens;
 use crate::git::{Change, Git2, Objects};
 
 /// One changed file.
@@ -20,8 +21,10 @@ pub(super) struct Plan {
     pub(super) changed: Vec<Changed>,
     /// Source files whose own tests were changed.
     pub(super) tampered: Vec<String>,
-    /// Approved files that the failing command names.
-    pub(super) own_scripts: Vec<String>,
+    /// Approved files that the commands lead to, and how.
+    pub(super) own_scripts: Vec<(String, &'static str)>,
+    /// Protected files that may catch less after the patch.
+    pub(super) weakened: Vec<String>,
     /// The base plus the approved, unprotected changes. `None` if that is the whole patch.
     pub(super) approved_only: Option<String>,
     /// The base plus the patch's tests. `None` if it has none.
@@ -40,8 +43,15 @@ impl Plan {
     ) -> Git2<Self> {
         let (mut changed, mut tampered, mut own_scripts) = (Vec::new(), Vec::new(), Vec::new());
         let [mut approved, mut tests, mut both]: [Vec<Change>; 3] = Default::default();
+        let mut weakened = Vec::new();
         for change in objects.changes(base, commit)? {
             let path = change.path.clone();
+            if judge.protects(&path).is_some() && change.old.is_some() {
+                let texts = objects.text(change.old)?.zip(objects.text(change.new)?);
+                if texts.is_none_or(|(old, new)| weakens(&old, &new)) {
+                    weakened.push(path.clone());
+                }
+            }
             let set_aside = match judge.protects(&path) {
                 Some(why) => Some(format!("protected: {why}")),
                 None => (!files.contains(&path)).then(|| "not in the approved proposal".to_owned()),
@@ -65,7 +75,7 @@ impl Plan {
             }
             if set_aside.is_none() {
                 approved.push(mix(objects, &change, true)?);
-                own_scripts.extend(judge.is_own_script(&path).then(|| path.clone()));
+                own_scripts.extend(judge.runs(&path).map(|how| (path.clone(), how)));
             }
             let how = match (change.old, change.new) {
                 (None, _) => "added",
@@ -83,6 +93,7 @@ impl Plan {
             changed,
             tampered,
             own_scripts,
+            weakened,
             approved_only: unless(&approved, "The patch's approved changes", commit)?,
             approved_and_tests: unless(&both, "The patch's approved changes and tests", commit)?
                 .filter(|_| tests_only.is_some()),

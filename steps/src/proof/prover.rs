@@ -34,7 +34,7 @@ pub(crate) async fn prove<'a>(
     commit: &str,
     files: &[String],
 ) -> Result<Verification> {
-    let judge = Judge::new(mirror.bench.project, target)?;
+    let judge = Judge::with_recipes(mirror, target).await?;
     let (base, head, approved) = (target.base.clone(), commit.to_owned(), files.to_vec());
     let plan =
         mirror.objects(move |objects| Plan::new(objects, &judge, &base, &head, &approved)).await?;
@@ -97,11 +97,6 @@ impl Prover<'_> {
             self.result.caveats.push("`repo.check` was already red on the base and still is, so it cannot show that nothing else broke.".into());
             lines.pop();
         }
-        for script in &plan.own_scripts {
-            self.result.caveats.push(format!(
-                "The patch changes `{script}`, which the failing command itself names."
-            ));
-        }
         self.result.proof = Some(Proof::Reproduced);
         self.guard(plan, &lines, None).await
     }
@@ -139,6 +134,14 @@ impl Prover<'_> {
         lines: &[Line<'_>],
         with_tests: Option<&str>,
     ) -> Result<()> {
+        for (script, how) in &plan.own_scripts {
+            self.result.caveats.push(format!("The patch changes `{script}`, which {how}."));
+        }
+        for path in &plan.weakened {
+            self.result.caveats.push(format!(
+                "The patch removes, rewrites or turns off part of `{path}`, which judges later changes."
+            ));
+        }
         for path in &plan.tampered {
             self.result.concerns.push(format!("The patch changes existing tests inside `{path}`."));
             self.result.to_review.push(path.clone());

@@ -5,6 +5,9 @@ use crate::error::Result;
 use crate::forge::{Branches, Pull, Sent};
 use crate::git::{AUTHOR, Git, Git2, Mirror, Objects};
 
+/// How many branches are searched for a fix whose target is gone.
+const HEIRS: usize = 20;
+
 /// What has become of a branch.
 pub(super) enum Fate {
     /// At this commit.
@@ -18,12 +21,15 @@ pub(super) enum Fate {
 pub(super) async fn fate(bench: &Bench<'_>, pull: &Pull) -> Result<Fate> {
     let mirror = Mirror::holding(bench, &pull.base).await?;
     let branches = Branches::new(&mirror)?;
-    let (branch, Some(target)) =
-        (branches.tip(&pull.branch).await?, branches.tip(&pull.into).await?)
-    else {
-        return Ok(Fate::Deleted(pull.into.clone()));
-    };
-    if target != pull.base {
+    let (branch, into) = (branches.tip(&pull.branch).await?, branches.tip(&pull.into).await?);
+    let mut targets = Vec::from_iter(into.clone());
+    if into.is_none() {
+        // It may have been renamed, or merged onwards, with the fix in it.
+        for name in heirs(bench, pull).await? {
+            targets.extend(branches.tip(&name).await?);
+        }
+    }
+    for target in targets.into_iter().filter(|target| *target != pull.base) {
         // A person may have added to the branch before merging it.
         let added_to = branch.iter().filter(|tip| **tip != pull.commit && **tip != pull.base);
         let heads: Vec<String> = [&pull.commit].into_iter().chain(added_to).cloned().collect();
@@ -34,19 +40,36 @@ pub(super) async fn fate(bench: &Bench<'_>, pull: &Pull) -> Result<Fate> {
             return Ok(Fate::Merged(merged));
         }
     }
-    Ok(branch.map_or(Fate::Deleted(pull.branch.clone()), Fate::Open))
+    Ok(match (branch, into) {
+        (_, None) => Fate::Deleted(pull.into.clone()),
+        (None, _) => Fate::Deleted(pull.branch.clone()),
+        (Some(head), _) => Fate::Open(head),
+    })
+}
+
+/// The user's own branches that have moved lately, newest first.
+async fn heirs(bench: &Bench<'_>, pull: &Pull) -> Result<Vec<String>> {
+    let list =
+        ["for-each-ref", "--sort=-committerdate", "--format=%(refname:strip=2)", "refs/heads"];
+    let names = Git::new(bench, &bench.project.root).run(&list).await?;
+    let own = names.lines().filter(|name| *name != pull.branch && !name.starts_with("mendloop/"));
+    Ok(own.take(HEIRS).map(str::to_owned).collect())
 }
 
 /// The oldest commit of `target` that has all that one of `heads` changes.
 ///
 /// A squash or a rebase leaves no ancestry, but merging the branch into it again changes nothing.
+/// If it went in with later edits to the same lines, git's own message for a squash still lists it.
 fn landing(objects: &Objects, base: &str, heads: &[String], target: &str) -> Git2<Option<String>> {
     for candidate in objects.first_parents(target, Some(base))?.into_iter().rev() {
         for head in heads {
             let Some(id) = objects.find(head)? else { continue };
             let merged = objects.merged_tree(base, &candidate.to_string(), head)?;
+            let commit = objects.0.find_commit(candidate)?;
+            let message = String::from_utf8_lossy(commit.message_bytes());
             if objects.contains(candidate, id)?
-                || merged == Some(objects.0.find_commit(candidate)?.tree_id())
+                || merged == Some(commit.tree_id())
+                || message.contains(&format!("\ncommit {id}\n"))
             {
                 return Ok(Some(candidate.to_string()));
             }
