@@ -116,7 +116,7 @@ fn retry_from_a_step_voids_the_approval_after_it() {
 
 #[test]
 fn until_still_holds_after_a_wait_and_no_longer_once_it_has_paused() {
-    let project = Project::with_workflow(ASKS);
+    let project = Project::with_workflow(&format!("{ASKS}\nsteps.beside.run = 'true'"));
     project.mendloop("run w.toml --until ask").exits(3);
     assert_eq!(project.json(&format!("approve {}", project.id()), 0)["status"], "paused");
     assert_eq!(project.read("ran"), "before\n");
@@ -138,8 +138,10 @@ fn cancelling_a_run_that_never_had_its_slot_cleans_up_nothing() {
     let project = Project::with_workflow(&format!("concurrency = 1\n{HELD}"));
     let _holder = project.spawn("run w.toml");
     project.await_file("pid");
-    let queued = project.json("run w.toml", 3);
-    project.mendloop(&format!("cancel {}", text(&queued["id"]))).exits(0);
+    let mut queued = project.spawn("run w.toml");
+    queued.until("The run waits").unwrap();
+    project.mendloop(&format!("cancel {}", project.id())).exits(0);
+    assert_eq!(queued.code(), Some(1));
     assert_eq!(
         (text(&project.latest()["status"]), &*project.read("ran")),
         ("cancelled", "first\n")

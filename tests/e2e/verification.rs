@@ -157,7 +157,7 @@ fn a_check_judges_the_patch_however_it_names_the_project_and_however_many_lines_
         let (project, _) = Project::broken(0);
         project.sh("ln -s ~ ~/link");
         let check = check.replace("HOME/link", &format!("{}/link", project.home.display()));
-        let run = project.json(&format!("fix --yes --no-bisect --check '{check}' -- sh all.sh"), 1);
+        let run = project.json(&format!("fix --yes --check '{check}' -- sh all.sh"), 1);
         assert_eq!(run["outcome"], "unproven", "{check}");
     }
 }

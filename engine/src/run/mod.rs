@@ -183,12 +183,30 @@ impl Run {
             None if !self.index.running.is_empty() => RunStatus::Running,
             None if self.paused => RunStatus::Paused,
             None if self.is_queued() => RunStatus::Waiting,
-            None if !self.index.ready.is_empty() => RunStatus::Pending,
+            None if self.index.ready.iter().any(|step| self.is_within_bound(*step)) => {
+                RunStatus::Pending
+            }
             None if self.cancels > 0 && self.waits().any(|(step, _)| self.halts(step)) => {
                 RunStatus::Pending
             }
             None => RunStatus::Waiting,
         }
+    }
+
+    /// A run that went wrong before its `--until` step is not held back from ending.
+    fn bound(&self) -> Option<&(usize, BTreeSet<usize>)> {
+        self.bound.as_ref().filter(|(step, _)| {
+            !self.steps[*step].instance.spoiled && self.cancels == 0 && self.stop().is_none()
+        })
+    }
+
+    fn is_within_bound(&self, step: usize) -> bool {
+        self.bound().is_none_or(|(_, allowed)| allowed.contains(&self.planned(step)))
+    }
+
+    /// The first of these times whose step may start.
+    fn earliest(&self, times: &BTreeSet<(Timestamp, usize)>) -> Option<Timestamp> {
+        times.iter().find(|(_, step)| self.is_within_bound(*step)).map(|(at, _)| *at)
     }
 
     pub(crate) fn is_queued(&self) -> bool {
@@ -267,18 +285,14 @@ impl Run {
 
     /// When the next sleep or backoff ends.
     pub(crate) fn next_timer(&self) -> Option<Timestamp> {
-        self.index.timers.first().filter(|_| !self.paused && !self.is_queued()).map(|(at, _)| *at)
+        self.earliest(&self.index.timers).filter(|_| !self.paused && !self.is_queued())
     }
 
     /// When the run next needs driving, with no help from a person.
     pub(crate) fn next_due(&self) -> Option<Timestamp> {
         let due = match self.queued.as_ref().map(|wait| &wait.on) {
             Some(Awaited::Poll(at)) if self.is_queued() => Some(*at),
-            _ => self
-                .next_timer()
-                .into_iter()
-                .chain(self.index.polls.first().map(|(at, _)| *at))
-                .min(),
+            _ => self.next_timer().into_iter().chain(self.earliest(&self.index.polls)).min(),
         };
         due.filter(|_| !self.paused)
     }

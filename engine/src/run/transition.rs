@@ -125,7 +125,8 @@ impl Run {
 
     /// The starts whose view of the outside could be out of date.
     pub(crate) fn lookers(&self) -> impl Iterator<Item = Started> {
-        self.index.polls.iter().map(|(_, step)| self.latest(*step)).chain(self.running())
+        let polls = self.index.polls.iter().filter(|(_, step)| self.is_within_bound(*step));
+        polls.map(|(_, step)| self.latest(*step)).chain(self.running())
     }
 
     pub(super) fn latest(&self, step: usize) -> Started {
@@ -160,19 +161,10 @@ impl Turn<'_> {
         let run = &*self.run;
         if run.index.finished == run.steps.len() {
             self.emit(Event::Ended(run.verdict()));
-        } else if self.bound().is_some_and(|(step, _)| run.phase(*step).is_finished())
-            && !run.paused
+        } else if run.bound().is_some_and(|(step, _)| run.phase(*step).is_finished()) && !run.paused
         {
             self.emit(Event::Paused);
         }
-    }
-
-    /// A run that went wrong before its `--until` step is not held back from ending.
-    fn bound(&self) -> Option<&(usize, BTreeSet<usize>)> {
-        let run = &*self.run;
-        run.bound.as_ref().filter(|(step, _)| {
-            !run.steps[*step].instance.spoiled && run.cancels == 0 && run.stop().is_none()
-        })
     }
 
     fn next_to_start(&mut self, until: &Until, stale: &BTreeSet<Started>) -> Option<usize> {
@@ -186,12 +178,9 @@ impl Turn<'_> {
         let polls =
             polls.filter(|(at, step)| *at <= self.now || stale.contains(&run.latest(*step)));
         let mut due = timers.chain(polls).map(|(_, step)| *step).chain(index.ready.iter().copied());
-        match (until, self.bound()) {
-            (Until::Now, _) => None,
-            (Until::End, Some((_, allowed))) => {
-                due.find(|step| allowed.contains(&run.planned(*step)))
-            }
-            (Until::End, None) => due.next(),
+        match until {
+            Until::Now => None,
+            Until::End => due.find(|step| run.is_within_bound(*step)),
         }
     }
 

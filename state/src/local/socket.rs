@@ -149,6 +149,10 @@ async fn serve(mut caller: Connection, database: Arc<Database>, token: Uuid) -> 
     }
     loop {
         let request = caller.receive().await?;
-        caller.send(&database.answer(request).await).await?;
+        match database.answer(request).await {
+            // This process is exiting, or letting the store go. The caller asks the next owner.
+            Err(StoreError::Unreachable(_)) => return Ok(()),
+            answer => caller.send(&answer).await?,
+        }
     }
 }

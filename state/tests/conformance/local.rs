@@ -32,3 +32,26 @@ async fn large_values_are_in_synced_files_which_go_when_they_are_replaced() {
     pair.store.tidy(a_moment_between().await).await.unwrap();
     assert_eq!(files("values"), 1);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn callers_see_nothing_of_an_owner_that_exits_in_the_middle_of_their_requests() {
+    for _ in 0..30 {
+        let (folder, runtime) = (TempDir::new().unwrap(), tokio::runtime::Runtime::new().unwrap());
+        let path = folder.path().to_owned();
+        let owner =
+            runtime.spawn(async move { LocalStore::open(&path).await }).await.unwrap().unwrap();
+        let caller = LocalStore::open(folder.path()).await.unwrap();
+        let reads = futures_util::future::try_join_all((0..32).map(|_| async {
+            for _ in 0..20 {
+                caller.counters("").await?;
+            }
+            Ok::<_, mendloop_state::StoreError>(())
+        }));
+        let exit = async {
+            caller.counters("").await.unwrap();
+            runtime.shutdown_background();
+            drop(owner);
+        };
+        tokio::join!(reads, exit).0.unwrap();
+    }
+}
