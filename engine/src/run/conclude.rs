@@ -108,7 +108,7 @@ impl Turn<'_> {
 
     fn fail(&mut self, step: usize, error: StepError) {
         let StepError { message, output, retryable, pause, .. } = error;
-        let message = self.run.workflow.secrets.hide(message);
+        let message = self.run.workflow.secrets.hide(message.into());
         let (retry, state) = (self.run.plan(step).retry, &self.run.steps[step]);
         let failures = state.instance.failures + 1;
         if retryable && failures < retry.attempts && !self.run.halts(step) {

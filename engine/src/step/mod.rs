@@ -83,7 +83,7 @@ impl Conclusion {
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct StepError {
-    pub(crate) message: String,
+    pub(crate) message: Box<str>,
     pub(crate) output: Value,
     pub(crate) retryable: bool,
     /// The shortest pause before the next attempt.
@@ -96,7 +96,7 @@ impl StepError {
     /// A failure that the step's `retry` or `redo` may cure.
     pub fn new(message: impl Into<String>) -> Self {
         Self {
-            message: message.into(),
+            message: message.into().into(),
             output: Value::Null,
             retryable: true,
             pause: Duration::ZERO,
