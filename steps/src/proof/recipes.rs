@@ -14,7 +14,7 @@ const FILES: [&str; 6] =
 
 /// A rule's targets, and its prerequisites with its indented lines.
 static RULE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^([\w][^:=#\n]*):((?:[^=\n].*)?(?:\n(?:[ \t\r].*|#.*)?)*)"));
+    LazyLock::new(|| pattern(r"(?m)^([\w][^:=#\n]*):+((?:[^:=\n].*)?$(?:\n(?:[ \t\r].*|#.*)?)*)"));
 /// A path where a program goes, or an interpreter with its script. A compiler's input is neither.
 static INVOCATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -108,7 +108,7 @@ mod tests {
 
     #[test]
     fn only_what_the_named_targets_run_is_found() {
-        let makefile = "X := 1\nserve:\n\tpython3 app.py\n\ntest: app\n\t@./run.sh && $(PYTHON) -m tools.judge\n\n\
+        let makefile = "X := 1\nY ::= 2\nserve:\n\tpython3 app.py\n\ntest: app\n\t@./run.sh && $(PYTHON) -m tools.judge\n\n\
                         app: src/main.c\n\tcc src/main.c; sh gen.sh\n";
         for makefile in [makefile, &makefile.replace('\n', "\r\n")] {
             let found = reached("Makefile", makefile, "make test");
