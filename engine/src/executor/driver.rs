@@ -187,7 +187,7 @@ impl<'a> Driver<'a> {
         // A driver that stops early passes on a wake-up that it has not acted on.
         let is_unseen = !run.is_queued()
             && run.alarm().is_some()
-            && run.lookers().any(|started| self.stale.contains(&started));
+            && run.lookers().any(|it| self.stale.contains(&it) && run.is_within_bound(it.step));
         if is_unseen {
             commit.wake(id, now)?;
         }

@@ -205,7 +205,8 @@ impl Journal {
         }
         for orphan in std::mem::take(&mut self.run.orphans) {
             match Self::load_if_any(&self.engine, &orphan).await? {
-                Some(child) if child.indexed.0.status.is_finished() => {}
+                // A second cancel would cut its clean-up short.
+                Some(child) if child.indexed.0.status.is_finished() || child.run.cancels > 0 => {}
                 Some(mut child) => {
                     child.run.apply(&Event::CancelRequested, at);
                     child.stage(&mut commit, at, vec![Event::CancelRequested])?;

@@ -39,7 +39,7 @@ impl Run {
             feedback: None,
             queued: None,
             mail: Vec::new(),
-            orphans: Vec::new(),
+            orphans: BTreeSet::new(),
             steps,
             index: Index { ready, ..Index::default() },
         };

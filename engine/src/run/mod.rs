@@ -42,7 +42,7 @@ pub struct Run {
     /// It pauses once this step has finished, and until then starts only these.
     bound: Option<(usize, BTreeSet<usize>)>,
     /// The first cancel spares `always` steps. The second does not.
-    cancels: u32,
+    pub(crate) cancels: u32,
     /// What a person said with their last `retry`.
     note: Option<String>,
     /// Which step last sent the run back, and why.
@@ -52,7 +52,7 @@ pub struct Run {
     /// Outside events that no step has taken yet.
     mail: Vec<mail::Letter>,
     /// Children whose steps were given up since the last commit, which must cancel them.
-    pub(crate) orphans: Vec<RunId>,
+    pub(crate) orphans: BTreeSet<RunId>,
     /// The workflow's steps, then every item that a `for_each` has had.
     pub(crate) steps: Vec<StepState>,
     index: Index,
@@ -200,7 +200,7 @@ impl Run {
         })
     }
 
-    fn is_within_bound(&self, step: usize) -> bool {
+    pub(crate) fn is_within_bound(&self, step: usize) -> bool {
         self.bound().is_none_or(|(_, allowed)| allowed.contains(&self.planned(step)))
     }
 

@@ -125,8 +125,7 @@ impl Run {
 
     /// The starts whose view of the outside could be out of date.
     pub(crate) fn lookers(&self) -> impl Iterator<Item = Started> {
-        let polls = self.index.polls.iter().filter(|(_, step)| self.is_within_bound(*step));
-        polls.map(|(_, step)| self.latest(*step)).chain(self.running())
+        self.index.polls.iter().map(|(_, step)| self.latest(*step)).chain(self.running())
     }
 
     pub(super) fn latest(&self, step: usize) -> Started {

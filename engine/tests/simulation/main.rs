@@ -64,6 +64,13 @@ fn they_hold_when_a_retry_overtakes_a_checkpoint_or_a_cancel() {
 }
 
 #[test]
+fn they_hold_when_a_resume_overtakes_a_driver_or_a_child_is_given_up_twice() {
+    for seed in [53_994, 324_743, 522_958] {
+        assert!(simulate(seed, Crashes::Random)["child"] > 0);
+    }
+}
+
+#[test]
 fn a_seed_gives_the_same_history_each_time() {
     for seed in 0..20 {
         assert_eq!(simulate(seed, Crashes::Random), simulate(seed, Crashes::Random));
