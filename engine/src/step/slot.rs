@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use mendloop_state::{
-    Awaited, Commit, RunId, RunStatus, RunSummary, Scan, Store, StoreError, Table, Timestamp,
+    Awaited, Commit, RunId, RunStatus, RunSummary, Scan, Store, StoreError, Table, Timestamp, Write,
 };
 use serde::{Deserialize, Serialize};
 
@@ -119,6 +119,8 @@ pub(crate) async fn take(
         let is_free = holders.runs.len() < limit;
         if is_free {
             holders.runs.push((run.clone(), hold));
+            // If its driver dies before the journal says so, it must not sit on the slot until its next poll.
+            commit.write(Write::Timer { run: run.clone(), due: Some(store.now()) });
             commit.delete(Table::Slots, &ticket.queue_key(run));
         } else {
             holders.queued += 1;

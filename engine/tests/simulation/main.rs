@@ -71,6 +71,11 @@ fn they_hold_when_a_resume_overtakes_a_driver_or_a_child_is_given_up_twice() {
 }
 
 #[test]
+fn they_hold_when_a_driver_dies_just_after_taking_a_slot() {
+    assert!(simulate(564_746, Crashes::Random)["queued"] > 0);
+}
+
+#[test]
 fn a_seed_gives_the_same_history_each_time() {
     for seed in 0..20 {
         assert_eq!(simulate(seed, Crashes::Random), simulate(seed, Crashes::Random));
