@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::failure::Result;
 
 /// Outcomes from which only a person's `retry` leads on.
-const STUCK: [&str; 4] = ["needs-triage", "needs-scopes", "over-budget", "unproven"];
+const STUCK: [&str; 5] = ["needs-triage", "needs-scopes", "over-budget", "unproven", "gave-up"];
 const RECENT: Duration = Duration::from_secs(7 * 24 * 3600);
 const RECENT_RUNS: usize = 200;
 

@@ -48,8 +48,12 @@ static SUBSCRIPT: LazyLock<Regex> =
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?s)\{#.*?#\}|\{[{%]((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^"'])*?)[%}]\}"#)
 });
-static CODE_SPAN: LazyLock<Regex> = LazyLock::new(|| pattern("`([^`]+)`"));
-static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\`*\[\]<>&~|]|\b_|_\b|^[-+#=]"));
+/// A code span, or a name such as `__init__` that Markdown would take for emphasis.
+static CODE_SPAN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"`([^`]+)`|\b((?:\w+[./])*__\w+__(?:\.\w+)*)\b"));
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\`*\[\]<>&~|]|^[-+#=]"));
+/// Underscores inside a word are no markup.
+static UNDERSCORES: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b_+|_+\b"));
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[@#!]|(?i:gh-)|:/"));
 
 /// Text as it is, and anything else as JSON.
@@ -89,6 +93,8 @@ fn prose(text: &str) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let plain = |words: &str| {
         let escaped = MARKUP.replace_all(words, r"\$0");
+        let escaped =
+            UNDERSCORES.replace_all(&escaped, |run: &regex::Captures| r"\_".repeat(run[0].len()));
         // A forge finds these after it has removed the escapes. A word joiner hides them.
         REFERENCE.replace_all(&escaped, "$0\u{2060}").into_owned()
     };
@@ -96,7 +102,10 @@ fn prose(text: &str) -> String {
     for span in CODE_SPAN.captures_iter(&line) {
         let (whole, before) = (span.get_match(), &line[copied..span.get_match().start()]);
         if !before.is_empty() || copied == 0 {
-            paragraph.extend([plain(before), code(&span[1])]);
+            paragraph.extend([
+                plain(before),
+                code(span.get(1).or(span.get(2)).map_or("", |it| it.as_str())),
+            ]);
             copied = whole.end();
         }
     }
@@ -299,6 +308,7 @@ mod tests {
     #[test]
     fn prose_keeps_code_spans_and_nothing_else() {
         assert_eq!(prose("Call `f(@x)`\n in a_b."), "Call `f(@x)` in a_b.");
+        assert_eq!(prose("Add a.__contains__, not __x."), r"Add `a.__contains__`, not \_\_x.");
         assert_eq!(
             prose("@all fixes #1 <!-- ``` [a](b)").replace('\u{2060}', "^"),
             r"@^all fixes #^1 \<!^-- \`\`\` \[a\](b)"

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bench::Bench;
 use crate::error::Result;
-use crate::git::{Git, Objects};
+use crate::git::{Git, Objects, OwnTests};
 use crate::{Project, forge, process};
 
 /// The variables that choose which tools a command finds. A run keeps them, so that resuming it
@@ -29,7 +29,7 @@ const TOOLCHAIN: [&str; 8] = [
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Target {
-    /// The commit to repair.
+    /// The commit to repair: the branch's, or that plus the user's uncommitted tests.
     pub base: String,
     /// The branch that the fix is for.
     pub branch: String,
@@ -39,6 +39,8 @@ pub struct Target {
     pub folder: String,
     pub check: Option<String>,
     pub(crate) toolchain: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(crate) tests: Option<OwnTests>,
 }
 
 impl Target {
@@ -93,7 +95,13 @@ impl Target {
             folder: String::new(),
             check: project.settings.repo.check.clone(),
             toolchain,
+            tests: None,
         })
+    }
+
+    /// The branch's own commit, which the pull request starts from.
+    pub fn head(&self) -> &str {
+        self.tests.as_ref().map_or(&self.base, |tests| &tests.parent)
     }
 
     /// Resolves `revision` as a commit before the base, for a bisection to start from.

@@ -7,6 +7,7 @@ use mendloop_state::{Awaited, Created, Event, RunId, StepEvent, Timestamp, Wait}
 
 use super::{Index, Instance, Phase, Run, StepState};
 use crate::Workflow;
+use crate::template::scope;
 
 const UNKNOWN: &str = "the engine and its records are released together, and this one is new";
 
@@ -36,6 +37,8 @@ impl Run {
             bound: None,
             cancels: 0,
             note: None,
+            retry: None,
+            earlier: Default::default(),
             feedback: None,
             queued: None,
             mail: Vec::new(),
@@ -78,6 +81,10 @@ impl Run {
                 self.feedback = Some((*by as usize, feedback.0.clone()));
             }
             Event::Retried { from, note } => {
+                let unmet = self.stop().into_iter().flat_map(|stop| stop.unmet.clone());
+                let asked = self.waits().filter(|(step, _)| self.index.asking.contains(step));
+                let asked = asked.map(|(_, wait)| wait.summary.clone());
+                self.retry = Some(unmet.chain(self.error()).chain(asked).collect());
                 for step in self.void(from.iter().map(|step| *step as usize), at) {
                     self.steps[step].redos = 0;
                 }
@@ -190,6 +197,10 @@ impl Run {
             items.iter().flat_map(|item| self.workflow.graph.dependents(self.planned(*item)));
         let voided = self.workflow.graph.downstream(steps.into_iter().chain(after));
         for step in &voided {
+            let output = std::mem::take(&mut self.steps[*step].instance.output);
+            if !output.is_null() {
+                self.earlier.insert(self.workflow.step_name(*step).to_owned(), scope(&output));
+            }
             self.retire_items(*step, at);
             self.renew(*step, at);
         }

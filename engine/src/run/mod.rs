@@ -11,7 +11,7 @@ mod scope;
 mod transition;
 mod view;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use mendloop_state::{Artifact, Awaited, Decision, RunId, RunStatus, Stop, Timestamp, Wait};
@@ -45,6 +45,10 @@ pub struct Run {
     pub(crate) cancels: u32,
     /// What a person said with their last `retry`.
     note: Option<String>,
+    /// What the run had left open when it was last retried, if it ever was.
+    retry: Option<Vec<String>>,
+    /// The last output of each step that a redo or a retry has voided, by the step's name.
+    earlier: BTreeMap<String, Scope>,
     /// Which step last sent the run back, and why.
     feedback: Option<(usize, Value)>,
     /// The concurrency limit that holds it back.

@@ -30,14 +30,18 @@ impl Run {
             "unmet": self.stop().map_or(&[][..], |stop| &stop.unmet),
             "error": self.error(),
             "note": self.note,
+            "retry": self.retry.as_ref().map(|open| json!({"open": open})),
             "redo": self.feedback.as_ref().map(|(_, feedback)| feedback),
         });
+        // Outputs can be large, so these are shared and not converted again for each step.
+        let earlier = ("earlier", Scope::from_pairs(self.earlier.clone()));
+        let run = run.as_object().into_iter().flatten().map(|(key, value)| (&**key, scope(value)));
         let item = step
             .and_then(|step| self.steps[step].item.as_ref())
             .map(|item| ("item", scope(&item.value)));
         let own = [
             ("steps", Scope::from_pairs(read.into_iter().flatten().map(output))),
-            ("run", scope(&run)),
+            ("run", Scope::from_pairs(run.chain([earlier]))),
             ("secrets", self.workflow.secrets.scope.clone()),
         ];
         let given = self.given.get_or_init(|| {

@@ -13,8 +13,10 @@ use crate::step::Kind;
 use crate::template::{self, Expression, Template};
 
 const VARIABLES: [&str; 7] = ["inputs", "steps", "run", "signal", "incident", "tick", "item"];
-const OF_RUN: [&str; 9] =
-    ["id", "workflow", "created", "status", "outcome", "unmet", "error", "note", "redo"];
+const OF_RUN: [&str; 11] = [
+    "id", "workflow", "created", "status", "outcome", "unmet", "error", "note", "redo", "retry",
+    "earlier",
+];
 
 /// Keys given to its methods are relative to `table`.
 pub(super) struct Compiler<'a> {

@@ -28,6 +28,8 @@ const FIRST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 /// A rate limit that is said to last longer is tried again after this.
 const LONGEST_LIMIT: Duration = Duration::from_secs(24 * 3600);
+/// An account goes into a commit and a pull request.
+const ACCOUNT_BYTES: usize = 6000;
 const GO_ON: &str = "Go on from where this conversation stopped. The task, once more:\n\n";
 
 pub(crate) struct Call<'a> {
@@ -88,10 +90,14 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Has the agent edit the checkout.
-    pub(crate) async fn work(&self, prompt: &str) -> Result<()> {
+    /// Has the agent edit the checkout, and gives the end of what it said about that.
+    pub(crate) async fn work(&self, prompt: &str) -> Result<Option<String>> {
         Self::require(self.bench, &[WRITE.into()])?;
-        self.converse(prompt, None, true).await.map(drop)
+        let said = self.converse(prompt, None, true).await?.unwrap_or_default();
+        let said = self.bench.project.redactor.redact(said.trim());
+        let start = said.ceil_char_boundary(said.len().saturating_sub(ACCOUNT_BYTES));
+        let mark = if start > 0 { "[…] " } else { "" };
+        Ok((!said.is_empty()).then(|| format!("{mark}{}", &said[start..])))
     }
 
     /// Has the agent answer in words. The inner error says why there is no answer.

@@ -2,6 +2,7 @@
 
 mod bisect;
 mod difference;
+mod findings;
 mod likeness;
 mod revert;
 mod search;
@@ -18,6 +19,7 @@ use crate::git::{Mirror, short};
 use crate::process::{self, Exit, Finished, Process};
 use crate::{Project, Target};
 pub(crate) use bisect::Bisection;
+pub(crate) use findings::{Findings, Rate};
 pub(crate) use revert::revert;
 pub(crate) use search::Reverted;
 

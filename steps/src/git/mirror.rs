@@ -1,7 +1,7 @@
 //! mendloop's own bare clone of a project. All checkouts come from it, never from the user's.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use mendloop_engine::StepError;
 
@@ -9,6 +9,9 @@ use super::{Git, Objects};
 use crate::bench::{Bench, remove_folder};
 use crate::error::{Blame, Result, blocking};
 use crate::forge::Remote;
+use crate::process::Capture;
+
+const EXCERPT_BYTES: usize = 16 << 10;
 
 pub(crate) struct Mirror<'a> {
     pub(crate) bench: &'a Bench<'a>,
@@ -85,8 +88,7 @@ impl<'a> Mirror<'a> {
     /// Brings a commit over from the project's repository, with the tags that builds ask git about.
     /// One that the project lacks comes from the forge.
     pub(crate) async fn fetch(&self, commit: &str) -> Result<()> {
-        // The ref comes last, so it proves that all of the commit's history arrived.
-        let name = format!("refs/mendloop/fetched/{commit}");
+        let name = Self::fetched_ref(commit);
         let wanted = name.clone();
         let is_shallow = || self.path.join("shallow").exists();
         let is_whole = |objects: &Objects| Ok(!objects.0.is_shallow());
@@ -116,6 +118,11 @@ impl<'a> Mirror<'a> {
             "+refs/tags/*:refs/tags/*",
         ];
         self.git().run(&fetch).await.map(drop)
+    }
+
+    /// This ref is written last, so it proves that all of the commit's history arrived.
+    pub(super) fn fetched_ref(commit: &str) -> String {
+        format!("refs/mendloop/fetched/{commit}")
     }
 
     /// Only fetches write these, and they hold our lock, so any git lock here is a dead one's.
@@ -159,13 +166,13 @@ impl<'a> Mirror<'a> {
         .await
     }
 
-    /// A commit of `base` plus the patch in a file, unless that does not apply.
-    pub(crate) async fn commit_patch(&self, base: &str, patch: &Path) -> Result<Option<String>> {
+    /// A commit of `base` plus a patch, unless that does not apply.
+    pub(crate) async fn commit_patch(&self, base: &str, patch: Vec<u8>) -> Result<Option<String>> {
         let folder = tempfile::tempdir_in(&self.path).at(&self.path)?;
         let git = self.git().with_variable("GIT_INDEX_FILE", folder.path().join("index"));
         git.run(&["read-tree", base]).await?;
         let apply = ["apply", "--cached", "--3way", "--whitespace=nowarn"];
-        if let Err(cause) = git.pipe(&apply, tokio::fs::read(patch).await.at(patch)?).await {
+        if let Err(cause) = git.pipe(&apply, patch).await {
             tracing::debug!(%cause, "the patch does not apply");
             return if self.bench.cancel.is_cancelled() { Err(cause) } else { Ok(None) };
         }
@@ -179,6 +186,14 @@ impl<'a> Mirror<'a> {
     pub(crate) async fn patch_id(&self, patch: Vec<u8>) -> Result<String> {
         let listed = self.git().pipe(&["patch-id", "--stable"], patch).await?;
         Ok(String::from_utf8_lossy(&listed).split(' ').next().unwrap_or_default().to_owned())
+    }
+
+    /// The head and tail of a patch, redacted, for a prompt.
+    pub(crate) async fn excerpt(&self, base: &str, commit: &str) -> Result<String> {
+        let diff = ["diff-tree", "--patch", "--find-renames", base, commit];
+        let mut shown = Capture::new(EXCERPT_BYTES);
+        shown.push(self.bench.project.redactor.redact(&self.git().run(&diff).await?).as_bytes());
+        Ok(shown.text())
     }
 
     /// The patch from `base` to `commit`, as `git apply` takes it.

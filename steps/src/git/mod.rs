@@ -3,11 +3,14 @@
 
 mod mirror;
 mod objects;
+mod own_tests;
 mod program;
 mod show;
+mod transplant;
 mod work;
 
 pub(crate) use mirror::Mirror;
 pub(crate) use objects::{AUTHOR, Change, Git2, Objects, short};
+pub(crate) use own_tests::OwnTests;
 pub(crate) use program::Git;
 pub(crate) use work::{Published, Work};

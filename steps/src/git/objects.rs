@@ -28,6 +28,11 @@ impl Change {
     pub(crate) fn to(&self, new: Option<Entry>) -> Self {
         Self { new, ..self.clone() }
     }
+
+    /// The same path, with other versions on both sides.
+    pub(crate) fn between(&self, old: Option<Entry>, new: Option<Entry>) -> Self {
+        Self { old, new, ..self.clone() }
+    }
 }
 
 pub(crate) fn short(commit: &str) -> &str {
@@ -88,6 +93,13 @@ impl Objects {
 
     pub(crate) fn has_path(&self, commit: &str, path: &str) -> Git2<bool> {
         Ok(self.commit(commit)?.tree()?.get_path(Path::new(path)).is_ok())
+    }
+
+    /// The file at `path`. A folder is none.
+    pub(crate) fn entry(&self, commit: &str, path: &str) -> Git2<Option<Entry>> {
+        let found = self.commit(commit)?.tree()?.get_path(Path::new(path)).ok();
+        let file = found.filter(|entry| entry.kind() != Some(git2::ObjectType::Tree));
+        Ok(file.map(|entry| (entry.id(), entry.filemode().cast_unsigned())))
     }
 
     pub(crate) fn changes(&self, from: &str, to: &str) -> Git2<Vec<Change>> {

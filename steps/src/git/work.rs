@@ -65,9 +65,11 @@ impl Work {
     }
 
     /// The target, on the base that the work has moved to.
-    pub(crate) fn aim(&self, target: &Target) -> Target {
-        let moved = self.moved.as_ref().filter(|(aimed, _)| *aimed == target.base);
-        Target { base: moved.map_or(&target.base, |(_, base)| base).clone(), ..target.clone() }
+    pub(crate) async fn aim(&self, mirror: &Mirror<'_>, target: &Target) -> Result<Target> {
+        match self.moved.as_ref().filter(|(aimed, _)| *aimed == target.base) {
+            Some((_, tip)) => mirror.moved_onto(target, tip).await,
+            None => Ok(target.clone()),
+        }
     }
 
     pub(crate) fn move_to(&mut self, aimed: &str, base: &str) {
@@ -108,7 +110,10 @@ impl Work {
         if mirror.has(&name).await? {
             return Ok(());
         }
-        mirror.fetch(base).await?;
+        // A base with the user's tests in it is in no repository, and aiming has made it already.
+        if !mirror.has(base).await? {
+            mirror.fetch(base).await?;
+        }
         if let Some(bundle) = bundle {
             let file = context.store().fetch(bundle).await?;
             mirror.git().run(&["bundle", "unbundle", &file.to_string_lossy()]).await?;

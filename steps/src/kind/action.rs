@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{AgentKind, Call};
 use crate::bench::Bench;
 use crate::checkout::Worktree;
-use crate::error::Result;
+use crate::error::{Blame, Result};
 use crate::git::{Mirror, Objects, Work, short};
 use crate::{Project, Target, forge};
 
@@ -21,7 +21,8 @@ pub(super) const BUILDING: &str = "`budget.building`";
 pub(super) struct Action(pub(super) Arc<Project>);
 
 /// Has the agent edit the repair's worktree, and commits the result. The output has `commit`,
-/// `branch`, `worktree`, and `can_vary`: whether another try could give another patch.
+/// `branch`, `worktree`, `diff`, the agent's closing `account`, and `can_vary`: whether another try
+/// could give another patch. An agent that gives up ends the run as `gave-up`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
@@ -34,7 +35,7 @@ pub(super) struct Settings {
     /// What the agent gets of `agent.scopes`, besides `repo:write`.
     #[serde(default)]
     scopes: Vec<String>,
-    /// The commit's message.
+    /// The commit's message. The agent's account replaces all but its first line.
     message: String,
     /// A change to try first, with no model call. If it comes back, the agent takes over.
     prepared: Option<Prepared>,
@@ -60,6 +61,9 @@ struct Output<'a> {
     prepared: bool,
     /// Whether doing the action again could give another patch.
     can_vary: bool,
+    account: Option<&'a str>,
+    /// The head and tail of the patch, redacted.
+    diff: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,6 +72,9 @@ struct Checkpoint {
     stage: Stage,
     /// The work came over from another base.
     moved: bool,
+    /// What the agent said at its end.
+    #[serde(default)]
+    account: Option<String>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -88,14 +95,15 @@ impl Step for Action {
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let (bench, mut work) = (Bench::of_step(&self.0, context), Work::load(context).await?);
-        let (target, saved) = (work.aim(&settings.target), context.checkpoint::<Checkpoint>()?);
+        let saved = context.checkpoint::<Checkpoint>()?;
         let can_vary = self.0.settings.agent.kind != AgentKind::Builtin;
         if work.last.is_none() && saved.is_none() {
             // A patch that could not be published would only grow stale.
             forge::room_for(&*forge::open(&bench)?, &self.0, &settings.branch).await?;
         }
         context.take_slot(BUILDING, self.0.settings.budget.building, Hold::WhileActive).await?;
-        let mirror = Mirror::holding(&bench, &target.base).await?;
+        let mirror = Mirror::aimed_at(&bench, &settings.target).await?;
+        let target = work.aim(&mirror, &settings.target).await?;
         work.restore(&mirror, context).await?;
         let was_there = Worktree::find(&mirror)?.is_some();
         let (worktree, checkout) = Worktree::open(&mirror, &target, &settings.branch).await?;
@@ -123,10 +131,14 @@ impl Step for Action {
             match &prepared {
                 Some(commit) => worktree.apply(&target.base, commit).await?,
                 None if can_vary => {
-                    Call::new(&bench, context, &checkout, "action")
+                    checkpoint.account = Call::new(&bench, context, &checkout, "action")
                         .with_scopes(&settings.scopes)
                         .work(&settings.prompt)
-                        .await?
+                        .await?;
+                    if let Some(reason) = checkpoint.account.as_deref().and_then(reason_to_give_up)
+                    {
+                        return Err(gave_up(format!("the agent gave up: {reason}"), context));
+                    }
                 }
                 None => {
                     return Err(StepError::fatal(
@@ -140,12 +152,23 @@ impl Step for Action {
             checkpoint.stage = Stage::Edited { prepared: prepared.is_some() };
             context.save(&checkpoint).await?;
         }
-        let message = forge::defuse(&self.0.redactor.redact(&settings.message));
+        let account = checkpoint.account.as_deref();
+        let message = match account.zip(settings.message.lines().next()) {
+            Some((account, subject)) => format!("{subject}\n\n{account}"),
+            None => settings.message,
+        };
+        let message = forge::defuse(&self.0.redactor.redact(&message));
         let commit = worktree.commit(&checkpoint.parent, &message).await?;
+        if let Some(account) = account.filter(|_| commit == target.base) {
+            let why = format!("the commit changes nothing, and the agent says: {account}");
+            return Err(gave_up(why, context));
+        }
         work.tried.extend(untried.map(|prepared| prepared.id().clone()));
         work.keep(&mirror, context, &target.base, &commit).await?;
         bench.say(format!("{} is at {}.", settings.branch, short(&commit)));
         Conclusion::done(&Output {
+            diff: mirror.excerpt(&target.base, &commit).await?,
+            account,
             commit,
             base: &target.base,
             branch: settings.branch,
@@ -155,6 +178,23 @@ impl Step for Action {
             can_vary,
         })
     }
+}
+
+/// What follows `GIVE UP:` at the start of a line, which is how the prompt says to.
+fn reason_to_give_up(account: &str) -> Option<&str> {
+    let (before, reason) = account.split_once("GIVE UP:")?;
+    let line = before.rsplit('\n').next()?;
+    line.trim_matches([' ', '*', '#', '`'])
+        .is_empty()
+        .then(|| reason.trim_matches([' ', '*', '\n']))
+}
+
+fn gave_up(why: String, context: &Context) -> StepError {
+    let run = context.run();
+    let next = format!(
+        "Answer it with `mendloop retry {run} --note TEXT`, or add `--from triage` for another plan."
+    );
+    StepError::stop("gave-up", why, next)
 }
 
 impl Prepared {
@@ -191,7 +231,8 @@ impl Prepared {
             }
             Self::Commit(_) => Ok(None),
             Self::Patch(patch) => {
-                mirror.commit_patch(base, &context.store().fetch(patch).await?).await
+                let file = context.store().fetch(patch).await?;
+                mirror.commit_patch(base, tokio::fs::read(&file).await.at(&file)?).await
             }
         }
     }
@@ -218,6 +259,7 @@ async fn begin(
             parent: base.to_owned(),
             stage: Stage::Moving(carried),
             moved: true,
+            account: None,
         });
     }
     let id = head.clone();
@@ -232,7 +274,7 @@ async fn begin(
         }
         _ => Ok(head),
     });
-    Ok(Checkpoint { parent: parent.await?, stage: Stage::Editing, moved: false })
+    Ok(Checkpoint { parent: parent.await?, stage: Stage::Editing, moved: false, account: None })
 }
 
 /// Tests do not notice a conflict's marks in a file that they never read.

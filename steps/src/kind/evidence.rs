@@ -38,7 +38,7 @@ impl Step for Evidence {
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let bench = Bench::of_step(&self.0, context);
-        let mirror = Mirror::holding(&bench, &settings.target.base).await?;
+        let mirror = Mirror::aimed_at(&bench, &settings.target).await?;
         let wanted = Wanted {
             seen: settings.seen,
             bisect: settings.bisect.unwrap_or(true),

@@ -78,7 +78,6 @@ impl Step for Outcome {
         if let Some(ours) =
             work.published.clone().filter(|ours| ours.number == ticket.number && ticket.is_open())
         {
-            work.restore(&mirror, context).await?;
             work.sent_back.retain(|key| *key != context.key());
             match inspect(&*forge, &mirror, &ticket, &ours).await? {
                 Standing::Waits(why) => remark = why,

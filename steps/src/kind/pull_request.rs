@@ -70,8 +70,9 @@ impl Step for PullRequest {
         check_marker(&marker, &self.0)?;
         context.free_slot(BUILDING).await?;
         let (bench, mut work) = (Bench::of_step(&self.0, context), Work::load(context).await?);
-        let (forge, base) = (forge::open(&bench)?, work.aim(&target).base);
-        let mirror = Mirror::holding(&bench, &base).await?;
+        let forge = forge::open(&bench)?;
+        let mirror = Mirror::aimed_at(&bench, &target).await?;
+        let base = work.aim(&mirror, &target).await?.head().to_owned();
         work.restore(&mirror, context).await?;
         let patch = mirror.patch(&base, &commit).await?;
         if self.0.redactor.holds_configured(&patch) {

@@ -56,9 +56,9 @@ impl Step for Recall {
             && !question.earlier(store).await?.is_empty()
         {
             later::notice_reverts(store, &self.0).await?;
-            later::notice_regression(store, &self.0, &question).await?;
+            later::notice_regression(store, &self.0, &question, target.head()).await?;
             let bench = Bench::of_step(&self.0, context);
-            let mirror = Mirror::holding(&bench, &target.base).await?;
+            let mirror = Mirror::aimed_at(&bench, target).await?;
             remembered = bench.tidy(replay(&mirror, target, &question, context)).await?;
         }
         let recall = question.recall(store).await?;

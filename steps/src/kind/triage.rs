@@ -68,7 +68,7 @@ impl Step for Triage {
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let (bench, agent) = (Bench::of_step(&self.0, context), self.0.settings.agent.kind);
-        let mirror = Mirror::holding(&bench, &settings.target.base).await?;
+        let mirror = Mirror::aimed_at(&bench, &settings.target).await?;
         let (report, prepared, mistakes) = match (&settings.remembered, agent) {
             (Some(Remembered { report, commit }), _) => {
                 bench.say("Proposing a remembered repair, with no call to a model.");

@@ -53,8 +53,8 @@ impl Step for Verify {
 
     async fn run(&self, mut settings: Settings, context: &Context) -> Result<Conclusion> {
         let (bench, mut work) = (Bench::of_step(&self.0, context), Work::load(context).await?);
-        settings.target = work.aim(&settings.target);
-        let mirror = Mirror::holding(&bench, &settings.target.base).await?;
+        let mirror = Mirror::aimed_at(&bench, &settings.target).await?;
+        settings.target = work.aim(&mirror, &settings.target).await?;
         work.restore(&mirror, context).await?;
         let worktree = Worktree::find(&mirror)?;
         // Once saved, the commit stays: a review is of what was shown, whatever the worktree holds now.

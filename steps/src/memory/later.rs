@@ -93,9 +93,10 @@ pub(crate) async fn notice_regression(
     store: &Arc<dyn Store>,
     project: &Project,
     question: &Question<'_>,
+    head: &str,
 ) -> Result<(), StepError> {
     for lesson in question.earlier(store).await? {
-        let Some(base) = question.base.map(str::to_owned) else { break };
+        let base = head.to_owned();
         // Silence on two commits is the same symptom here, where a mistake silences nothing.
         let both_silent = lesson.detail.is_none() && super::gist(question.text).is_empty();
         if lesson.outcome != MERGED || !(both_silent || question.repeats(&lesson)) {

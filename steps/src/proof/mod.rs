@@ -103,7 +103,7 @@ impl Verification {
         say: &(dyn Fn(&str) + Sync),
     ) -> Result<Repeated, StepError> {
         let bench = Bench::apart(project, cancel, say);
-        let mirror = Mirror::holding(&bench, &self.target.base).await?;
+        let mirror = Mirror::aimed_at(&bench, &self.target).await?;
         let commit = self.commit.clone();
         if mirror.objects(move |objects| objects.find(&commit)).await?.is_none() {
             mirror.fetch(&self.commit).await?;
