@@ -51,11 +51,12 @@ impl Args {
                 said("pull_request", "/url"),
             ]
             .map(Option::unwrap_or_default);
+            let fix = said("proposal", "/summary").unwrap_or_default();
             let (id, root) = (&run.summary.id, root.display());
             format!(
                 "The nightly job passes again. The fix is merged, and its lesson is stored.\n\n  \
-                 Broken by:     {culprit}\n  Proof:         {proof}\n  Issue:         {issue}\n  Pull request:  {pull}\n\n\
-                 Look around:\n  cd {root}\n  git log --oneline\n  mendloop show {id}\n  mendloop verify {id}\n  mendloop memory\n\n\
+                 Broken by:     {culprit}\n  Fix:           {fix}\n  Proof:         {proof}\n  Issue:         {issue}\n  Pull request:  {pull}\n\n\
+                 Look around:\n  cd {root}\n  git show\n  mendloop show {id}\n  mendloop verify {id}\n  mendloop memory\n\n\
                  Then, in your own repository: mendloop fix -- COMMAND"
             )
         })?;

@@ -14,6 +14,8 @@ use crate::config::{self, Config};
 use crate::failure::{Exit, Failure, Result};
 use crate::ui::{Ui, brief};
 
+const LISTED: usize = 20;
+
 /// Run a command, and repair it if it fails; called again, it resumes that repair
 #[derive(clap::Args, Default)]
 #[command(after_help = "Example: mendloop fix --check 'make lint' -- pytest -x")]
@@ -30,6 +32,9 @@ pub(crate) struct Args {
     /// Do not look for the commit that broke it
     #[arg(long)]
     no_bisect: bool,
+    /// Run the command until it fails, up to N times; for a failure that does not always show
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    repeat: Option<u32>,
     /// Approve the proposal without asking; a patch that changes its judge still waits
     #[arg(long, short)]
     yes: bool,
@@ -59,7 +64,10 @@ impl Args {
                     "id": null, "workflow": "repair", "status": "succeeded",
                     "waiting_for": null, "outcome": "nothing-to-do", "steps": [],
                 });
-                ui.result(&nothing, || "The command passes. There is nothing to fix.".into())?;
+                ui.result(&nothing, || match self.repeat {
+                    Some(times) => format!("The command passed {times} times. There is nothing to fix."),
+                    None => "The command passes. There is nothing to fix.\nIf it fails only some of the time, add --repeat 100.".into(),
+                })?;
                 Ok(Exit::Done)
             }
             Err(_) if app.shutdown.is_cancelled() => Ok(Exit::Interrupted),
@@ -69,7 +77,7 @@ impl Args {
 
     /// Takes the repair as far as it can go. There is none if the command passes.
     pub(super) async fn repair(&self, app: &App, folder: &Path) -> Result<Option<RunView>> {
-        let target = self.aim(app, folder).await?;
+        let mut target = self.aim(app, folder).await?;
         let good = match &self.good {
             Some(revision) => Some(target.known_good(&app.project, revision).await?),
             None => None,
@@ -104,14 +112,26 @@ impl Args {
             let said: String =
                 failure.last_lines().map(|line| format!("\n{:10}| {}", "", brief(line))).collect();
             app.ui.say(format!("It ends with {}.{said}", failure.ending()));
-            seen = Some(failure);
-            let edited = Target::uncommitted(&app.project, &app.shutdown).await?;
-            if !edited.is_empty() {
-                app.ui.say(format!(
-                    "Your uncommitted changes are left out: {}.",
-                    brief(&edited.join(", "))
+            let say = |sentence: &str| app.ui.say(sentence);
+            let edited;
+            (target, edited) =
+                target.with_reproduction(&app.project, &failure, &app.shutdown, &say).await?;
+            if !target.own_tests().is_empty() {
+                let tests = target.own_tests().join(", ");
+                say(&format!(
+                    "Taking your uncommitted {tests} along. The pull request will include that."
                 ));
             }
+            if !edited.is_empty() {
+                let more = edited.len().saturating_sub(LISTED);
+                let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+                let listed = edited[..edited.len().min(LISTED)].join(", ");
+                say(&format!("Your uncommitted changes are left out: {listed}{more}."));
+            }
+            seen = Some(failure);
+        }
+        if target.check.is_none() && !self.yes && app.ui.can_ask() {
+            target.check = super::ask_check::ask(app, &target).await?;
         }
         let inputs = [
             ("title", json!(line)),
@@ -149,12 +169,13 @@ impl Args {
         }
         // Once there is a patch, the branch may have moved because that was merged.
         let has_patch = run.steps.iter().any(|step| step.name == "verify" && step.attempts > 0);
-        if started.base == target.base || has_patch {
+        if started.head() == target.base || has_patch {
             return Ok(true);
         }
         app.ui.say(format!(
             "{} has moved since run {open} began at {:.10}.",
-            target.branch, started.base
+            target.branch,
+            started.head()
         ));
         let passes = self.is_checked_out(app, target).await
             && Sighting::here(&app.project, target, &app.shutdown).await?.is_none();
@@ -181,6 +202,7 @@ impl Args {
         });
         let inside = folder.strip_prefix(app.project.root()).map_err(Failure::at(folder))?;
         target.folder = inside.to_string_lossy().into_owned();
+        target.repeat = self.repeat.map(|times| times as usize);
         target.check = self.check.clone().or(target.check);
         for text in self.command.iter().chain(&self.check) {
             app.refuse_secret("the command", text)?;

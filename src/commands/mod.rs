@@ -1,5 +1,6 @@
 //! The commands, one a file.
 
+mod ask_check;
 mod check;
 mod completions;
 mod decide;

@@ -98,10 +98,15 @@ impl Ui {
 
     /// Asks a question, and gives the answer in lower case.
     pub(crate) async fn ask(&self, question: &str) -> Result<String> {
+        Ok(self.ask_for_text(question).await?.unwrap_or_default().to_lowercase())
+    }
+
+    /// Asks a question, and gives the answer as it was typed, unless the input has ended.
+    pub(crate) async fn ask_for_text(&self, question: &str) -> Result<Option<String>> {
         to_stderr(question);
         let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose());
         let answer = answer.await.map_err(Failure::broken)?.map_err(Failure::broken)?;
-        Ok(answer.unwrap_or_default().trim().to_lowercase())
+        Ok(answer.map(|answer| answer.trim().to_owned()))
     }
 }
 

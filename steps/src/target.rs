@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use mendloop_engine::StepError;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio_util::sync::CancellationToken;
 
 use crate::bench::Bench;
 use crate::error::Result;
@@ -38,9 +37,15 @@ pub struct Target {
     /// Where that command runs, from the root.
     pub folder: String,
     pub check: Option<String>,
+    /// How often to run the command in wait of a failure that does not always show.
+    #[serde(default)]
+    pub repeat: Option<usize>,
     pub(crate) toolchain: BTreeMap<String, String>,
     #[serde(default)]
     pub(crate) tests: Option<OwnTests>,
+    /// Scripts that the command names and git ignores. Like `repo.copy`, they are never committed.
+    #[serde(default)]
+    pub(crate) ignored: Vec<String>,
 }
 
 impl Target {
@@ -95,13 +100,20 @@ impl Target {
             folder: String::new(),
             check: project.settings.repo.check.clone(),
             toolchain,
+            repeat: None,
             tests: None,
+            ignored: Vec::new(),
         })
     }
 
     /// The branch's own commit, which the pull request starts from.
     pub fn head(&self) -> &str {
         self.tests.as_ref().map_or(&self.base, |tests| &tests.parent)
+    }
+
+    /// The user's uncommitted tests that the base has.
+    pub fn own_tests(&self) -> &[String] {
+        self.tests.as_ref().map_or(&[], |tests| &tests.paths)
     }
 
     /// Resolves `revision` as a commit before the base, for a bisection to start from.
@@ -132,13 +144,9 @@ impl Target {
     pub fn command_line(&self) -> Option<String> {
         self.command.as_deref().map(process::display)
     }
-
-    /// The tracked files that differ from `HEAD` in the user's checkout, which a repair leaves out.
-    pub async fn uncommitted(project: &Project, cancel: &CancellationToken) -> Result<Vec<String>> {
-        uncommitted(&Bench::apart(project, cancel, &|_| ())).await
-    }
 }
 
+/// The tracked files that differ from `HEAD` in the user's checkout.
 pub(crate) async fn uncommitted(bench: &Bench<'_>) -> Result<Vec<String>> {
     // Not `git diff`, which rewrites the user's index even without optional locks.
     let status = [

@@ -177,3 +177,66 @@ fn a_variable_that_only_colours_the_output_is_no_cause() {
         .write("../run.sh", "sh all.sh >/dev/null || { echo ${FORCE_COLOR:+[31m}failed; exit 1; }");
     project.mendloop("fix --yes -- 'sh ~/run.sh'").exits(0);
 }
+
+#[test]
+fn an_editable_install_is_followed_to_where_the_package_was_before_it_moved() {
+    let mut project = python();
+    project.sh("mkdir calc; mv src/calc.py calc/__init__.py");
+    project.commit("Start");
+    project.sh("sed -i 's/a + b/a - b/' calc/__init__.py");
+    let culprit = project.commit("Break");
+    project.sh("git mv calc src; git commit -qm Move; python3 -m venv --without-pip .venv");
+    project.sh("echo $PWD/src > $(echo .venv/lib/*/site-packages)/__editable__.calc.pth");
+    let found =
+        project.mendloop("--json fix -- env PYTHONPATH=src:. python3 tests/check.py").json();
+    assert_eq!(output(&found, "evidence")["bisection"]["culprit"]["commit"], culprit);
+    project.set(
+        "PATH",
+        format!("{}/.venv/bin:{}", project.root.display(), std::env::var("PATH").unwrap()),
+    );
+    let found = project.mendloop("--json fix -- python tests/check.py").json();
+    assert_eq!(output(&found, "evidence")["bisection"]["culprit"]["commit"], culprit);
+}
+
+#[test]
+fn a_build_folder_that_holds_absolute_paths_gets_a_setup_line_and_no_copy() {
+    let (project, _) = Project::broken(1);
+    project.sh(
+        "echo build >> .git/info/exclude; mkdir build; echo \"cd $PWD; sh all.sh\" > build/run",
+    );
+    let ran =
+        project.mendloop("fix -- sh build/run").exits(1).says("absolute paths").says("`setup`");
+    assert!(!ran.stdout.contains("copy"), "{ran:?}");
+}
+
+#[test]
+fn a_checkout_that_fails_in_another_way_has_not_reproduced_the_failure() {
+    let (project, _) = Project::broken(1);
+    project.write("tests/if.sh", "if true; then\n  sh tests/add.sh || exit 2\nfi\n");
+    project.commit("Wrap");
+    project.sh("git config --global core.autocrlf true");
+    project
+        .mendloop("fix --yes -- sh tests/if.sh")
+        .exits(1)
+        .says("not-reproduced")
+        .says("in another way");
+}
+
+#[test]
+fn dependencies_are_copied_once_and_no_trial_sees_what_another_or_the_agent_did_to_them() {
+    let (project, culprit) = Project::broken(3);
+    project.sh("echo node_modules >> .git/info/exclude; mkdir -p node_modules/a node_modules/b
+         for file in a/same a/edited b/deleted; do echo clean > node_modules/$file; done");
+    let spoil = "cd node_modules; cp -p a/edited ../time; echo dirty > a/edited; touch -r ../time a/edited; rm b/deleted ../time; mkdir .cache; cd ..";
+    let look = "{ ls -A node_modules; cat node_modules/*/*; stat -c %z node_modules/a/same; } | cksum >> ~/seen";
+    project.write(
+        "../run.sh",
+        &format!("if [ -n \"$MENDLOOP_CHECKOUT\" ]; then {look}; {spoil}; fi; sh tests/add.sh"),
+    );
+    project.agent(&["lib.sh"], crate::repairs::HONEST, "");
+    project.write("../agent.sh", &format!("{spoil}\n{}", project.read("../agent.sh")));
+    let run = project.json("fix --yes -- 'sh ~/run.sh'", 0);
+    assert_eq!(output(&run, "evidence")["bisection"]["culprit"]["commit"], culprit);
+    assert_eq!(project.sh("sort -u ~/seen | wc -l; cat node_modules/a/edited"), "1\nclean");
+    assert_eq!(project.sh("find ~/.local/state -name same | grep -vc /work/ || true"), "0");
+}

@@ -87,7 +87,7 @@ fn a_killed_action_goes_on_in_its_worktree_with_its_edits() {
 #[test]
 fn a_killed_bisection_does_not_try_a_commit_twice() {
     let (project, culprit) = Project::broken(30);
-    let tried = project.spawn(FIX).until(", 4 back").unwrap();
+    let tried = project.spawn(FIX).until(" back, ").unwrap();
     let resumed = project.mendloop("resume").exits(0);
     assert!(!resumed.stderr.contains(&tried[10..]) && !resumed.stderr.contains("Reproducing"));
     assert_eq!(output(&project.latest(), "evidence")["bisection"]["culprit"]["commit"], culprit);

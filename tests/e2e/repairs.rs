@@ -16,6 +16,11 @@ fn the_demo_ends_with_a_merged_fix_and_a_lesson() {
     let project = Project::plain();
     project.mendloop("demo .").exits(0).says("Rename sum_orders to order_total");
     assert_eq!(project.sh("sh jobs/nightly.sh"), "eu: 205\nus: 95");
+    assert_eq!(
+        project.sh("git diff --numstat HEAD~"),
+        "1\t1\tjobs/report_eu.sh\n1\t1\tjobs/report_us.sh"
+    );
+    assert_eq!(output(&project.latest(), "pull_request")["draft"], false);
     assert_eq!(lesson(&project)["outcome"], "merged");
     project
         .mendloop(&format!("verify {}", project.id()))
@@ -45,15 +50,35 @@ fn nothing_is_published_or_edited_before_approval() {
     assert_eq!(project.json("runs", 0).as_array().unwrap().len(), 1);
 }
 
+/// What `fix` shows at a terminal, given these lines as answers. An end of input follows them.
+fn at_a_terminal(project: &Project, answers: &str, command: &str) -> String {
+    let terminal = "import pty, sys; pty.spawn(sys.argv[1:])";
+    project.sh(&format!(
+        "printf '{answers}\\4\\4' | python3 -c '{terminal}' {MENDLOOP} fix -- {command}"
+    ))
+}
+
 #[test]
-fn at_a_terminal_fix_shows_the_proposal_and_asks() {
+fn at_a_terminal_fix_asks_for_the_check_and_then_shows_the_proposal_and_asks() {
+    for (answer, check) in [("sh ALL.sh", "sh ALL.sh"), ("", "sh tests/add.sh")] {
+        let (project, _) = Project::broken(1);
+        project.sh("cp all.sh ALL.sh; git add .; git commit -qm Shout");
+        let shown = at_a_terminal(&project, &format!("{answer}\\ny\\n"), "sh tests/add.sh");
+        for words in ["goes into mendloop.toml", "Revert \"Tidy add\"", "Approve?"] {
+            assert!(shown.contains(words), "{shown}");
+        }
+        assert_eq!(project.read("mendloop.toml"), format!("[repo]\ncheck = {check:?}\n"));
+        assert_eq!(output(&project.latest(), "pull_request")["draft"], false);
+    }
+}
+
+#[test]
+fn whoever_wants_no_check_is_asked_only_once() {
     let (project, _) = Project::broken(1);
-    let terminal =
-        "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
-    let shown =
-        project.sh(&format!("echo y | python3 -c '{terminal}' {MENDLOOP} fix -- sh tests/add.sh"));
-    assert!(shown.contains("Revert \"Tidy add\"") && shown.contains("Approve?"), "{shown}");
-    assert_eq!(project.published(), [1, 1, 1]);
+    assert!(at_a_terminal(&project, "n\\n", "sh tests/add.sh").contains("Which command checks"));
+    let again = at_a_terminal(&project, "", "sh all.sh");
+    assert!(again.contains("Approve?") && !again.contains("Which command checks"), "{again}");
+    assert_eq!(project.read("mendloop.toml"), "");
 }
 
 #[test]
@@ -111,7 +136,8 @@ fn without_a_commit_to_revert_the_builtin_agent_asks_for_a_model_and_a_retry_use
         .says("needs-triage")
         .says("needs a model");
     project.agent(&["lib.sh"], HONEST, "");
-    project.mendloop(&format!("retry {} --note 'look at the sign'", project.id())).exits(0);
+    project.mendloop(&format!("retry {} --note 'look at the sign'", project.id())).exits(3);
+    project.mendloop(&format!("approve {}", project.id())).exits(0);
     assert!(
         project.read("../triage.prompt").contains("look at the sign")
             && project.read("../action.prompt").contains("add is wrong")

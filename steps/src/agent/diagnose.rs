@@ -15,6 +15,15 @@ pub fn installed() -> Vec<AgentKind> {
     known.filter(|kind| on_path(&kind.to_string()).is_some()).collect()
 }
 
+/// The shortest way for this project to get a model, as an instruction.
+pub(crate) fn how_to_set_up(project: &Project) -> String {
+    let kind = installed().first().copied().unwrap_or(AgentKind::Claude);
+    match project.root.join("mendloop.toml").exists() {
+        true => format!("put `kind = \"{kind}\"` under [agent] in mendloop.toml"),
+        false => format!("run `mendloop init --agent {kind}`, which sets [agent] in mendloop.toml"),
+    }
+}
+
 fn is_program(file: &Path) -> bool {
     file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
@@ -41,7 +50,7 @@ pub(crate) fn diagnose(project: &Project) -> Vec<Check> {
         };
         return vec![Check::warning(
             NAME,
-            "builtin, which can only revert a commit or repeat a remembered fix",
+            "builtin, which can only finish a rename, revert a commit or repeat a remembered fix",
             remedy,
         )];
     };

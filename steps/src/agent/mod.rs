@@ -9,6 +9,7 @@ mod command;
 mod conversation;
 mod diagnose;
 mod driver;
+mod rename;
 mod report;
 mod schema;
 mod settings;
@@ -16,8 +17,8 @@ mod usage;
 
 pub(crate) use budget::over_budget;
 pub(crate) use call::Call;
-pub(crate) use diagnose::diagnose;
 pub use diagnose::installed;
+pub(crate) use diagnose::{diagnose, how_to_set_up};
 pub(crate) use report::Report;
 pub(crate) use schema::Schema;
 use settings::Price;

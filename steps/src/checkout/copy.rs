@@ -29,7 +29,12 @@ pub(super) fn copy(from: &Path, to: &Path, moves: &Moves) -> Result<()> {
     Ok(())
 }
 
-fn copy_one(source: &Path, metadata: &fs::Metadata, copy: &Path, moves: &Moves) -> io::Result<()> {
+pub(super) fn copy_one(
+    source: &Path,
+    metadata: &fs::Metadata,
+    copy: &Path,
+    moves: &Moves,
+) -> io::Result<()> {
     if metadata.is_dir() {
         return fs::create_dir_all(copy);
     }

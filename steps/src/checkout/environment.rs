@@ -25,6 +25,7 @@ const ALLOWED_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
 /// What could publish or approve. No setting passes these on.
 pub(crate) const WITHHELD: [&str; 5] =
     ["GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN", "MENDLOOP_TOKEN", "MENDLOOP_STORE"];
+pub(super) const PYTHON_HOOK: &str = "python";
 pub(super) const CARGO_BUILDS: &str = "cargo";
 
 pub(super) type Variables = BTreeMap<String, String>;
@@ -57,7 +58,7 @@ pub(super) fn build(
     );
     let mut variables: Variables = moved.collect();
 
-    let hook = slot.join("python");
+    let hook = slot.join(PYTHON_HOOK);
     std::fs::create_dir_all(&hook)
         .and_then(|()| std::fs::write(hook.join(".mendloop-hook"), ""))
         .and_then(|()| {

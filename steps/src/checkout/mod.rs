@@ -7,12 +7,15 @@ mod copy;
 mod environment;
 mod moves;
 mod repository;
+mod slot;
+mod stock;
 mod supplies;
 mod worktree;
 
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::Target;
 use crate::bench::{Bench, remove_folder};
@@ -23,11 +26,16 @@ use crate::sandbox::Cell;
 pub(crate) use environment::{WITHHELD, inherited};
 pub(crate) use moves::Moves;
 use repository::Loan;
+use slot::Lease;
+pub(crate) use slot::end_trials;
+use stock::Stock;
 use supplies::Supplies;
+pub(crate) use supplies::is_installed;
 pub(crate) use worktree::Worktree;
 
 /// mendloop's own repository for a throwaway checkout, out of its commands' reach.
 const GIT_DIR: &str = "git";
+const LEDGERS: &str = "stock";
 
 pub(crate) struct Checkout<'a> {
     bench: &'a Bench<'a>,
@@ -40,18 +48,29 @@ pub(crate) struct Checkout<'a> {
     supplies: Supplies,
     /// Whether it is a worktree of the clone, and not a throwaway.
     is_linked: bool,
+    /// The dependencies that each trial gets as the user has them.
+    stock: Arc<Mutex<Vec<Stock>>>,
+    _lease: Option<Lease>,
 }
 
 impl<'a> Checkout<'a> {
     /// Lays out a checkout in `slot`, without any of the project's files yet.
     async fn plan(bench: &'a Bench<'a>, target: &'a Target, slot: &Path) -> Result<Self> {
+        Self::plan_with(bench, target, slot, Supplies::survey(bench, target).await?)
+    }
+
+    fn plan_with(
+        bench: &'a Bench<'a>,
+        target: &'a Target,
+        slot: &Path,
+        supplies: Supplies,
+    ) -> Result<Self> {
         let project = bench.project;
         fs::create_dir_all(slot).at(slot)?;
         let slot = slot.canonicalize().at(slot)?;
         // Some projects depend on their folder's name.
         let root = slot.join("tree").join(project.name());
         supplies::refuse_leaks(&root, &project.root)?;
-        let supplies = Supplies::survey(bench, target).await?;
         let mut moves = Moves::default();
         moves.add(&project.root, &root);
         for path in &supplies.lasting {
@@ -65,7 +84,18 @@ impl<'a> Checkout<'a> {
             moves.add(venv, &venv_copy(&slot, n));
         }
         let variables = environment::build(project, target, &slot, &root, &moves)?;
-        Ok(Self { bench, target, slot, root, variables, moves, supplies, is_linked: true })
+        Ok(Self {
+            bench,
+            target,
+            slot,
+            root,
+            variables,
+            moves,
+            supplies,
+            is_linked: true,
+            stock: Arc::default(),
+            _lease: None,
+        })
     }
 
     /// An empty folder, with a checkout's environment and sandbox.
@@ -76,10 +106,21 @@ impl<'a> Checkout<'a> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&root).at(&root)?;
         let variables = environment::build(bench.project, target, &slot, &root, &moves)?;
         let supplies = Supplies::default();
-        Ok(Self { bench, target, slot, root, variables, moves, supplies, is_linked: false })
+        Ok(Self {
+            bench,
+            target,
+            slot,
+            root,
+            variables,
+            moves,
+            supplies,
+            is_linked: false,
+            stock: Arc::default(),
+            _lease: None,
+        })
     }
 
-    /// A new checkout of `commit`, in place of the step's last one.
+    /// A new checkout of `commit`, in place of the last one. Nothing that was done there is left.
     ///
     /// It is a repository of its own that borrows the clone's objects, so a command can do what it
     /// likes to its refs and configuration.
@@ -88,9 +129,31 @@ impl<'a> Checkout<'a> {
         target: &'a Target,
         commit: &str,
     ) -> Result<Self> {
-        let slot = mirror.bench.scratch()?;
-        remove_folder(&slot).await?;
-        let checkout = Self { is_linked: false, ..Self::plan(mirror.bench, target, &slot).await? };
+        let bench = mirror.bench;
+        let supplies = Supplies::survey(bench, target).await?;
+        let sources = supplies.installed(bench.project);
+        // Only a repair's last steps remove the run's folder, and only dependencies are worth keeping.
+        let is_repair = bench.log.is_some() && (target.command.is_some() || target.check.is_some());
+        let lease = if is_repair && !sources.is_empty() { Lease::take(bench)? } else { None };
+        let slot = lease.as_ref().map_or_else(|| bench.scratch(), |lease| Ok(lease.0.clone()))?;
+        let planned = Self::plan_with(bench, target, &slot, supplies)?;
+        let (slot, moves) = (planned.slot.clone(), planned.moves.clone());
+        let stock = blocking(move || {
+            let ledgers = slot.join(LEDGERS);
+            let copies = sources.iter().map(|it| moves.apply(&it.to_string_lossy()).into());
+            let kept: Vec<PathBuf> = copies.chain([ledgers.clone()]).collect();
+            stock::clear(&slot, &kept).and_then(|()| fs::create_dir_all(&ledgers)).at(&slot)?;
+            sources.iter().map(|source| Stock::open(source, &ledgers, &moves)).collect()
+        });
+        let stock = Arc::new(Mutex::new(stock.await?));
+        let variables = environment::build(
+            bench.project,
+            target,
+            &planned.slot,
+            &planned.root,
+            &planned.moves,
+        )?;
+        let checkout = Self { is_linked: false, stock, variables, _lease: lease, ..planned };
         fs::create_dir_all(&checkout.root).at(&checkout.root)?;
         Git::new(mirror.bench, &checkout.root).run(&["init", "--quiet", "--template="]).await?;
         let git_dir = checkout.slot.join(GIT_DIR);
@@ -111,12 +174,24 @@ impl<'a> Checkout<'a> {
                 if_exists(fs::copy(mirror.path.join("shallow"), git_dir.join("shallow")))
             })
             .at(&git_dir)?;
-        checkout.switch(commit).await?;
+        checkout.check_out(commit).await?;
         Ok(checkout)
     }
 
-    /// Makes this a clean checkout of `commit`. Only dependencies and build caches stay.
+    /// Makes this a clean checkout of `commit`. Only build caches stay, and what `repo.setup` installed.
     pub(crate) async fn switch(&self, commit: &str) -> Result<()> {
+        if self.bench.project.settings.repo.setup.is_none() {
+            let (stock, moves) = (Arc::clone(&self.stock), self.moves.clone());
+            blocking(move || {
+                let mut stock = stock.lock().unwrap_or_else(PoisonError::into_inner);
+                stock.iter_mut().try_for_each(|stock| stock.restore(&moves))
+            })
+            .await?;
+        }
+        self.check_out(commit).await
+    }
+
+    async fn check_out(&self, commit: &str) -> Result<()> {
         let (slot, root, git_dir) = (self.slot.clone(), self.root.clone(), self.slot.join(GIT_DIR));
         let git = Git::new(self.bench, &root).with_git_dir(&git_dir);
         repository::remove(&root.join(".git")).at(&root)?;
@@ -132,6 +207,12 @@ impl<'a> Checkout<'a> {
         .await?;
         self.furnish(&git).await?;
         blocking(move || repository::lend(&git_dir, &slot, &root)).await
+    }
+
+    /// From here on, an editable install finds its package wherever the commit has it.
+    pub(crate) fn follow_moves(&self) -> Result<()> {
+        let mark = self.slot.join(environment::PYTHON_HOOK).join("follow-moves");
+        fs::write(&mark, "").at(&mark)
     }
 
     /// Gives a worktree's commands a repository that they can write to, until the loan ends.

@@ -1,15 +1,18 @@
 """Makes an editable install import from mendloop's checkout, not from the user's.
 
 mendloop copies the virtual environments that it can find. This covers every other
-interpreter, such as conda's, pyenv's, or one that Poetry chooses.
+interpreter, such as conda's, pyenv's, or one that Poetry chooses. It also finds an installed
+package on an old commit that has it in another folder, as before a move to `src/`.
 """
 
 from __future__ import annotations
 
+import glob
 import importlib.machinery
 import importlib.util
 import os
 import sys
+from collections.abc import Iterator
 
 
 def _within(path: str, folder: str) -> bool:
@@ -37,6 +40,48 @@ def _redirect() -> None:
                 paths[:] = [_moved(path) for path in paths]
 
 
+def _installed(project: str, checkout: str) -> Iterator[str]:
+    """Where editable installs expect each of their packages and modules, from the root."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("__editable__"):
+            for path in getattr(module, "MAPPING", {}).values():
+                if _within(path, checkout):
+                    yield os.path.relpath(path, checkout)
+    for site in (entry for entry in sys.path if entry.endswith("-packages")):
+        for listing in glob.glob(os.path.join(glob.escape(site), "*.pth")):
+            with open(listing, errors="replace") as lines:
+                folders = [_moved(line.strip()) for line in lines if os.path.isabs(line)]
+            for folder in (it for it in folders if _within(it, checkout)):
+                own = os.path.join(project, os.path.relpath(folder, checkout))
+                for name in os.listdir(own) if os.path.isdir(own) else []:
+                    yield os.path.relpath(os.path.join(own, name), project)
+
+
+def _has(folder: str, name: str) -> bool:
+    path = os.path.join(folder, name)
+    return os.path.isfile(os.path.join(path, "__init__.py")) or os.path.isfile(path + ".py")
+
+
+class _MovedPackages:
+    """Imports the packages that this commit has elsewhere than the user's own folder does."""
+
+    def __init__(self, project: str, checkout: str) -> None:
+        paths = (it[:-3] if it.endswith(".py") else it for it in _installed(project, checkout))
+        moved = (it for it in paths if _has(project, it) and not _has(checkout, it))
+        self.names = {os.path.basename(path) for path in moved}
+        self.top = glob.escape(checkout)
+
+    def find_spec(
+        self, name: str, *_: object, **__: object
+    ) -> importlib.machinery.ModuleSpec | None:
+        for depth in ("", "*", "*/*") if name in self.names else ():
+            folders = glob.glob(os.path.join(self.top, depth, ""))
+            found = [it for it in folders if _has(it, name) and not _has(it, "__init__")]
+            if len(found) == 1:
+                return importlib.machinery.PathFinder.find_spec(name, found)
+        return None
+
+
 def _run_the_hidden_sitecustomize() -> None:
     others = [
         entry
@@ -50,4 +95,8 @@ def _run_the_hidden_sitecustomize() -> None:
 
 if "MENDLOOP_PROJECT" in os.environ and "MENDLOOP_CHECKOUT" in os.environ:
     _redirect()
+    # On the commit that is repaired or proven, the install must work as the user has it.
+    if os.path.exists(os.path.join(os.path.dirname(__file__), "follow-moves")):
+        _folders = os.environ["MENDLOOP_PROJECT"], os.environ["MENDLOOP_CHECKOUT"]
+        sys.meta_path.insert(0, _MovedPackages(*_folders))
 _run_the_hidden_sitecustomize()

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use mendloop_engine::StepError;
 
 use super::copy::without_dots;
-use crate::Target;
 use crate::bench::Bench;
 use crate::error::Result;
 use crate::git::Git;
 use crate::settings::inside;
+use crate::{Project, Target};
 
 /// Untracked files that an install writes, and without which the code does not load or resolve.
 const INSTALLED: [&str; 8] = [
@@ -40,12 +40,34 @@ fn is_venv(folder: &Path) -> bool {
     folder.join("pyvenv.cfg").is_file()
 }
 
+/// Whether a path is in something that a tool installed or keeps as its cache.
+pub(crate) fn is_installed(root: &Path, path: &str) -> bool {
+    Path::new(path).ancestors().filter(|part| part.file_name().is_some()).any(|part| {
+        INSTALLED.iter().chain(&["__pycache__"]).any(|name| part.ends_with(name))
+            || is_venv(&root.join(part))
+            || root.join(part).join("CACHEDIR.TAG").exists()
+    })
+}
+
 impl Supplies {
+    /// Where the user's dependencies are. Build caches are not among them: those are meant to change.
+    pub(super) fn installed(&self, project: &Project) -> Vec<PathBuf> {
+        let caches: Vec<String> =
+            project.settings.repo.cache.iter().flat_map(|it| inside(it)).collect();
+        let is_within = |path: &String, other: &String| Path::new(path).starts_with(other);
+        let own = self.lasting.iter().filter(|path| {
+            !caches.iter().any(|cache| is_within(path, cache) || is_within(cache, path))
+                && !self.lasting.iter().any(|other| other != *path && is_within(path, other))
+        });
+        own.map(|path| project.root.join(path)).chain(self.outside.clone()).collect()
+    }
+
     pub(super) async fn survey(bench: &Bench<'_>, target: &Target) -> Result<Self> {
         let (root, repo) = (&bench.project.root, &bench.project.settings.repo);
         let configured =
             |paths: &[String]| paths.iter().filter_map(|path| inside(path)).collect::<Vec<_>>();
-        let (files, cache) = (configured(&repo.copy), configured(&repo.cache));
+        let (mut files, cache) = (configured(&repo.copy), configured(&repo.cache));
+        files.extend(configured(&target.ignored).into_iter().filter(|it| root.join(it).exists()));
         if let Some(missing) = files.iter().find(|file| !root.join(file).exists()) {
             return Err(StepError::fatal(format!(
                 "`repo.copy` names {missing}, which does not exist; create it, or take it off the list"

@@ -1,270 +1,268 @@
-//! Finds the commit that broke a command, along first parents and on clean checkouts.
+//! Finds the commit that broke a command: along first parents, and then inside each merge.
+//!
+//! A commit is blamed only if it fails and all of its parents pass, with the reproduction in them.
 
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use mendloop_engine::Context;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::search::{Reverted, Search, Step, Verdict};
-use super::{Investigation, Progress, Sighting, revert};
+use super::Rate;
+use super::carry::{Carried, Reproduction};
+use super::history::Line;
+use super::odds::{self, Counts, Next};
+use super::search::{self, Bounds, Mark, Marks};
+use super::trials::{Tally, Trials};
 use crate::error::Result;
 use crate::git::{Git2, Objects, short};
-use crate::proof::{Judge, named_files};
 
-const MAX_LISTED: usize = 20;
+/// How many tries are made among commits that will most likely be skipped, on one line.
+const AMONG_SKIPS: usize = 6;
+/// How many newer commits are tried for a pass that the search may have jumped over.
+const DOUBTS: usize = 2;
 
-/// A value, or why the commit is skipped.
-type Or<T> = std::result::Result<T, String>;
-
-/// What a bisection has done so far. It is saved after every commit that it tries.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Bisecting {
-    search: Search,
-    spent: Duration,
+/// Where a search ended.
+pub(super) struct Trail {
+    pub(super) line: Arc<Line>,
+    pub(super) bounds: Bounds,
+    pub(super) marks: Marks,
+    /// For a flaky command, the probability that the bounds are right.
+    pub(super) confidence: Option<f64>,
+    /// What went wrong on the newest skipped commit behind the failing ones.
+    pub(super) other_error: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Suspect {
-    pub(crate) commit: String,
-    pub(crate) subject: String,
-    pub(crate) author: String,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Bisection {
-    /// It is only a suspect until its revert is verified.
-    pub(crate) culprit: Option<Suspect>,
-    /// How the command ends on the base without the culprit, if there was time to try.
-    pub(crate) reverted: Option<Reverted>,
-    /// The newest commit on which the command passed.
-    pub(crate) good: Option<String>,
-    /// The commits that are left, newest first, when there is no single culprit.
-    pub(crate) suspects: Vec<Suspect>,
-    pub(crate) tried: usize,
-    pub(crate) skipped: usize,
-    /// The result in a sentence.
-    pub(crate) finding: String,
-}
-
-impl Investigation<'_> {
-    pub(super) async fn bisect(
-        &self,
-        context: &Context,
-        progress: &mut Progress,
-        failure: &Sighting,
-        good: Option<String>,
-    ) -> Result<Bisection> {
-        let (bench, base, folder) =
-            (self.mirror.bench, self.target.base.clone(), self.target.folder.clone());
-        let named = named_files(self.command.iter(), bench.project);
-        let (commits, hinted, needed) = self
-            .mirror
-            .objects(move |objects| history(objects, &base, good.as_deref(), &folder, &named))
-            .await?;
-        let budget = bench.project.settings.repo.bisect_budget;
-        // A commit that is said to be good is tried first, and not taken on trust.
-        let choose = |search: &Search| {
-            let hint = hinted.filter(|age| !search.verdicts.contains_key(age));
-            hint.map(Step::Try).or_else(|| search.next(commits.len()))
-        };
-        while let Some(step) = choose(&progress.bisecting.search) {
-            if progress.bisecting.spent >= budget.0 {
-                let late = format!(" when the budget of {budget} (`repo.bisect_budget`) ran out");
-                return self.conclude(&progress.bisecting.search, &commits, &late).await;
-            }
-            let began = Instant::now();
-            let (verdict, sentence) = self.take(step, &commits, &needed, failure).await?;
-            progress.bisecting.search.record(step, verdict);
-            progress.bisecting.spent += began.elapsed();
-            context.save(progress).await?;
-            bench.say(format!("Bisecting: {sentence}."));
-        }
-        self.conclude(&progress.bisecting.search, &commits, "").await
+impl Trail {
+    pub(super) fn oldest_bad(&self) -> &str {
+        &self.line.commits[self.bounds.bad]
     }
 
-    /// Makes one experiment, and says how it went.
-    async fn take(
+    pub(super) fn culprit(&self) -> Option<&str> {
+        self.bounds.is_exact().then(|| self.oldest_bad())
+    }
+}
+
+pub(super) struct Bisector<'a> {
+    pub(super) trials: Trials<'a>,
+    pub(super) reproduction: Arc<Reproduction>,
+    pub(super) carried: Carried,
+    /// The command and its output.
+    pub(super) clues: String,
+    /// A commit to try first. It is not taken on trust.
+    pub(super) hint: Option<String>,
+}
+
+impl Bisector<'_> {
+    /// Does git2 work that needs the reproduction.
+    pub(super) async fn objects<T: Send + 'static>(
         &self,
-        step: Step,
-        commits: &[String],
-        needed: &[String],
-        failure: &Sighting,
-    ) -> Result<(Verdict, String)> {
-        let (Step::Try(age) | Step::Revert(age) | Step::Again(age) | Step::Probe(age)) = step;
-        let (judge, base) =
-            (Judge::new(self.mirror.bench.project, self.target)?, self.target.base.clone());
-        let (id, commit, needed) = (short(&commits[age]), commits[age].clone(), needed.to_vec());
-        let prepare = move |objects: &Objects| match step {
-            Step::Revert(_) => revert(objects, &judge, &base, &commit),
-            _ => runnable(objects, &judge, &base, &commit, &needed),
+        work: impl FnOnce(&Objects, &Reproduction) -> Git2<T> + Send + 'static,
+    ) -> Result<T> {
+        let reproduction = Arc::clone(&self.reproduction);
+        self.trials.case.mirror.objects(move |objects| work(objects, &reproduction)).await
+    }
+
+    pub(super) async fn trace(&mut self) -> Result<Trail> {
+        self.carried = Carried::default();
+        let trail = self.descend(true).await?;
+        if trail.culprit().is_some() || self.trials.is_late {
+            return Ok(trail);
+        }
+        let carried = self.carried.clone();
+        // The new lines may not fit an old file, where the whole file would.
+        if trail.other_error.is_some() && !self.reproduction.tests.is_empty() {
+            self.carried.whole = true;
+            let whole = self.descend(true).await?;
+            if whole.culprit().is_some() {
+                return Ok(whole);
+            }
+        }
+        // What was carried never passes, so it shows no older bug: it broke with its own commit.
+        if trail.bounds.good.is_none() && !carried.commits.is_empty() {
+            self.carried = Carried::default();
+            let plain = self.descend(false).await?;
+            if let Some(commit) = plain.culprit().map(str::to_owned)
+                && !self.objects(move |objects, it| it.is_only_tests(objects, &commit)).await?
+            {
+                return Ok(plain);
+            }
+        }
+        self.carried = carried;
+        Ok(trail)
+    }
+
+    /// Looks for a newer pass, in case the trail ends at an older failure that was mended since.
+    ///
+    /// Whatever broke it again changed `files`, or any code if none are given, and its parent passes.
+    pub(super) async fn doubt(&mut self, trail: &Trail, files: &[String]) -> Result<Option<Trail>> {
+        let line = self.line(self.trials.case.target.head(), 0).await?;
+        let bad = trail.oldest_bad().to_owned();
+        let head = line.commits[0].clone();
+        let newer = self.objects(move |objects, _| {
+            let line = objects.first_parents(&head, Some(&bad))?;
+            let bad = bad.parse()?;
+            Ok(line.partition_point(|id| objects.contains(*id, bad).unwrap_or(false)))
+        });
+        let touches = |changed: &[String]| {
+            changed.iter().any(|path| files.is_empty() || files.contains(path))
         };
-        let what = match step {
-            Step::Revert(_) => format!("the base without {id}"),
-            Step::Again(_) => format!("{id} again"),
-            _ => format!("{id}, {age} back,"),
-        };
-        let verdict = match self.mirror.objects(prepare).await? {
-            Ok(commit) => self.try_commit(&commit, what.trim_end_matches(','), failure).await?,
-            Err(why) => Err(why),
-        };
-        Ok(match verdict {
-            Ok(verdict) => (verdict, format!("{what} {}", verdict.in_words())),
-            Err(why) => (Verdict::Skipped, format!("{what} is skipped: {why}")),
+        let changes = line.files.iter().take(newer.await?).enumerate();
+        let mut ages: Vec<usize> =
+            changes.filter(|(_, changed)| touches(changed)).map(|(age, _)| age).collect();
+        // The oldest could only be what mended it.
+        ages.pop();
+        ages.sort_by(|one, other| line.weights[*other].total_cmp(&line.weights[*one]));
+        for age in ages.into_iter().take(if files.is_empty() { 2 * DOUBTS } else { DOUBTS }) {
+            if self.try_at(&line, age + 1, |_| false).await?.is_some_and(|tally| tally.passes()) {
+                self.hint = Some(line.commits[age + 1].clone());
+                return self.trace().await.map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn line(&self, head: &str, parent: usize) -> Result<Arc<Line>> {
+        let (head, clues) = (head.to_owned(), self.clues.clone());
+        self.objects(move |objects, _| Line::new(objects, &head, parent, &clues))
+            .await
+            .map(Arc::new)
+    }
+
+    /// Follows the failure back as far as it goes. With `carries`, tests that only reveal it go along.
+    async fn descend(&mut self, carries: bool) -> Result<Trail> {
+        let mut line = self.line(self.trials.case.target.head(), 0).await?;
+        let mut asked = BTreeSet::new();
+        let mut confidence = 1.0;
+        'line: loop {
+            let mut trail = self.narrow(&line, 0).await?;
+            for patience in [0, AMONG_SKIPS] {
+                if patience > 0 && trail.culprit().is_none() && self.trials.rate.is_none() {
+                    trail = self.narrow(&line, patience).await?;
+                }
+                let bad = trail.oldest_bad().to_owned();
+                if carries && asked.insert(bad.clone()) && self.only_reveals(&trail).await? {
+                    self.carried.commits.push(bad.clone());
+                    line = self.line(&bad, 0).await?;
+                    continue 'line;
+                }
+            }
+            confidence *= trail.confidence.unwrap_or(1.0);
+            let bad = trail.oldest_bad().to_owned();
+            let parents = self.objects(move |objects, _| Ok(objects.commit(&bad)?.parent_count()));
+            let is_searched =
+                trail.bounds.good.is_none() || line.merged.is_some() && trail.bounds.bad == 0;
+            for parent in (1..parents.await?).filter(|_| !is_searched) {
+                let branch = self.line(trail.oldest_bad(), parent).await?;
+                let inside = self.narrow(&branch, 0).await?;
+                if inside.bounds.bad > 0 || (!inside.bounds.is_exact() && trail.bounds.is_exact()) {
+                    line = branch;
+                    continue 'line;
+                }
+                confidence *= inside.confidence.unwrap_or(1.0);
+            }
+            return Ok(Trail { confidence: trail.confidence.map(|_| confidence), ..trail });
+        }
+    }
+
+    /// Whether the oldest failing commit's parent fails too, once it has that commit's tests.
+    async fn only_reveals(&mut self, trail: &Trail) -> Result<bool> {
+        let (bad, mut carried) = (trail.oldest_bad().to_owned(), self.carried.clone());
+        if trail.bounds.bad + 1 == trail.line.commits.len() || carried.commits.contains(&bad) {
+            return Ok(false);
+        }
+        let place = format!("the parent of {} with its tests", short(&bad));
+        let staged = self.objects(move |objects, reproduction| {
+            // With the user's own test in hand, other commits' tests are not what shows the failure.
+            let is_beside_the_point =
+                reproduction.is_uncommitted() && !reproduction.is_only_tests(objects, &bad)?;
+            if is_beside_the_point || reproduction.tests_of(objects, &bad)?.is_empty() {
+                return Ok(None);
+            }
+            if reproduction.is_only_tests(objects, &bad)? {
+                return Ok(Some(None));
+            }
+            let parent = objects.commit(&bad)?.parent_id(0)?.to_string();
+            carried.commits.push(bad);
+            reproduction.stage(objects, &parent, &carried).map(|staged| Some(Some(staged)))
+        });
+        Ok(match staged.await? {
+            None => false,
+            Some(None) => true,
+            Some(Some(staged)) => {
+                self.trials.settle(&staged, &place).await?.is_some_and(|it| it.fails())
+            }
         })
     }
 
-    /// The verdict on a commit, or why the command was not run there.
-    async fn try_commit(
-        &self,
-        commit: &str,
-        place: &str,
-        failure: &Sighting,
-    ) -> Result<Or<Verdict>> {
-        match self.checkout.switch(commit).await {
-            // An old commit may name a submodule's commit that is long gone.
-            Err(cause) if !self.mirror.bench.cancel.is_cancelled() => {
-                return Ok(Err(cause.to_string().lines().next().unwrap_or_default().into()));
-            }
-            switched => switched?,
-        }
-        if let Some(setup) = self.checkout.set_up(place).await? {
-            return Ok(Err(format!("`repo.setup` ends with {}", setup.exit)));
-        }
-        let ended = Sighting::from(self.run_command(place).await?);
-        Ok(Ok(match ended.code {
-            exit if exit.passed() => Verdict::Good,
-            // Even 127 or a timeout, if that is the very failure: a renamed tool, a hang.
-            _ if ended.repeats(failure) => Verdict::Bad,
-            exit if exit == failure.code => Verdict::Unlike,
-            exit if exit.is_inconclusive() => Verdict::Skipped,
-            _ => Verdict::Different,
-        }))
+    async fn try_at(
+        &mut self,
+        line: &Line,
+        age: usize,
+        wants_more: impl Fn(Rate) -> bool,
+    ) -> Result<Option<Tally>> {
+        let (commit, carried) = (line.commits[age].clone(), self.carried.clone());
+        let place = match line.commits[0] == self.trials.case.target.head() && line.merged.is_none()
+        {
+            true => format!("{}, {age} back,", short(&commit)),
+            false => format!("{}, {age} before {},", short(&commit), short(&line.commits[0])),
+        };
+        let staged = self.objects(move |objects, it| it.stage(objects, &commit, &carried)).await?;
+        self.trials.tally(&staged, &place, wants_more).await
     }
 
-    async fn conclude(&self, search: &Search, commits: &[String], late: &str) -> Result<Bisection> {
-        let tried = search.verdicts.len();
-        let skipped = search.verdicts.values().filter(|&&found| found == Verdict::Skipped).count();
-        let Some(range) = search.suspects() else {
-            let finding = format!(
-                "The command had passed on no earlier commit ({tried} tried){late}, so there is no culprit.{}",
-                self.blind_spot()
-            );
-            return Ok(Bisection { tried, skipped, finding, ..Bisection::default() });
-        };
-        let (good, age) = (commits[range.end].clone(), search.culprit());
-        let left = &commits[age.map_or(range, |age| age..age + 1)];
-        let listed: Vec<String> = left.iter().take(MAX_LISTED).cloned().collect();
-        let mut suspects: Vec<Suspect> = self
-            .mirror
-            .objects(move |objects| listed.iter().map(|commit| describe(objects, commit)).collect())
-            .await?;
-        let culprit = age.and_then(|_| suspects.pop());
-        let reverted = age.and_then(|age| search.reverts.get(&age).copied());
-        let finding = match &culprit {
-            Some(Suspect { commit, subject, .. }) => format!(
-                "Bisection points to {} ({subject}).{}",
-                short(commit),
-                match reverted {
-                    Some(Reverted::Fails) => " The command still fails with that commit reverted.",
-                    _ => "",
+    /// Searches one line. Without `patience`, it stops where the failing commits end.
+    async fn narrow(&mut self, line: &Arc<Line>, mut patience: usize) -> Result<Trail> {
+        let mut hint = self.hint_on(line).await?;
+        let is_patient = patience > 0;
+        let mut tallies = std::collections::BTreeMap::new();
+        let (mut marks, mut counts) = (Marks::new(), Counts::new());
+        let mut settled = None;
+        loop {
+            let next = match self.trials.rate.map(|rate| odds::next(&line.weights, rate, &counts)) {
+                Some(Next::Settled(bounds, confidence)) => {
+                    settled = Some((bounds, confidence));
+                    None
                 }
-            ),
-            None => format!(
-                "Bisection had narrowed it to the {} commits in {}..{}{late}.",
-                left.len(),
-                short(&good),
-                short(&left[0])
-            ),
+                Some(Next::Try(age)) => Some(age),
+                None => search::toward_edge(&line.weights, &marks)
+                    .or_else(|| search::toward_good(&line.weights, &marks).filter(|_| is_patient))
+                    .or_else(|| {
+                        patience = patience.checked_sub(1)?;
+                        search::among_skips(&line.weights, &marks)
+                    }),
+            };
+            let Some(age) = hint.take().or(next) else { break };
+            // The first look at a commit may find all that an earlier search learned of it.
+            let is_again = tallies.contains_key(&age);
+            let Some(tally) = self.try_at(line, age, |_| is_again).await? else { break };
+            let (mark, count) = match &tally {
+                Tally::Ran(count) if count.failures > 0 => (Mark::Bad, Some(*count)),
+                Tally::Ran(count) => (Mark::Good, Some(*count)),
+                Tally::Skipped(_) => (Mark::Skipped, None),
+            };
+            marks.insert(age, mark);
+            counts.insert(age, count);
+            tallies.insert(age, tally);
+        }
+        if self.trials.rate.is_some() && settled.is_none() {
+            // The budget ran out, and a few passes of a flaky command bound nothing.
+            marks.retain(|_, mark| *mark != Mark::Good);
+        }
+        let bounds = settled.map_or_else(|| Bounds::of(&marks), |(bounds, _)| bounds);
+        let other_error =
+            tallies.range(bounds.bad..bounds.good.unwrap_or(usize::MAX)).find_map(|(_, tally)| {
+                if let Tally::Skipped(why) = tally { Some(why.clone()) } else { None }
+            });
+        let confidence = settled.map(|(_, confidence)| confidence);
+        Ok(Trail { line: Arc::clone(line), bounds, marks, confidence, other_error })
+    }
+
+    /// The newest place on a line that is the hinted commit, or in its history.
+    async fn hint_on(&self, line: &Line) -> Result<Option<usize>> {
+        let Some(hint) = self.hint.clone().filter(|_| line.merged.is_none()) else {
+            return Ok(None);
         };
-        Ok(Bisection { culprit, reverted, good: Some(good), suspects, tried, skipped, finding })
+        let head = line.commits[0].clone();
+        let newer =
+            self.objects(move |objects, _| objects.first_parents(&head, Some(&hint))).await?;
+        Ok(Some(newer.len()).filter(|age| (1..line.commits.len()).contains(age)))
     }
-
-    /// What can hide the good commits from a bisection, as a sentence to add.
-    fn blind_spot(&self) -> &'static str {
-        if self.mirror.path.join("shallow").exists() {
-            " The clone is shallow: `git fetch --unshallow` brings the rest of its history."
-        } else if self.mirror.bench.project.settings.repo.setup.is_none() {
-            " If each commit needs its own install or build first, set `repo.setup`."
-        } else {
-            ""
-        }
-    }
-}
-
-impl Verdict {
-    fn in_words(self) -> &'static str {
-        match self {
-            Self::Good => "passes",
-            Self::Bad => "fails",
-            Self::Unlike => "fails with other output",
-            Self::Different => "fails with another exit code",
-            Self::Skipped => "cannot run the command",
-        }
-    }
-}
-
-/// `commit` with all that the command names, or why there is none.
-///
-/// A test is often written after the bug that it shows, so a commit that lacks it gets the base's.
-fn runnable(
-    objects: &Objects,
-    judge: &Judge,
-    base: &str,
-    commit: &str,
-    needed: &[String],
-) -> Git2<Or<String>> {
-    let mut missing = Vec::new();
-    for path in needed {
-        if !objects.has_path(commit, path)? {
-            if !judge.is_test(path) {
-                return Ok(Err(format!("it has no {path}")));
-            }
-            missing.push(path);
-        }
-    }
-    if missing.is_empty() {
-        return Ok(Ok(commit.to_owned()));
-    }
-    let mut tests = objects.changes(commit, base)?;
-    tests.retain(|change| missing.iter().any(|path| Path::new(&change.path).starts_with(path)));
-    objects.derive(commit, &tests, "The base's test").map(Ok)
-}
-
-/// The first-parent commits, the age of the one said to be good, and the paths that the command needs.
-fn history(
-    objects: &Objects,
-    base: &str,
-    good: Option<&str>,
-    folder: &str,
-    named: &[String],
-) -> Git2<(Vec<String>, Option<usize>, Vec<String>)> {
-    let commits: Vec<String> =
-        objects.first_parents(base, None)?.iter().map(ToString::to_string).collect();
-    let hinted = good
-        .map(|good| objects.first_parents(base, Some(good)))
-        .transpose()?
-        .map(|newer| newer.len());
-    let mut needed = Vec::new();
-    for path in
-        named.iter().filter_map(|word| crate::settings::inside(&format!("./{folder}/{word}")))
-    {
-        needed.extend(objects.has_path(base, &path)?.then_some(path));
-    }
-    let hinted = hinted.filter(|age| (1..commits.len()).contains(age));
-    Ok((commits, hinted, needed))
-}
-
-fn describe(objects: &Objects, commit: &str) -> Git2<Suspect> {
-    let found = objects.commit(commit)?;
-    let subject = String::from_utf8_lossy(found.summary_bytes().unwrap_or_default())
-        .chars()
-        .take(200)
-        .collect();
-    Ok(Suspect {
-        commit: commit.to_owned(),
-        subject,
-        author: String::from_utf8_lossy(found.author().name_bytes()).into_owned(),
-    })
 }

@@ -1,11 +1,15 @@
-//! Explains a failure that a fresh checkout does not show, by experiment.
+//! Explains a failure that a fresh checkout does not show, or shows otherwise, by experiment.
 //!
 //! The checkout is given what the user's has and it lacks: uncommitted changes, untracked files,
 //! environment variables. If the failure comes back, halving that list finds what it needs.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::history::{file_name, words};
+use super::likeness::Unsteady;
 use super::{Investigation, Sighting};
 use crate::checkout::inherited;
 use crate::error::{Result, blocking};
@@ -13,6 +17,10 @@ use crate::target::uncommitted;
 
 /// Larger untracked paths are named, and not copied.
 const MAX_BYTES: u64 = 64 << 20;
+/// How many of a folder's files, nearest its top first, are read for the project's path.
+const SEARCHED_FILES: usize = 200;
+/// How often the failure must come back, so that a flaky command does not pass for a cause.
+const CONFIRMATIONS: usize = 4;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Cause {
@@ -23,6 +31,8 @@ pub(crate) struct Cause {
 enum Difference {
     Uncommitted(String),
     Untracked(String),
+    /// An untracked build that names the project's own path, so a copy of it would lead back there.
+    Rooted(String),
     Variable(String, String),
 }
 
@@ -38,6 +48,10 @@ impl Difference {
                 format!(
                     "If a build makes it, name that build as `setup` under [repo] in mendloop.toml. If not, commit it, or add copy = [{path:?}] there."
                 ),
+            ),
+            Self::Rooted(path) => (
+                format!("the untracked {path}, which a fresh checkout lacks, and which holds absolute paths to your folder"),
+                "Have each checkout build its own: put the commands that configure and build it in `setup` under [repo] in mendloop.toml.".into(),
             ),
             Self::Variable(name, _) => (
                 format!("the environment variable {name}, which commands in a checkout do not get"),
@@ -56,25 +70,29 @@ impl Investigation<'_> {
         // A missing build and a failed test often have one exit code. Only the output tells them apart.
         let by_output = seen.code == fresh.code;
         let shows = |ended: Sighting| match by_output {
-            true => ended.resembles(seen),
+            true => seen.shows(&ended, &Unsteady::new()),
             false => ended.code == seen.code,
         };
         let (root, untracked) = (bench.project.root.clone(), self.checkout.left_out().to_vec());
-        let is_small = move |path: &String| {
-            let mut sizes = walkdir::WalkDir::new(root.join(path))
-                .into_iter()
-                .flatten()
-                .flat_map(|file| file.metadata());
-            sizes
-                .try_fold(0, |sum, file| {
-                    Some(sum + file.len().max(4096)).filter(|sum| *sum <= MAX_BYTES)
-                })
-                .is_some()
-        };
-        let (small, large): (Vec<_>, Vec<_>) =
-            blocking(move || Ok(untracked.into_iter().partition(is_small))).await?;
-        // If the base fails too, it is worth repairing whatever the user has edited since.
-        let changed = if by_output { Vec::new() } else { uncommitted(bench).await? };
+        let surveyed = blocking(move || {
+            let survey = |path: String| (is_small(&root, &path), is_rooted(&root, &path), path);
+            Ok(untracked.into_iter().map(survey).collect::<Vec<_>>())
+        });
+        let clues = format!("{} {}", self.command.join(" "), fresh.output);
+        let (mut small, mut large) = (Vec::new(), Vec::new());
+        for (is_small, is_rooted, path) in surveyed.await? {
+            match (is_small, is_rooted) {
+                _ if self.target.own_tests().contains(&path) => {}
+                // This is no case for an experiment, which would run or rebuild the user's own build.
+                (_, true) if !fresh.code.passed() && words(&clues).contains(file_name(&path)) => {
+                    return Ok(Some(Difference::Rooted(path).cause()));
+                }
+                (true, true) => small.push(Difference::Rooted(path)),
+                (true, false) => small.push(Difference::Untracked(path)),
+                (false, _) => large.push(path),
+            }
+        }
+        let changed = uncommitted(bench).await?;
         let variables = inherited().filter(|(name, _)| {
             !self.checkout.variables.contains_key(name)
                 && !name.starts_with("GIT_")
@@ -83,7 +101,7 @@ impl Investigation<'_> {
                 && !(by_output && (name.contains("COLOR") || name == "COLUMNS"))
         });
         let differences: Vec<Difference> = (changed.into_iter().map(Difference::Uncommitted))
-            .chain(small.into_iter().map(Difference::Untracked))
+            .chain(small)
             .chain(variables.map(|(name, value)| Difference::Variable(name, value)))
             .collect();
         let (mut without, mut with) = (0, differences.len());
@@ -100,10 +118,14 @@ impl Investigation<'_> {
                 false => without = middle,
             }
         }
-        // A flaky command would lead the halving anywhere, so both sides must hold a second time.
-        let holds = shows(self.run_with(&differences[..with]).await?)
-            && !shows(self.run_with(&differences[..without]).await?);
-        Ok(holds.then(|| differences[without].cause()))
+        // A flaky command would lead the halving anywhere.
+        for _ in 0..CONFIRMATIONS {
+            if !shows(self.run_with(&differences[..with]).await?) {
+                return Ok(None);
+            }
+        }
+        let is_needed = !shows(self.run_with(&differences[..without]).await?);
+        Ok(is_needed.then(|| differences[without].cause()))
     }
 
     async fn run_with(&self, differences: &[Difference]) -> Result<Sighting> {
@@ -113,9 +135,9 @@ impl Investigation<'_> {
         let mut process = self.checkout.command(self.command, &self.target.folder, place);
         for difference in differences {
             match difference {
-                Difference::Uncommitted(path) | Difference::Untracked(path) => {
-                    self.checkout.borrow(path).await?
-                }
+                Difference::Uncommitted(path)
+                | Difference::Untracked(path)
+                | Difference::Rooted(path) => self.checkout.borrow(path).await?,
                 Difference::Variable(name, value) => {
                     process.command.env(name, self.checkout.moved(value));
                 }
@@ -123,4 +145,22 @@ impl Investigation<'_> {
         }
         Ok(process.run(self.mirror.bench).await?.into())
     }
+}
+
+fn is_small(root: &Path, path: &str) -> bool {
+    let files = walkdir::WalkDir::new(root.join(path)).into_iter().flatten();
+    let mut sizes = files.flat_map(|file| file.metadata()).map(|file| file.len().max(4096));
+    sizes.try_fold(0, |sum, size| Some(sum + size).filter(|sum| *sum <= MAX_BYTES)).is_some()
+}
+
+/// Whether a folder has a text file with the project's absolute path in it, as CMake's cache is.
+fn is_rooted(root: &Path, path: &str) -> bool {
+    let at_depth = |depth| walkdir::WalkDir::new(root.join(path)).min_depth(depth).max_depth(depth);
+    let files = (1..=3)
+        .flat_map(at_depth)
+        .flatten()
+        .filter(|file| file.metadata().is_ok_and(|file| file.is_file() && file.len() <= 1 << 20));
+    let mut texts =
+        files.take(SEARCHED_FILES).flat_map(|file| std::fs::read_to_string(file.path()));
+    texts.any(|text| text.contains(&*root.to_string_lossy()))
 }

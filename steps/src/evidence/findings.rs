@@ -44,6 +44,12 @@ impl Rate {
         (LUCK.ln() / (1.0 - self.at_least()).ln()).ceil() as usize
     }
 
+    /// How many passes in a row make it likely, though not proven, that a commit lacks the failure.
+    pub(super) fn passes_to_expect_a_failure(self) -> usize {
+        let rate = self.failures as f64 / (self.runs + 1) as f64;
+        (0.02_f64.ln() / (1.0 - rate).ln()).ceil() as usize
+    }
+
     /// The lower end of Wilson's interval: the true rate is all but surely above it.
     fn at_least(self) -> f64 {
         let runs = self.runs.max(1) as f64;

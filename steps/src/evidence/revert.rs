@@ -1,5 +1,6 @@
 //! Undoes one commit on top of another, keeping the tests as they are. It all happens in memory.
 
+use super::is_prose;
 use crate::git::{Git2, Objects, short};
 use crate::proof::{Judge, mix};
 
@@ -48,10 +49,4 @@ pub(crate) fn revert(
         true => Err(format!("{} changed only tests, and tests are not reverted", short(culprit))),
         false => Ok(reverted),
     })
-}
-
-fn is_prose(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path).to_uppercase();
-    [".MD", ".RST", ".ADOC"].iter().any(|end| name.ends_with(end))
-        || ["CHANGELOG", "CHANGES", "NEWS"].contains(&name.trim_end_matches(".TXT"))
 }

@@ -13,6 +13,7 @@ use crate::bench::Bench;
 use crate::doctor::{Check, Health};
 use crate::error::Result;
 use crate::git::{Git, Objects, short};
+use crate::proof::Judge;
 use crate::{Project, Target, target};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(300);
@@ -33,7 +34,14 @@ pub(crate) async fn agreed_base(
     // In a run this is a wait, so nothing is lost and the run goes on once it is put right.
     let unready = |why: String| StepError::poll("checkout", why, Timestamp::now() + LOOK_AGAIN);
     let follows = is_named && project.settings.forge.follow_remote;
-    let edited = if follows { Vec::new() } else { target::uncommitted(&bench).await? };
+    let mut edited = if follows { Vec::new() } else { target::uncommitted(&bench).await? };
+    // A new test is taken along, and the configuration is read from the user's folder anyway.
+    let judge = Judge::new(project, &Target::default())?;
+    edited.retain(|path| {
+        let text = || std::fs::read_to_string(project.root.join(path)).unwrap_or_default();
+        let has_tests = judge.is_test(path) || (path.ends_with(".rs") && text().contains("test]"));
+        !has_tests && path != "mendloop.toml"
+    });
     if let Some(first) = edited.first() {
         let more = if edited.len() > 1 {
             format!(" and {} more", edited.len() - 1)

@@ -13,4 +13,5 @@ pub(crate) use mirror::Mirror;
 pub(crate) use objects::{AUTHOR, Change, Git2, Objects, short};
 pub(crate) use own_tests::OwnTests;
 pub(crate) use program::Git;
+pub(crate) use transplant::edits;
 pub(crate) use work::{Published, Work};

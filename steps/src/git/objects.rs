@@ -103,10 +103,29 @@ impl Objects {
     }
 
     pub(crate) fn changes(&self, from: &str, to: &str) -> Git2<Vec<Change>> {
+        self.changes_since(Some(&self.commit(from)?.tree()?), to)
+    }
+
+    /// Every file of a commit, as an addition.
+    pub(crate) fn files(&self, commit: &str) -> Git2<Vec<Change>> {
+        self.changes_since(None, commit)
+    }
+
+    /// The files that were moved or renamed, by their old and new paths.
+    pub(crate) fn moves(&self, from: &str, to: &str) -> Git2<Vec<(String, String)>> {
+        let (from, to) = (self.commit(from)?.tree()?, self.commit(to)?.tree()?);
+        let mut diff = self.0.diff_tree_to_tree(Some(&from), Some(&to), None)?;
+        diff.find_similar(Some(git2::DiffFindOptions::new().renames(true)))?;
+        let path = |file: git2::DiffFile| Some(file.path()?.to_str()?.to_owned());
+        let renamed = diff.deltas().filter(|delta| delta.status() == git2::Delta::Renamed);
+        Ok(renamed.filter_map(|delta| path(delta.old_file()).zip(path(delta.new_file()))).collect())
+    }
+
+    fn changes_since(&self, from: Option<&git2::Tree>, to: &str) -> Git2<Vec<Change>> {
         let mut options = git2::DiffOptions::new();
         options.include_typechange(true);
-        let (from, to) = (self.commit(from)?.tree()?, self.commit(to)?.tree()?);
-        let diff = self.0.diff_tree_to_tree(Some(&from), Some(&to), Some(&mut options))?;
+        let to = self.commit(to)?.tree()?;
+        let diff = self.0.diff_tree_to_tree(from, Some(&to), Some(&mut options))?;
         let entry =
             |file: git2::DiffFile| file.exists().then(|| (file.id(), u32::from(file.mode())));
         let change = |delta: git2::DiffDelta| {

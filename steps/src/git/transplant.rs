@@ -25,10 +25,9 @@ impl Objects {
                 }
                 _ => change.new,
             };
-            made.push(change.between(present, new));
+            made.extend((present != new).then(|| change.between(present, new)));
         }
-        let commit = self.derive(onto, &made, message)?;
-        Ok(if self.same_tree(onto, &commit)? { onto.to_owned() } else { commit })
+        if made.is_empty() { Ok(onto.to_owned()) } else { self.derive(onto, &made, message) }
     }
 }
 

@@ -16,7 +16,8 @@ use crate::{Project, Sighting, Target};
 pub(super) struct Evidence(pub(super) Arc<Project>);
 
 /// Reruns the failing command on fresh checkouts, and bisects. The output has `reproduced`,
-/// `flaky`, `runs`, `failures`, `base` (a run's `code` and `output`), `check` and `bisection`.
+/// `flaky`, `runs`, `failures`, `base` (a run's `code` and `output`), `check`, `scripts` (the text of
+/// the reproduction) and `bisection`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {

@@ -81,8 +81,11 @@ impl Step for Intake {
             text: settings.text.as_deref().unwrap_or_default(),
             base: Some(&target.base),
         };
+        let mut memory = question.recall(context.store()).await?;
+        // Whoever asks for repeats knows that it is flaky, and wants it looked into all the same.
+        memory.flaky.take_if(|_| target.repeat.is_some());
         Conclusion::done(&Output {
-            memory: question.recall(context.store()).await?,
+            memory,
             failure: match &command_line {
                 Some(line) if incident.sampled.is_empty() => format!("{line} fails"),
                 _ => incident.title.clone(),

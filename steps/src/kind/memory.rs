@@ -8,6 +8,8 @@ use mendloop_state::{Artifact, Lesson, RunSummary, Table, Timestamp};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::bench::Bench;
+use crate::checkout::end_trials;
 use crate::error::Result;
 use crate::{Project, memory};
 
@@ -64,6 +66,8 @@ pub(super) struct Learned {
 
 impl Learned {
     pub(super) async fn store(self, project: &Project, context: &Context) -> Result<Lesson> {
+        // A lesson is stored when the pull request opens, and however the run ends.
+        end_trials(&Bench::of_step(project, context)).await;
         let (store, run, now) = (context.store(), context.run(), Timestamp::now());
         let clean = |text: Option<String>| {
             let text = text.filter(|text| !text.trim().is_empty())?;

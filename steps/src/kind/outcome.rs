@@ -105,7 +105,9 @@ impl Step for Outcome {
             }
         }
         if ticket.is_open() {
-            let summary = how_to_merge(&self.0, &ticket, &self.0.redactor.redact(&remark));
+            let remark = self.0.redactor.redact(&remark);
+            let summary =
+                how_to_merge(&self.0, &ticket, &remark, &in_the_way(&mirror, &work).await?);
             return Ok(Conclusion::wait("merge", summary, Awaited::Poll(Timestamp::now() + POLL)));
         }
 
@@ -246,7 +248,24 @@ async fn reason(forge: &dyn Forge, ticket: &Ticket) -> Result<String> {
     Ok("closed without a reason".into())
 }
 
-fn how_to_merge(project: &Project, ticket: &Ticket, remark: &str) -> String {
+/// The user's uncommitted tests that the pull request has too. Git will not merge over them.
+async fn in_the_way(mirror: &Mirror<'_>, work: &Work) -> Result<Vec<String>> {
+    let Some(Published { aimed, .. }) = work.published.clone().filter(|it| it.aimed != it.base)
+    else {
+        return Ok(Vec::new());
+    };
+    let tests = mirror.objects(move |objects| match objects.find(&aimed)? {
+        Some(id) if objects.is_ours(id)? => objects.changes(&format!("{aimed}^"), &aimed),
+        _ => Ok(Vec::new()),
+    });
+    Ok(tests.await?.into_iter().map(|change| change.path).collect())
+}
+
+fn how_to_merge(project: &Project, ticket: &Ticket, remark: &str, own: &[String]) -> String {
+    let stash = match shlex::try_join(own.iter().map(String::as_str)) {
+        Ok(paths) if !own.is_empty() => format!("git stash -u -- {paths} && "),
+        _ => String::new(),
+    };
     let pull = ticket.pull.clone().unwrap_or_default();
     let (branch, into) = (&pull.branch, shlex::try_quote(&pull.into).unwrap_or_default());
     let draft = if pull.draft { " as a draft, because its evidence is weaker" } else { "" };
@@ -254,7 +273,7 @@ fn how_to_merge(project: &Project, ticket: &Ticket, remark: &str) -> String {
         format!("Pull request #{} is open{draft}: {}\n{remark}", ticket.number, ticket.url);
     let ways = match forge::is_local(project) {
         true => format!(
-            "  See the fix:  git diff {into}...{branch}\n  Merge it:     git switch {into} && git merge {branch}\n  Drop it:      git branch -D {branch}\nThen"
+            "  See the fix:  git diff {into}...{branch}\n  Merge it:     {stash}git switch {into} && git merge {branch}\n  Drop it:      git branch -D {branch}\nThen"
         ),
         false => "Merge or close it there. Then".into(),
     };

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::action::Prepared;
-use crate::agent::{AgentKind, Call, Report, Schema, builtin};
+use crate::agent::{AgentKind, Call, Report, Schema, builtin, how_to_set_up};
 use crate::bench::Bench;
 use crate::checkout::Checkout;
 use crate::error::Result;
@@ -22,7 +22,8 @@ use crate::{Project, Target};
 pub(super) struct Triage(pub(super) Arc<Project>);
 
 /// Has the agent study a failure and write a report, which code checks. The output is the report,
-/// with `mistakes`, `prepared`, `agent` and `remembered`.
+/// with `mistakes`, `prepared`, `agent`, `remembered`, and for the builtin agent `breaks_check`
+/// and `set_up`, which says how to configure a model.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
@@ -58,6 +59,8 @@ struct Output {
     prepared: Option<Prepared>,
     agent: AgentKind,
     remembered: bool,
+    breaks_check: bool,
+    set_up: String,
 }
 
 #[async_trait]
@@ -69,6 +72,7 @@ impl Step for Triage {
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let (bench, agent) = (Bench::of_step(&self.0, context), self.0.settings.agent.kind);
         let mirror = Mirror::aimed_at(&bench, &settings.target).await?;
+        let mut breaks_check = false;
         let (report, prepared, mistakes) = match (&settings.remembered, agent) {
             (Some(Remembered { report, commit }), _) => {
                 bench.say("Proposing a remembered repair, with no call to a model.");
@@ -76,9 +80,11 @@ impl Step for Triage {
                 (report, Some(commit.clone()), mistakes)
             }
             (None, AgentKind::Builtin) => {
-                let (report, prepared) =
-                    builtin::triage(&mirror, &settings.target, settings.bisection.as_ref()).await?;
-                (report, prepared, Vec::new())
+                let triage =
+                    builtin::triage(&mirror, &settings.target, settings.bisection.as_ref());
+                let found = bench.tidy(triage).await?;
+                breaks_check = found.breaks_check;
+                (found.report, found.commit, Vec::new())
             }
             (None, _) => {
                 let (report, mistakes) = bench.tidy(consult(&mirror, &settings, context)).await?;
@@ -92,7 +98,16 @@ impl Step for Triage {
             None => None,
         };
         let remembered = settings.remembered.is_some();
-        Conclusion::done(&Output { report, mistakes, prepared, agent, remembered })
+        let set_up = how_to_set_up(&self.0);
+        Conclusion::done(&Output {
+            report,
+            mistakes,
+            prepared,
+            agent,
+            remembered,
+            breaks_check,
+            set_up,
+        })
     }
 }
 
