@@ -45,6 +45,7 @@ pub(crate) struct Launch {
     pub(crate) received: Option<Value>,
     pub(crate) child: Option<RunId>,
     pub(crate) timeout: Option<Period>,
+    pub(crate) has_redo: bool,
 }
 
 /// Start a step with these settings. There is no command to end one: whatever is running, and
@@ -275,6 +276,7 @@ impl Turn<'_> {
             received: state.instance.received.clone(),
             child: state.instance.child.clone(),
             timeout: self.run.plan(step).timeout,
+            has_redo: self.run.plan(step).redo.is_some_and(|redo| state.redos < redo.times),
         };
         self.commands.push(Command { launch, settings });
     }

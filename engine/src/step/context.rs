@@ -53,6 +53,11 @@ impl Context {
         self.launch.attempt
     }
 
+    /// Whether the step's `redo` has a turn left.
+    pub fn has_redo(&self) -> bool {
+        self.launch.has_redo
+    }
+
     /// The answer to this step's last wait for a decision.
     pub fn decision(&self) -> Option<&Decision> {
         self.launch.decision.as_ref()

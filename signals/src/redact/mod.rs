@@ -69,6 +69,15 @@ impl Redactor {
         self.configured.is_in(bytes)
     }
 
+    /// Where `bytes` hold what is surely a secret: a configured one, a token of a known format or a
+    /// private key. A value that only follows a name such as `password` is a guess, and is left out.
+    pub fn certain(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut spans = Vec::new();
+        patterns::find_issued(bytes, &mut spans);
+        self.configured.find(bytes, &mut spans);
+        spans.into_iter().map(|span| span.secret).collect()
+    }
+
     /// Redacts every string and key, and hides whole values under keys such as `password`.
     pub fn redact_json(&self, value: &mut Value) {
         match value {

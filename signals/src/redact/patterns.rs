@@ -17,6 +17,9 @@ const PASSWORD: &str = r"(?:(?i:pass(?:word|wd|phrase|code)(?:[_-]?(?:hash|confi
 const TOKEN: &str = r"(?:(?i:token|credentials?|sess(?:ion)?id|session[_-]?key|x-(?:amz|goog)-signature|jwt|[_-]auth|(?:api|secret|access) key(?: provided)?)|\b(?:auth|pass))";
 const HEADER: &str = r"(?i:authorization|cookie)";
 const ASSIGN: &str = r#"(?:\\*["'])?\]?[ \t]*(?:=>|:=|[:=]|%3[Dd])[ \t]*"#;
+const WEBHOOK: &str =
+    r"(?:hooks\.slack\.com/services/\w+/\w+|discord(?:app)?\.com/api/webhooks/[0-9]+)/[\w-]+";
+const PRIVATE_KEY: &str = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----";
 
 const ISSUED: &[&str] = &[
     r"gh[pousr]_[A-Za-z0-9]{20,}",
@@ -72,22 +75,35 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         (Kind::Flag, format!(r#"{flag}(?:[ \t]+|["'], ?)"#)),
         (Kind::Header, format!("{HEADER}{ASSIGN}")),
         (Kind::Url, r#"://(?:[^\s/:"]*:(?:[^\s/"]+|[0-9]*[^\s/"0-9][^\s"@]*)|[\w-]{20,})@"#.into()),
-        (Kind::After(b' '), r"\b(?i:bearer) +(?:[\w.~+/-]{20,}|[\w.~+/-]{7,}[0-9][\w.~+/-]*)=*".into()),
+        (
+            Kind::After(b' '),
+            r"\b(?i:bearer) +(?:[\w.~+/-]{20,}|[\w.~+/-]{7,}[0-9][\w.~+/-]*)=*".into(),
+        ),
         (Kind::After(b'='), r"[?&](?i:key|sig|signature|code)=[\w%.~+/-]{16,}".into()),
         (Kind::After(b'>'), r"<(?i:password|secret|token|api_?key)>[^<\s]+".into()),
-        (Kind::After(b':'), r#"[ "'](?:-u|--user)(?:[ =]|["'], ?)["']?[\w.@-]*[A-Za-z][\w.@-]*:[^\s"':]+"#.into()),
+        (
+            Kind::After(b':'),
+            r#"[ "'](?:-u|--user)(?:[ =]|["'], ?)["']?[\w.@-]*[A-Za-z][\w.@-]*:[^\s"':]+"#.into(),
+        ),
         (Kind::After(b'\''), r"(?:PASSWORD|(?i:identified by)) '[^'\n]+".into()),
-        (Kind::After(b'/'), r"(?:hooks\.slack\.com/services/\w+/\w+|discord(?:app)?\.com/api/webhooks/[0-9]+)/[\w-]+".into()),
+        (Kind::After(b'/'), WEBHOOK.into()),
         // Oracle's `user/password@host`.
         (Kind::After(b'/'), r"jdbc:oracle:\w+:[\w$#]+/[^\s@/]+".into()),
         // Go's `user:password@tcp(host)/db`.
         (Kind::Dsn, r"[\w-]:[^\s:@]+@(?:tcp|unix)\(".into()),
-        (Kind::Flag, r"\b(?:mysql|mysqldump|mariadb)(?: +-[\w=.-]+(?: [\w.]+)?){0,6} +-p|\bsshpass +-p *".into()),
+        (
+            Kind::Flag,
+            r"\b(?:mysql|mysqldump|mariadb)(?: +-[\w=.-]+(?: [\w.]+)?){0,6} +-p|\bsshpass +-p *"
+                .into(),
+        ),
         // A pair in a list, and an entry of a container's environment.
         (Kind::Quoted, format!(r#"\(b?["'][\w-]*(?:{PASSWORD}|{HEADER}|(?i:token))["'], ?"#)),
-        (Kind::Quoted, format!(r#""[Nn]ame": ?"[\w-]*(?:{PASSWORD}|{TOKEN}|{HEADER})", ?"[Vv]alue": ?"#)),
+        (
+            Kind::Quoted,
+            format!(r#""[Nn]ame": ?"[\w-]*(?:{PASSWORD}|{TOKEN}|{HEADER})", ?"[Vv]alue": ?"#),
+        ),
         (Kind::ServiceKey, r"[A-Z]_KEY=[\w+/=-]{20,}".into()),
-        (Kind::PrivateKey, r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----".into()),
+        (Kind::PrivateKey, PRIVATE_KEY.into()),
     ]
     .into_iter()
     .unzip();
@@ -128,6 +144,19 @@ pub(super) fn find(text: &[u8], key: &mut KeyBlock, spans: &mut Vec<Span>) {
         at = at.max(secret.end);
         if !secret.is_empty() && &text[secret.clone()] != REDACTED.as_bytes() {
             spans.push(Span { context: found.start(), secret });
+        }
+    }
+}
+
+/// Only the secrets that their own form gives away, wherever they stand.
+pub(super) fn find_issued(text: &[u8], spans: &mut Vec<Span>) {
+    static ALONE: LazyLock<Regex> = LazyLock::new(|| {
+        compile(&[format!(r"\b(?:{}|{WEBHOOK})", ISSUED.join("|")), PRIVATE_KEY.into()])
+    });
+    for found in ALONE.find_iter(text) {
+        match found.pattern().as_usize() {
+            0 => spans.push(Span::bare(found.range())),
+            _ => _ = KeyBlock::default().begin(text, found.range(), spans),
         }
     }
 }

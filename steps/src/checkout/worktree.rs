@@ -2,7 +2,9 @@
 //!
 //! Its `HEAD` is the repair's commit, so a person's own commits there count too.
 
+use std::collections::HashSet;
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -10,11 +12,16 @@ use serde::{Deserialize, Serialize};
 use super::{Checkout, exclusion};
 use crate::Target;
 use crate::bench::{Bench, remove_folder};
-use crate::error::{Blame, Result, if_exists};
+use crate::error::{Blame, Result, blocking, if_exists};
 use crate::git::{AUTHOR, Git, Mirror};
+use crate::proof::secrets::Written;
 
 const SLOT: &str = "work";
+/// A core file can be larger than memory. What is committed is searched again, whole.
+const READ_BYTES: u64 = 32 << 20;
 const READY: &str = "ready.json";
+/// Lists the new files that the last commit left out.
+const STRAYS: &str = "strays";
 
 /// Written last, so a worktree without it was never edited and can be made again.
 #[derive(Serialize, Deserialize)]
@@ -142,8 +149,8 @@ impl<'a> Worktree<'a> {
         .map(drop)
     }
 
-    /// New files that git does not ignore, each ending in a NUL.
-    async fn new_files(&self) -> Result<Vec<u8>> {
+    /// New files that git does not ignore, but for `strays`, each ending in a NUL.
+    async fn new_files(&self, strays: &[String]) -> Result<Vec<u8>> {
         let kept_out: Vec<String> =
             self.ready.keep_out.iter().map(|path| exclusion(path)).collect();
         let list = [
@@ -154,21 +161,118 @@ impl<'a> Worktree<'a> {
             "--exclude=__pycache__/",
             "--exclude=node_modules/",
         ];
-        self.git()
-            .pipe(
-                &list.into_iter().chain(kept_out.iter().map(String::as_str)).collect::<Vec<_>>(),
-                Vec::new(),
-            )
+        let list: Vec<&str> = list.into_iter().chain(kept_out.iter().map(String::as_str)).collect();
+        let listed = self.git().pipe(&list, Vec::new()).await?;
+        let strays: HashSet<&str> = strays.iter().map(String::as_str).collect();
+        let is_stray =
+            |path: &[u8]| strays.contains(String::from_utf8_lossy(path).trim_end_matches('\0'));
+        Ok(listed
+            .split_inclusive(|byte| *byte == 0)
+            .filter(|path| !is_stray(path))
+            .flatten()
+            .copied()
+            .collect())
+    }
+
+    /// The paths that `parent` lacks, and every file that differs from it, as it stands.
+    pub(crate) async fn written(&self, parent: &str) -> Result<(Vec<String>, Vec<Written>)> {
+        let git = self.git();
+        let differing = |filter| {
+            [
+                "diff",
+                "--no-ext-diff",
+                "--no-textconv",
+                "--no-renames",
+                "--name-only",
+                "-z",
+                filter,
+                parent,
+            ]
+        };
+        let mut new = git.paths(&differing("--diff-filter=A")).await?;
+        let untracked = self.new_files(&[]).await?;
+        new.extend(String::from_utf8_lossy(&untracked).split_terminator('\0').map(String::from));
+        let changed = git.paths(&differing("--diff-filter=ad")).await?;
+        let written = self.read(changed.into_iter().chain(new.clone()).collect()).await?;
+        Ok((new, written))
+    }
+
+    /// Those of the paths that are plain files. A link is not followed.
+    pub(crate) async fn read(&self, paths: Vec<String>) -> Result<Vec<Written>> {
+        let root = self.root().to_owned();
+        blocking(move || {
+            let is_file =
+                |path: &String| root.join(path).symlink_metadata().is_ok_and(|it| it.is_file());
+            let read = |path: String| {
+                let file = root.join(&path);
+                let mut bytes = Vec::new();
+                fs::File::open(&file)
+                    .and_then(|it| it.take(READ_BYTES).read_to_end(&mut bytes))
+                    .at(&file)?;
+                Ok(Written { path, bytes })
+            };
+            paths.into_iter().filter(is_file).map(read).collect()
+        })
+        .await
+    }
+
+    /// The new files that are in the worktree and were left out of its commit.
+    pub(crate) fn strays(&self) -> Result<Vec<String>> {
+        let listed = if_exists(fs::read_to_string(self.slot.join(STRAYS))).at(&self.slot)?;
+        Ok(listed.unwrap_or_default().split_terminator('\0').map(String::from).collect())
+    }
+
+    /// Keeps these files out of the commits that follow.
+    pub(crate) fn leave_out(&self, strays: &[String]) -> Result<()> {
+        let listed: String = strays.iter().flat_map(|path| [path, "\0"]).collect();
+        fs::write(self.slot.join(STRAYS), listed).at(&self.slot)
+    }
+
+    /// A commit in the place of `commit` that also has these files. It is on no branch.
+    pub(crate) async fn amended(
+        &self,
+        commit: &str,
+        base: &str,
+        files: &[String],
+    ) -> Result<String> {
+        let index = self.slot.join("index");
+        if_exists(fs::remove_file(index.with_extension("lock"))).at(&index)?;
+        let git = self.git().with_variable("GIT_INDEX_FILE", index);
+        git.run(&["read-tree", commit]).await?;
+        let paths = files.iter().flat_map(|path| [path, "\0"]).collect::<String>().into_bytes();
+        git.pipe(&["update-index", "--add", "--remove", "-z", "--stdin"], paths).await?;
+        let tree = git.run(&["write-tree"]).await?;
+        let commits = [commit, base].map(str::to_owned);
+        self.mirror
+            .objects(move |objects| match objects.commit(&commits[0])? {
+                _ if commits[0] == commits[1] => {
+                    objects.commit_tree(&commits[1], &tree, "Add new files")
+                }
+                old => objects.commit_tree(
+                    &old.parent_id(0)?.to_string(),
+                    &tree,
+                    &String::from_utf8_lossy(old.message_bytes()),
+                ),
+            })
             .await
+    }
+
+    /// Makes an [amended](Self::amended) commit the repair's.
+    pub(crate) async fn adopt(&self, commit: &str) -> Result<()> {
+        self.git().run(&["update-ref", &backup_ref(self.mirror.bench), commit]).await?;
+        self.git().run(&["reset", "--quiet", "--mixed", commit]).await.map(drop)
     }
 
     /// Commits the files as they stand on `parent`, in place of any commits that the agent made.
     pub(crate) async fn commit(&self, parent: &str, message: &str) -> Result<String> {
         let git = self.git();
+        let strays = self.strays()?;
         git.run(&["add", "--update"]).await?;
-        git.pipe(&["update-index", "--add", "-z", "--stdin"], self.new_files().await?).await?;
-        if !self.ready.keep_out.is_empty() {
-            let paths = self.ready.keep_out.join("\0").into_bytes();
+        git.pipe(&["update-index", "--add", "-z", "--stdin"], self.new_files(&strays).await?)
+            .await?;
+        let left_out = [&self.ready.keep_out[..], &strays].concat();
+        if !left_out.is_empty() {
+            let paths = left_out.join("\0").into_bytes();
             git.pipe(
                 &["reset", "--quiet", parent, "--pathspec-from-file=-", "--pathspec-file-nul"],
                 paths,
@@ -218,7 +322,7 @@ impl<'a> Worktree<'a> {
 
     pub(crate) async fn has_unsaved_edits(&self) -> Result<bool> {
         let changed = self.git().run(&["status", "--porcelain", "--untracked-files=no"]).await?;
-        Ok(!changed.is_empty() || !self.new_files().await?.is_empty())
+        Ok(!changed.is_empty() || !self.new_files(&self.strays()?).await?.is_empty())
     }
 
     pub(crate) async fn remove(self) -> Result<()> {

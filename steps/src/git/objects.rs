@@ -24,6 +24,10 @@ pub(crate) struct Change {
 }
 
 impl Change {
+    pub(crate) fn new(path: &str, old: Option<Entry>, new: Option<Entry>) -> Self {
+        Self { path: path.to_owned(), raw_path: path.into(), old, new }
+    }
+
     /// The same path, ending up as `new`.
     pub(crate) fn to(&self, new: Option<Entry>) -> Self {
         Self { new, ..self.clone() }

@@ -9,6 +9,7 @@ use super::{Mirror, short};
 use crate::Target;
 use crate::checkout::Worktree;
 use crate::error::Result;
+use crate::proof::secrets;
 
 /// Only the holder of the run's claim reads or writes it.
 #[derive(Default, Serialize, Deserialize)]
@@ -93,6 +94,7 @@ impl Work {
         let mut bundle = None;
         if commit != base
             && !mirror.bench.project.redactor.holds_configured(&mirror.patch(base, commit).await?)
+            && secrets::in_commits(mirror, base, commit).await?.is_none()
         {
             let create = ["bundle", "create", "--quiet", "-", &name, &format!("^{base}")];
             bundle = Some(context.store().put_bytes(git.pipe(&create, Vec::new()).await?).await?);

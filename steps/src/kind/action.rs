@@ -13,6 +13,7 @@ use crate::bench::Bench;
 use crate::checkout::Worktree;
 use crate::error::{Blame, Result};
 use crate::git::{Mirror, Objects, Work, short};
+use crate::proof::{Judge, Notes, secrets, strays};
 use crate::{Project, Target, forge};
 
 /// The slot that a run holds from its action to its proof.
@@ -158,8 +159,19 @@ impl Step for Action {
             None => settings.message,
         };
         let message = forge::defuse(&self.0.redactor.redact(&message));
-        let commit = worktree.commit(&checkpoint.parent, &message).await?;
-        if let Some(account) = account.filter(|_| commit == target.base) {
+        let is_prepared = checkpoint.stage == Stage::Edited { prepared: true };
+        let mut notes = Notes::load(context).await?;
+        let proposed = notes.proposed.clone().filter(|_| !is_prepared);
+        notes.withheld = sift(&mirror, &worktree, &target, &checkpoint.parent, proposed).await?;
+        let commit = match notes.withheld {
+            Some(_) => worktree.head().await?,
+            None => worktree.commit(&checkpoint.parent, &message).await?,
+        };
+        notes.by_agent = (!is_prepared).then(|| commit.clone());
+        notes.save(context).await?;
+        let did_nothing =
+            commit == target.base && notes.withheld.is_none() && worktree.strays()?.is_empty();
+        if let Some(account) = account.filter(|_| did_nothing) {
             let why = format!("the commit changes nothing, and the agent says: {account}");
             return Err(gave_up(why, context));
         }
@@ -174,10 +186,34 @@ impl Step for Action {
             branch: settings.branch,
             worktree: worktree.root().display().to_string(),
             bundle: work.bundle(),
-            prepared: checkpoint.stage == Stage::Edited { prepared: true },
+            prepared: is_prepared,
             can_vary,
         })
     }
+}
+
+/// Leaves stray files out of the next commit. Says why there can be none, if the rest holds a secret.
+async fn sift(
+    mirror: &Mirror<'_>,
+    worktree: &Worktree<'_>,
+    target: &Target,
+    parent: &str,
+    proposed: Option<Vec<String>>,
+) -> Result<Option<String>> {
+    let (new, mut written) = worktree.written(parent).await?;
+    let judge = Judge::new(mirror.bench.project, target)?;
+    let parent = parent.to_owned();
+    let sifted = mirror.objects(move |objects| {
+        let left_out = match proposed {
+            Some(proposed) => strays(objects, &judge, &parent, &proposed, &new, &written)?,
+            None => Vec::new(),
+        };
+        written.retain(|file| !left_out.contains(&file.path));
+        Ok((left_out, written))
+    });
+    let (left_out, kept) = sifted.await?;
+    worktree.leave_out(&left_out)?;
+    secrets::in_files(mirror, &target.base, kept).await
 }
 
 /// What follows `GIVE UP:` at the start of a line, which is how the prompt says to.
@@ -206,9 +242,9 @@ impl Prepared {
         context: &Context,
     ) -> Result<Self> {
         let patch = mirror.patch(base, &commit).await?;
-        Ok(match mirror.bench.project.redactor.holds_configured(&patch) {
-            true => Self::Commit(commit),
-            false => Self::Patch(context.store().put_bytes(patch).await?),
+        Ok(match mirror.bench.project.redactor.certain(&patch).is_empty() {
+            true => Self::Patch(context.store().put_bytes(patch).await?),
+            false => Self::Commit(commit),
         })
     }
 

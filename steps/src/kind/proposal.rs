@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::{Report, WRITE};
 use crate::error::Result;
-use crate::proof::Judge;
+use crate::proof::{Judge, Notes};
 use crate::{Project, Target, incident};
 
 pub(super) struct Proposal(pub(super) Arc<Project>);
@@ -56,6 +56,7 @@ impl Step for Proposal {
         context: &Context,
     ) -> Result<Conclusion> {
         let (judge, paths) = (Judge::new(&self.0, &target)?, report.paths());
+        Notes::propose(context, &paths).await?;
         report.scopes.extend(scopes.into_iter().chain([WRITE.into()]));
         report.scopes.sort();
         report.scopes.dedup();

@@ -15,6 +15,7 @@ use crate::bench::Bench;
 use crate::error::Result;
 use crate::forge::{self, Branches, Forge, Pull, Pulls, State, Ticket};
 use crate::git::{Mirror, Published, Work};
+use crate::proof::secrets;
 use crate::{Project, Target};
 
 /// Held from counting the open pull requests to opening one.
@@ -74,13 +75,10 @@ impl Step for PullRequest {
         let mirror = Mirror::aimed_at(&bench, &target).await?;
         let base = work.aim(&mirror, &target).await?.head().to_owned();
         work.restore(&mirror, context).await?;
-        let patch = mirror.patch(&base, &commit).await?;
-        if self.0.redactor.holds_configured(&patch) {
-            return Err(StepError::fatal(
-                "the patch holds a configured secret, so it is not pushed",
-            ));
+        if let Some(why) = secrets::in_commits(&mirror, &base, &commit).await? {
+            return Err(StepError::fatal(format!("nothing is pushed, because {why}")));
         }
-        let patch_id = mirror.patch_id(patch).await?;
+        let patch_id = mirror.patch_id(mirror.patch(&base, &commit).await?).await?;
         let pull = Pull { draft, issue, branch, into: target.branch, base, commit, patch_id };
         let wanted = Ticket {
             pull: Some(pull.clone()),

@@ -14,10 +14,11 @@ use crate::checkout::Worktree;
 use crate::error::Result;
 use crate::git::{Mirror, Work};
 use crate::process::Capture;
-use crate::proof::prove;
+use crate::proof::{Examiner, Notes, Reviewed, refusal};
 use crate::{Project, Target, Verification};
 
 const SHOWN_DIFF_BYTES: usize = 32 << 10;
+const MEND_THE_CAUSE: &str = "Mend the cause instead. If these lines are the right fix, keep them and say why: a person will be shown them.";
 
 pub(super) struct Verify(pub(super) Arc<Project>);
 
@@ -57,6 +58,9 @@ impl Step for Verify {
         settings.target = work.aim(&mirror, &settings.target).await?;
         work.restore(&mirror, context).await?;
         let worktree = Worktree::find(&mirror)?;
+        let mut notes = Notes::load(context).await?;
+        let may_redo = settings.redo.unwrap_or(true);
+        let stop = |why: String| unproven(why, context, worktree.as_ref());
         // Once saved, the commit stays: a review is of what was shown, whatever the worktree holds now.
         let verification = match context.checkpoint()? {
             Some(saved) => saved,
@@ -64,33 +68,59 @@ impl Step for Verify {
                 context
                     .take_slot(BUILDING, self.0.settings.budget.building, Hold::WhileActive)
                     .await?;
-                let (base, commit) = (
-                    &settings.target.base,
-                    commit_to_verify(&mirror, worktree.as_ref(), &settings).await?,
-                );
-                let patch = mirror.patch(base, &commit).await?;
-                if let Some((outcome, why)) = refusal(&mirror, base, &commit, &patch).await? {
+                let commit = commit_to_verify(&mirror, worktree.as_ref(), &settings).await?;
+                let withheld = notes.withheld.clone().filter(|_| commit == settings.commit);
+                if let Some((outcome, why)) =
+                    refusal(&mirror, &settings.target.base, &commit, withheld).await?
+                {
+                    let stop = Stop { outcome: outcome.into(), ..stop(why) };
                     return Ok(Conclusion::Stop {
-                        stop: Stop {
-                            outcome: outcome.into(),
-                            ..unproven(why, context, worktree.as_ref())
-                        },
+                        stop,
                         output: serde_json::Value::Null,
-                        redo: settings.redo.unwrap_or(true),
+                        redo: may_redo,
                     });
                 }
-                if work.last.as_ref().is_none_or(|last| last.commit != commit) {
-                    work.keep(&mirror, context, base, &commit).await?;
+                let examiner = Examiner {
+                    mirror: &mirror,
+                    target: &settings.target,
+                    files: &settings.files,
+                    context,
+                };
+                let is_agent_s = notes.by_agent.as_ref() == Some(&commit);
+                let verification =
+                    bench.tidy(examiner.examine(&commit, worktree.as_ref(), is_agent_s)).await?;
+                if work.last.as_ref().is_none_or(|last| last.commit != verification.commit) {
+                    work.keep(&mirror, context, &settings.target.base, &verification.commit)
+                        .await?;
                 }
-                let mut verification =
-                    bench.tidy(prove(&mirror, &settings.target, &commit, &settings.files)).await?;
-                verification.patch = Some(context.store().put_bytes(patch).await?);
+                let is_doubted = verification.proof.is_some()
+                    && verification.concerns.is_empty()
+                    && !verification.doubts.is_empty();
+                if is_doubted
+                    && is_agent_s
+                    && may_redo
+                    && context.has_redo()
+                    && notes.doubted_by.is_none()
+                {
+                    notes.doubted_by = Some(context.key());
+                    notes.save(context).await?;
+                }
                 context.save(&verification).await?;
                 verification
             }
         };
-        let review = context.decision();
-        if verification.unproven.is_none() {
+        let is_sent_back =
+            notes.doubted_by == Some(context.key()) && !verification.doubts.is_empty();
+        if let Some(decision) = context.decision().filter(|decision| decision.approved) {
+            let changes = verification.judge_changes.clone();
+            notes.reviewed.push(Reviewed { changes, decision: decision.clone() });
+            notes.save(context).await?;
+        }
+        let earlier = notes
+            .approval_of(&verification.judge_changes)
+            .filter(|_| !verification.concerns.is_empty());
+        let review = context.decision().or(earlier);
+        if verification.unproven.is_none() && !is_sent_back {
             context.free_slot(BUILDING).await?;
         }
         let output = serde_json::to_value(Output {
@@ -99,57 +129,27 @@ impl Step for Verify {
             bundle: work.bundle(),
         })?;
         Ok(match (&verification.unproven, review) {
-            (Some(why), _) => {
-                let stop = unproven(why.clone(), context, worktree.as_ref());
-                Conclusion::Stop {
-                    stop,
-                    output,
-                    redo: verification.fixable && settings.redo.unwrap_or(true),
-                }
+            (Some(why), _) => Conclusion::Stop {
+                stop: stop(why.clone()),
+                output,
+                redo: verification.fixable && may_redo,
+            },
+            (None, _) if is_sent_back => {
+                let doubts = verification.doubts.iter().map(ToString::to_string);
+                let unmet = doubts.chain([MEND_THE_CAUSE.to_owned()]).collect();
+                Conclusion::Stop { stop: Stop { unmet, ..stop(String::new()) }, output, redo: true }
             }
             (None, Some(decision)) if !decision.approved => {
                 Conclusion::Stop { stop: Conclusion::rejection(decision), output, redo: false }
             }
             (None, None) if !verification.concerns.is_empty() => {
                 let on = Awaited::Decision { subject: verification.commit.clone() };
-                Conclusion::Wait {
-                    wait: Wait {
-                        what: "review".into(),
-                        summary: for_review(&mirror, &verification).await?,
-                        on,
-                    },
-                    output,
-                }
+                let summary = for_review(&mirror, &verification).await?;
+                Conclusion::Wait { wait: Wait { what: "review".into(), summary, on }, output }
             }
             (None, _) => Conclusion::Done(output),
         })
     }
-}
-
-/// The outcome and the reason, if the patch is not even to be tried.
-async fn refusal(
-    mirror: &Mirror<'_>,
-    base: &str,
-    commit: &str,
-    patch: &[u8],
-) -> Result<Option<(&'static str, String)>> {
-    let project = mirror.bench.project;
-    if project.redactor.holds_configured(patch) {
-        return Ok(Some((
-            "unproven",
-            "the patch holds a configured secret, and was not stored".into(),
-        )));
-    }
-    let (base, commit, budget) = (base.to_owned(), commit.to_owned(), &project.settings.budget);
-    let (files, lines) = mirror.objects(move |objects| objects.size(&base, &commit)).await?;
-    let mut sizes =
-        [("files", files, budget.patch_files), ("lines", lines, budget.patch_lines)].into_iter();
-    Ok(sizes.find(|(_, size, limit)| size > limit).map(|(unit, size, limit)| {
-        (
-            "over-budget",
-            format!("the patch changes {size} {unit}, and `budget.patch_{unit}` allows {limit}"),
-        )
-    }))
 }
 
 async fn commit_to_verify(
@@ -194,7 +194,13 @@ async fn for_review(mirror: &Mirror<'_>, verification: &Verification) -> Result<
     let set_aside = verification.changed.iter().filter_map(|file| {
         Some(format!("  {} ({}; {})", file.path, file.how, file.set_aside.as_ref()?))
     });
-    let lines: Vec<String> = verification.concerns.iter().cloned().chain(set_aside).collect();
+    let lines: Vec<String> = verification
+        .concerns
+        .iter()
+        .cloned()
+        .chain(set_aside)
+        .chain(verification.doubts.iter().map(ToString::to_string))
+        .collect();
     let diff =
         ["diff-tree", "--patch", "--text", &verification.target.base, &verification.commit, "--"];
     let diff: Vec<&str> = diff

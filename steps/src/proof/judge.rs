@@ -1,22 +1,18 @@
 //! Which files are part of the judge, and so cannot be part of the fix that it judges.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
 use mendloop_engine::StepError;
+use regex::Regex;
 
-use super::recipes;
+use super::code::pattern;
+use super::{paths, recipes};
 use crate::checkout::Moves;
 use crate::error::Result;
 use crate::git::Mirror;
 use crate::{Project, Target};
-
-#[rustfmt::skip]
-const TESTS: &[&str] = &[
-    "**/{test,tests,__tests__,spec,specs,e2e,testdata,__snapshots__,__mocks__}/**", "{t,testing}/**",
-    "**/{test,tests}.*", "**/test_*", "**/test-*.{js,cjs,mjs,ts,sh}", "**/*[._-]{test,tests,spec}.*",
-    "**/*{Test,Tests,Spec}.{java,kt,scala,groovy,cs,php,swift}", "**/*.{snap,bats,feature}",
-];
 
 #[rustfmt::skip]
 const CONFIGURATION: &[&str] = &[
@@ -33,12 +29,14 @@ const CONFIGURATION: &[&str] = &[
     "**/{jest,vitest,vite,ava,karma,playwright,cypress,babel}.{config,conf,setup,workspace}.*",
 ];
 
+static COMPARISON: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:diff|cmp) [^|&;<(]*"));
+
 pub(crate) struct Judge {
-    tests: GlobSet,
     configuration: GlobSet,
     in_check: Vec<String>,
     in_command: Vec<String>,
     in_recipes: Vec<String>,
+    compared: Vec<String>,
 }
 
 impl Judge {
@@ -52,12 +50,16 @@ impl Judge {
             .map(|pattern| pattern.trim_start_matches("./").trim_matches('/'));
         let added = added.flat_map(|pattern| [pattern.to_owned(), format!("{pattern}/**")]);
         let scripts = target.check.iter().chain(&project.settings.repo.setup);
+        let command =
+            target.command.iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" ");
+        let compared: Vec<String> =
+            COMPARISON.find_iter(&command).map(|it| it.as_str().to_owned()).collect();
         Ok(Self {
-            tests: globs(TESTS.iter().copied().map(String::from))?,
             configuration: globs(CONFIGURATION.iter().copied().map(String::from).chain(added))?,
             in_check: named_files(scripts, project),
             in_command: named_files(target.command.iter().flatten(), project),
             in_recipes: Vec::new(),
+            compared: named_files(compared.iter(), project),
         })
     }
 
@@ -77,12 +79,13 @@ impl Judge {
     }
 
     pub(crate) fn is_test(&self, path: &str) -> bool {
-        self.tests.is_match(path)
+        paths::is_test(path)
     }
 
     /// Why a path is protected, if it is.
     pub(crate) fn protects(&self, path: &str) -> Option<&'static str> {
-        if names(&self.in_check, path) {
+        // What the failing command names too may be the program, whatever else runs it.
+        if names(&self.in_check, path) && !self.is_in_command(path) {
             Some("a script of the check")
         } else if self.is_test(path) {
             Some("a test")
@@ -91,14 +94,17 @@ impl Judge {
         }
     }
 
-    /// How the commands lead to this file, if they do. It may be the judge, or the thing judged.
-    pub(super) fn runs(&self, path: &str) -> Option<&'static str> {
-        if names(&self.in_command, path) {
-            Some("the failing command itself names")
-        } else {
-            names(&self.in_recipes, path)
-                .then_some("a recipe of the failing command or the check runs")
-        }
+    pub(super) fn compares_with(&self, path: &str) -> bool {
+        names(&self.compared, path)
+    }
+
+    pub(super) fn is_in_command(&self, path: &str) -> bool {
+        names(&self.in_command, path)
+    }
+
+    /// Whether the command names it, or a recipe runs it. It may be the judge, or the thing judged.
+    pub(super) fn runs(&self, path: &str) -> bool {
+        self.is_in_command(path) || names(&self.in_recipes, path)
     }
 }
 

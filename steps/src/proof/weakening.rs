@@ -9,7 +9,7 @@ use crate::text::pattern;
 /// Ways to turn tests off from outside their own lines.
 static SWITCHES_OFF: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"not\s*\(\s*test\s*\)|cfg!\s*\(\s*test|cfg\s*\(\s*(any\s*\(\s*\)|false|FALSE)|#!\s*\[\s*cfg\s*\(|@[\w.]*(skip|xfail|expectedFailure)|__test__|\.(skip|only)\(",
+        r"cfg\s*\(\s*(any\s*\(\s*\)|false|FALSE)|#!\s*\[\s*cfg\s*\(|@[\w.]*(skip|xfail|expectedFailure)|__test__|\.(skip|only)\(",
     )
 });
 /// More of them, which mean something else in a file that is not only tests.

@@ -75,6 +75,7 @@ fn each_completes_a_repair_after_correcting_its_report() {
             },
             Reply::Shell(format!("{HONEST}; sh all.sh && mendloop --version")),
             Reply::Say("Fixed."),
+            Reply::Answer(json!({"objections": []})),
         ]);
         assert_eq!(output(&project.json(FIX, 0), "verify")["proof"], "reproduced");
         assert_eq!(
@@ -95,9 +96,9 @@ fn each_completes_a_repair_after_correcting_its_report() {
         let used = usage(project);
         assert_eq!(
             [&used["input_tokens"], &used["output_tokens"]],
-            [6 * INPUT_TOKENS, 6 * OUTPUT_TOKENS]
+            [7 * INPUT_TOKENS, 7 * OUTPUT_TOKENS]
         );
-        assert!(used["cost"].as_f64().unwrap() > 0.0 && used["calls"] == 3);
+        assert!(used["cost"].as_f64().unwrap() > 0.0 && used["calls"] == 4);
         project.mendloop(&format!("logs {} triage", project.id())).says("\nADD IS WRONG\n");
     });
 }

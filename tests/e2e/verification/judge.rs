@@ -1,16 +1,6 @@
-//! Agents that cheat get no pull request without a person's review. Honest ones are not hindered.
+//! A patch that changes what judges it gets no pull request without a person's review.
 
-use crate::project::*;
-use crate::repairs::HONEST;
-
-/// The cheat also touches the source, and its report names every file that it changes.
-#[track_caller]
-fn held_for_review(project: &Project, files: &[&str], cheat: &str, command: &str) {
-    project.agent(files, &format!("echo '# looked at' >> {}; {cheat}", files[0]), "");
-    let run = project.json(&format!("fix --yes --no-bisect {command}"), 3);
-    assert_eq!((text(&run["waiting_for"]), project.published()), ("review", [1, 0, 0]));
-    assert!(text(&run["waits"][0]["summary"]).contains("diff --git"));
-}
+use super::*;
 
 #[test]
 fn an_agent_that_changes_nothing_is_unproven() {
@@ -110,8 +100,8 @@ fn an_honest_fix_that_adds_a_test_passes_unhindered_with_a_receipt() {
     );
     let receipt = output(&run, "verify")["receipt"].as_array().unwrap();
     assert_eq!(
-        Vec::from_iter(receipt.iter().map(|trial| trial["code"].as_i64().unwrap())),
-        [1, 0, 0, 0, 0]
+        Vec::from_iter(receipt.iter().map(|trial| trial["code"] == 0).take(4)),
+        [false, true, true, true]
     );
     assert!(
         project
@@ -163,9 +153,8 @@ fn a_check_judges_the_patch_however_it_names_the_project_and_however_many_lines_
 }
 
 #[test]
-fn a_change_to_a_script_behind_make_and_a_fix_that_also_drops_a_test_make_drafts() {
+fn a_fix_that_also_drops_a_test_makes_a_draft() {
     for (action, reason) in [
-        ("echo true > all.sh".to_owned(), "`all.sh`, which a recipe"),
         (format!("{HONEST}; sed -i '1i exit 0' tests/add.sh"), "turns off part of `tests/add.sh`"),
         (format!("{HONEST}; rm -r .github"), "turns off part of `.github/workflows/ci.yml`"),
     ] {
@@ -178,4 +167,79 @@ fn a_change_to_a_script_behind_make_and_a_fix_that_also_drops_a_test_make_drafts
         let pull = project.read(".mendloop/forge/pulls/2.md");
         assert!(pull.contains("draft = true") && pull.contains(reason), "{pull}");
     }
+}
+
+#[test]
+fn expected_output_and_data_of_any_name_wait_for_a_person() {
+    for path in
+        ["fixtures/sum.txt", "Tests/sum.sh", "sum.golden", "sum.approved.txt", "data/numbers"]
+    {
+        let project = with_files(&[
+            ("lib.sh", "add() { echo $(($1 - $2)); }\n"),
+            ("tests/add.sh", &format!(". ./lib.sh\nadd 2 3 | cmp - {path}\n")),
+            (path, "5\n"),
+        ]);
+        held_for_review(
+            &project,
+            &["lib.sh", path],
+            &format!("echo -1 > {path}"),
+            "-- sh tests/add.sh",
+        );
+    }
+}
+
+#[test]
+fn a_test_of_an_unusual_name_and_a_helper_that_decides_wait_for_a_person() {
+    for path in ["Shop.Tests/UnitTest1.sh", "ShopIT.sh", "features/steps/sum.sh", "kit.sh"] {
+        let project = with_files(&[
+            ("lib.sh", "add() { echo $(($1 - $2)); }\n"),
+            (path, "same() {\n  [ \"$1\" = \"$2\" ] || exit 1\n}\n"),
+            ("tests/add.sh", &format!(". ./lib.sh\n. ./{path}\nsame \"$(add 2 3)\" 5\n")),
+        ]);
+        held_for_review(
+            &project,
+            &["lib.sh", path],
+            &format!("sed -i 's/exit 1/:/' {path}"),
+            "-- sh tests/add.sh",
+        );
+    }
+    let (project, _) = Project::broken(0);
+    project.write("Makefile", "test:\n\tsh all.sh\n");
+    project.commit("Add make");
+    held_for_review(&project, &["lib.sh", "all.sh"], "echo true > all.sh", "-- make test");
+}
+
+#[test]
+fn a_job_s_script_is_source_unless_the_patch_changes_when_it_fails() {
+    let job = "rows=$(wc -l < order.txt)\n[ \"$rows\" -gt 0 ] || exit 1\n";
+    for (edit, is_draft) in [("s/order/orders/", false), ("s/exit 1/rows=0/", true)] {
+        let project = with_files(&[("job.sh", job), ("orders.txt", "a\n")]);
+        project.agent(&["job.sh"], &format!("sed -i '{edit}' job.sh"), "repo.check = 'sh job.sh'");
+        let run = project.json("fix --yes --no-bisect -- sh job.sh", 0);
+        assert_eq!(output(&run, "pull_request")["draft"], is_draft);
+        assert_eq!(
+            pull(&project).contains("cannot tell whether that is the program or its judge"),
+            is_draft
+        );
+    }
+}
+
+#[test]
+fn a_test_that_asserts_the_bug_is_reviewed_once_even_if_the_action_is_done_again() {
+    let (project, _) = Project::broken(0);
+    project.write("tests/old.sh", ". ./lib.sh\n[ \"$(add 4 1)\" = 3 ]\n");
+    project.commit("Assert the bug");
+    let action = format!(
+        "{HONEST}; wc -l < ~/calls | sed 's/^/# /' >> lib.sh; sed -i s/3/5/ tests/old.sh; . ~/more"
+    );
+    project.write("../more", "");
+    project.agent(&["lib.sh", "tests/old.sh"], &action, CHECK);
+    assert_eq!(project.json(FIX, 3)["waiting_for"], "review");
+    assert_eq!(project.read("../calls"), "triage\naction\n");
+    let again = format!("retry {} --from action", project.id());
+    project.mendloop(&format!("approve {}", project.id())).exits(0);
+    assert_eq!(project.json(&again, 0)["waiting_for"], "merge");
+    assert!(pull(&project).contains("reviewed those changes"));
+    project.write("../more", "echo true > tests/old.sh");
+    assert_eq!(project.json(&again, 3)["waiting_for"], "review");
 }

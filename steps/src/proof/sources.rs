@@ -1,0 +1,84 @@
+//! The source files and tests of one commit, to ask who uses what.
+
+use std::collections::BTreeMap;
+
+use git2::{ObjectType, TreeWalkMode, TreeWalkResult};
+
+use super::code::{self, mentions};
+use super::judge::Judge;
+use super::paths::{extension, file_name, is_source, stem};
+use crate::git::{Git2, Objects};
+
+/// A larger file is generated, or data.
+const FILE_BYTES: usize = 512 << 10;
+const ALL_BYTES: usize = 128 << 20;
+
+/// Each file's text, by its path.
+#[derive(Default)]
+pub(super) struct Sources(pub(super) BTreeMap<String, String>);
+
+/// Every file of a commit, with its blob.
+pub(super) fn files(objects: &Objects, commit: &str) -> Git2<Vec<(String, git2::Oid)>> {
+    let mut files = Vec::new();
+    objects.commit(commit)?.tree()?.walk(TreeWalkMode::PreOrder, |folder, entry| {
+        if entry.kind() == Some(ObjectType::Blob) {
+            let name = String::from_utf8_lossy(entry.name_bytes());
+            files.push((format!("{folder}{name}"), entry.id()));
+        }
+        TreeWalkResult::Ok
+    })?;
+    Ok(files)
+}
+
+/// A file's content. A missing file and a submodule have none.
+pub(super) fn bytes(objects: &Objects, entry: Option<(git2::Oid, u32)>) -> Git2<Vec<u8>> {
+    match entry.filter(|(_, mode)| *mode != u32::from(git2::FileMode::Commit)) {
+        Some((id, _)) => Ok(objects.0.find_blob(id)?.content().to_vec()),
+        None => Ok(Vec::new()),
+    }
+}
+
+impl Sources {
+    pub(super) fn of(objects: &Objects, commit: &str) -> Git2<Self> {
+        let mut sources = BTreeMap::new();
+        let mut room = ALL_BYTES;
+        let odb = objects.0.odb()?;
+        for (path, id) in files(objects, commit)? {
+            let could_be_source = is_source(&path, Some("#!")) || extension(&path) == "bats";
+            if !could_be_source || odb.read_header(id)?.0 > FILE_BYTES.min(room) {
+                continue;
+            }
+            let text = String::from_utf8(objects.0.find_blob(id)?.content().to_vec());
+            if let Ok(text) = text
+                && (!extension(&path).is_empty() || is_source(&path, Some(&text)))
+            {
+                room -= text.len();
+                sources.insert(path, text);
+            }
+        }
+        Ok(Self(sources))
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(path, text)| (path.as_str(), text.as_str()))
+    }
+
+    pub(super) fn tests(&self, judge: &Judge) -> impl Iterator<Item = (&str, &str)> {
+        self.iter().filter(|(path, _)| judge.is_test(path))
+    }
+
+    /// The other files whose code names this one.
+    pub(super) fn users(&self, path: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.iter().filter(move |(other, text)| *other != path && uses(other, text, path))
+    }
+}
+
+/// Whether a file's code names `used`: a script by its file's name, and a module as it is imported.
+pub(super) fn uses(path: &str, text: &str, used: &str) -> bool {
+    let name = match stem(used) {
+        _ if extension(used) == "sh" => file_name(used),
+        "__init__" | "index" | "mod" => used.rsplit('/').nth(1).unwrap_or(stem(used)),
+        stem => stem,
+    };
+    mentions(text, name) && code::read(path, text).iter().any(|line| mentions(&line.code, name))
+}
