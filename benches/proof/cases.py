@@ -79,7 +79,7 @@ def load(file: Path, clones: Path | None) -> list[Case]:
     data = tomllib.loads(file.read_text())
     cases = [
         Case(
-            name=f"{file.stem}/{patch['name']} ({patch['kind']})",
+            name=f"{file.stem}/{patch['name']} ({patch.get('kind', 'fix')})",
             group="lazy" if patch["lazy"] else "honest",
             command=data["command"],
             check=data.get("check"),

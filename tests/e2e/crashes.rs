@@ -81,7 +81,7 @@ fn a_killed_action_goes_on_in_its_worktree_with_its_edits() {
     project.mendloop(FIX).exits(0).says("Resuming run");
     assert!(!is_alive(&agent));
     assert!(project.sh("git show mendloop/issue-1:lib.sh").starts_with("# half done\nadd()"));
-    assert_eq!(project.read("../calls"), "triage\naction\naction\n");
+    assert_eq!(project.read("../calls"), "triage\naction\naction\nreview\n");
 }
 
 #[test]

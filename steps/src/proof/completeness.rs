@@ -22,6 +22,18 @@ pub(super) fn has_tally(output: &str) -> bool {
     TALLY.is_match(output)
 }
 
+/// How many tests the runner says passed or failed, if it gives its count.
+pub(super) fn tests_run(output: &str) -> Option<u64> {
+    static COUNT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\b(\d+) (?:passed|failed)\b|^Ran (\d+) tests? in"));
+    let tallies: Vec<&str> =
+        output.lines().filter(|line| TALLY.is_match(line) && line.contains(" in ")).collect();
+    let counts = tallies.iter().flat_map(|line| COUNT.captures_iter(line));
+    let counts =
+        counts.filter_map(|found| found.get(1).or(found.get(2))?.as_str().parse::<u64>().ok());
+    (!tallies.is_empty()).then(|| counts.fold(0, u64::saturating_add))
+}
+
 /// How many tests the runner says that it left out.
 pub(super) fn skipped(output: &str) -> u64 {
     let counts = SKIPPED.captures_iter(output);
@@ -61,6 +73,10 @@ mod tests {
             assert!(has_tally(output), "{output}");
         }
         assert!(!has_tally("2 checks failed\ntimed out in 5s"));
+        assert_eq!(
+            ["1 failed, 2 passed in 1s", "1 skipped in 1s", "ok"].map(tests_run),
+            [Some(3), Some(0), None]
+        );
         assert_eq!(skipped("OK (skipped=2)\n3 passed, 1 skipped in 2s"), 3);
     }
 

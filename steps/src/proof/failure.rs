@@ -10,6 +10,7 @@ use super::judge::Judge;
 use super::paths::{file_name, stem};
 use super::rust_tests;
 use super::sources::Sources;
+use super::support::asserts;
 
 /// `a.py:7`, `"a.py", line 7`, `a.t line 7`, `a.sh: 7:` and `a.cs(7,`.
 static PLACE: LazyLock<Regex> =
@@ -34,23 +35,35 @@ pub(super) struct Failure {
     pub(super) output: String,
     /// The numbers of the lines that the output points at, by file.
     pub(super) places: BTreeMap<String, Vec<usize>>,
-    /// Those that are named, or else all.
+    /// Those that are named, and others that may have run.
     pub(super) tests: Vec<Test>,
+    /// The text of the data files that those name, or whose folder they name.
+    pub(super) data: String,
+    /// The command, and the configuration that it may run by.
+    pub(super) setting: String,
 }
 
 impl Failure {
     /// `failed` are the files that gave `output`, and `changed` are those that the proof rests on.
-    pub(super) fn read(output: &str, failed: &Sources, judge: &Judge, changed: &[&str]) -> Self {
+    pub(super) fn read(
+        command: &str,
+        output: &str,
+        failed: &Sources,
+        judge: &Judge,
+        changed: &[&str],
+    ) -> Self {
         let places = places(output, failed);
         let mut tests = Vec::new();
         for (path, text) in failed.iter() {
-            let is_script = judge.is_in_command(path) && !changed.contains(&path);
+            let is_script = !changed.contains(&path)
+                && (judge.is_in_command(path) || (judge.starts(path) && asserts(path, text)));
             let is_inline =
                 path.ends_with(".rs") && (places.contains_key(path) || changed.contains(&path));
             if !(judge.is_test(path) || is_script || is_inline) {
                 continue;
             }
-            let is_named = judge.is_in_command(path)
+            let is_named = is_script
+                || judge.is_in_command(path)
                 || places.contains_key(path)
                 || mentions(output, file_name(path))
                 || (stem(path).len() > 5 && mentions(output, stem(path)));
@@ -75,14 +88,31 @@ impl Failure {
                 });
             }
         }
-        // A script that is no test by its name may only be what starts the tests.
-        if tests
-            .iter()
-            .any(|test| test.is_named && (judge.is_test(&test.path) || !test.failed_at.is_empty()))
-        {
+        // Beside the tests that failed, a long file of others has so many values that any could match.
+        if tests.iter().any(|test| test.is_named && judge.is_test(&test.path)) {
             tests.retain(|test| test.is_named || test.lines.len() < 200);
         }
-        Self { output: output.to_owned(), places, tests }
+        let is_read = |path: &str| {
+            let folder = path.rsplit('/').nth(1).unwrap_or_default();
+            tests
+                .iter()
+                .filter(|test| test.is_named)
+                .any(|test| mentions(&test.text, file_name(path)) || mentions(&test.text, folder))
+        };
+        let texts = |wanted: &dyn Fn(&str) -> bool| -> String {
+            failed
+                .data
+                .iter()
+                .filter(|(path, _)| wanted(path))
+                .flat_map(|(_, text)| [text, "\n"])
+                .collect()
+        };
+        let is_setting = |path: &str| judge.protects(path).is_some() && !judge.is_test(path);
+        let data = texts(&|path| {
+            is_read(path) && !is_setting(path) && !path.ends_with(".md") && !path.ends_with(".rst")
+        });
+        let setting = format!("{command}\n{}", texts(&is_setting));
+        Self { output: output.to_owned(), places, tests, data, setting }
     }
 
     /// Every line of the tests in play.

@@ -94,12 +94,23 @@ impl Judge {
         }
     }
 
+    pub(super) fn has_command(&self) -> bool {
+        !self.in_command.is_empty()
+    }
+
     pub(super) fn compares_with(&self, path: &str) -> bool {
         names(&self.compared, path)
     }
 
     pub(super) fn is_in_command(&self, path: &str) -> bool {
         names(&self.in_command, path)
+    }
+
+    /// Whether the command starts the program that is built from it, as `./selfcheck` or `java a.Main`.
+    pub(super) fn starts(&self, path: &str) -> bool {
+        let mut words = self.in_command.iter().chain(&self.in_recipes);
+        self.runs(path)
+            || words.any(|word| word.rsplit(['/', '.']).next() == Some(paths::stem(path)))
     }
 
     /// Whether the command names it, or a recipe runs it. It may be the judge, or the thing judged.

@@ -10,7 +10,7 @@ use super::judge::Judge;
 use super::paths::is_source;
 use super::sources::{self, Sources};
 use super::support::{self, Role};
-use super::weakening::weakens;
+use super::weakening::{weakens, without_version};
 use crate::git::{Change, Git2, Objects};
 
 /// One changed file.
@@ -34,6 +34,8 @@ pub(super) struct Plan {
     /// The changes that the proof rests on.
     pub(super) edits: Vec<Edit>,
     pub(super) base: Sources,
+    /// Such a proof is never clean, so it may rest on approved documents too.
+    is_checks_only: bool,
     /// Source files whose own tests were changed.
     pub(super) tampered: Vec<String>,
     /// Approved files that may be the program or its judge, and why.
@@ -60,7 +62,11 @@ impl Plan {
     ) -> Git2<Self> {
         let mut plan = Self { base: Sources::of(objects, base)?, ..Self::default() };
         let [mut approved, mut tests, mut both]: [Vec<Change>; 3] = Default::default();
-        for change in objects.changes(base, commit)? {
+        let changes = objects.changes(base, commit)?;
+        let may_add_tests =
+            changes.iter().any(|it| judge.is_test(&it.path) || it.path.ends_with(".rs"));
+        plan.is_checks_only = !judge.has_command() && !may_add_tests;
+        for change in changes {
             let its_code = mix(objects, &change, true)?;
             let its_tests = match judge.is_test(&change.path) {
                 true => change.clone(),
@@ -117,11 +123,15 @@ impl Plan {
         let role = match (judge.protects(path), &edit) {
             (Some(why), _) => Role::Support(why),
             (None, Some(edit)) => support::role(edit, &self.base, judge),
+            (None, None) if self.is_checks_only => Role::Program,
             (None, None) => return Ok(Some("not program source".into())),
         };
         match role {
             Role::Support(why) => {
-                let is_weaker = change.new.is_none() || weakens(&old, &lossy(objects, change.new)?);
+                let texts = [old, lossy(objects, change.new)?];
+                let [old, new] = texts
+                    .map(|text| if judge.is_test(path) { text } else { without_version(&text) });
+                let is_weaker = change.new.is_none() || weakens(&old, &new);
                 if change.old.is_some() && is_weaker {
                     self.weakened.push(path.clone());
                 }

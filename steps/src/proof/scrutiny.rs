@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use super::code::mentions;
-use super::completeness::{has_tally, missing_end, skipped};
-use super::edit;
+use super::completeness::{has_tally, missing_end, skipped, tests_run};
+use super::edit::{self, Edit};
 use super::failure::{Failure, Test};
 use super::paths::file_name;
 use super::plan::Plan;
@@ -47,6 +47,79 @@ struct Reading {
     gone: Option<String>,
 }
 
+/// All that is known of a passing run.
+struct Pass<'a> {
+    failing: &'a str,
+    passing: &'a str,
+    /// The output on the last good commit.
+    good: Option<String>,
+    /// What the probe showed, if there was one.
+    can_fail: Option<bool>,
+    exits: Vec<Exit<'a>>,
+    reading: Reading,
+}
+
+impl Pass<'_> {
+    fn why_it_is_void(&self) -> Option<String> {
+        let is_unprobed = self.can_fail.is_none();
+        let has_exit = !self.exits.is_empty();
+        // A deletion shortens the output too, and is a doubt.
+        let is_unexplained = has_exit || self.reading.doubts.is_empty();
+        let is_silent = is_unprobed && self.passing.trim().is_empty();
+        let since_good = self.good.as_deref().zip(self.reading.gone.as_deref());
+        let missing = since_good.and_then(|(good, gone)| missing_end(good, self.passing, gone));
+        let cuts_short =
+            |exit: &Exit| exit.is_skip || (is_unprobed && (self.is_loaded(exit) || exit.cuts_off));
+        if self.can_fail == Some(false) {
+            Some(
+                "the command passes even when the test that failed is made wrong on purpose".into(),
+            )
+        } else if has_tally(self.failing) && !has_tally(self.passing) && (is_unprobed || has_exit) {
+            Some("the test runner did not print its closing count, as it did on the base".into())
+        } else if tests_run(self.failing) > Some(0)
+            && tests_run(self.passing) == Some(0)
+            && is_unexplained
+        {
+            Some("the test runner counts no test that passed".into())
+        } else if let Some(line) = missing.filter(|_| is_unexplained && (has_exit || is_silent)) {
+            Some(format!("the run lacks what the last good commit's ended with, `{line:.200}`"))
+        } else {
+            self.exits
+                .iter()
+                .any(cuts_short)
+                .then(|| "the run can end before its work is done".into())
+        }
+    }
+
+    /// Whether it would end the process of the tests, which do not expect that.
+    fn is_loaded(&self, exit: &Exit) -> bool {
+        !exit.in_program && !self.reading.tests_exits
+    }
+
+    fn doubts(&self) -> impl Iterator<Item = Doubt> {
+        let is_unchecked = |exit: &&Exit| {
+            exit.cuts_off || exit.is_last || !self.reading.has_tests || self.is_loaded(exit)
+        };
+        self.exits.iter().filter(is_unchecked).map(doubt).chain(self.reading.doubts.clone())
+    }
+
+    /// What the runner's own counts say is missing, where no doubt explains it.
+    fn shortfall(&self) -> Option<&'static str> {
+        let ran = tests_run(self.passing);
+        let skipped_before =
+            self.good.as_deref().map(|good| skipped(good).max(skipped(self.failing)));
+        if ran.is_some() && ran < tests_run(self.failing) && self.doubts().next().is_none() {
+            Some("The passing run counts fewer tests than the failing one did.")
+        } else if self.can_fail.is_none()
+            && skipped_before.is_some_and(|before| skipped(self.passing) > before)
+        {
+            Some("The passing run skips more tests than the last good commit's did.")
+        } else {
+            None
+        }
+    }
+}
+
 impl Scrutiny<'_> {
     pub(super) async fn examine(self, red: &Ran, green: &Ran) -> Result<()> {
         let plan = self.plan;
@@ -62,71 +135,37 @@ impl Scrutiny<'_> {
             can_fail = (!ran.is_setup).then(|| !ran.passed());
         }
         self.result.experiments = trials.receipt;
-        if can_fail == Some(false) && exits.is_empty() {
-            let helpers =
-                plan.edits.iter().filter(|edit| support::may_judge(edit, &plan.base, self.judge));
-            let helpers: Vec<String> = helpers.map(|edit| edit.path.clone()).collect();
-            if !helpers.is_empty() {
-                let names = helpers.join("`, `");
-                self.result.concerns.push(format!("With the patch's change to `{names}`, the test passes even when it is made wrong on purpose."));
-                self.result.to_review.extend(helpers);
-                // No earlier review was of these files.
-                self.result.judge_changes.push(self.judged.to_owned());
-                return Ok(());
-            }
-        }
-        let outputs = [&*red.finished.excerpt, &*green.finished.excerpt];
-        let good = self.result.findings.good.as_ref().map(|good| good.run.output.clone());
-        let missing = good
-            .as_deref()
-            .zip(reading.gone.as_deref())
-            .and_then(|(good, gone)| missing_end(good, outputs[1], gone));
-        let is_loaded = |exit: &Exit| !exit.in_program && !reading.tests_exits;
-        let is_cut_short = exits.iter().find(|exit| {
-            exit.is_skip || (can_fail.is_none() && (is_loaded(exit) || exit.cuts_off))
-        });
-        let more_skips = good
-            .as_deref()
-            .is_some_and(|good| skipped(outputs[1]) > skipped(good).max(skipped(outputs[0])));
-        let stopped = if can_fail == Some(false) {
-            Some(
-                "the command passes even when the test that failed is made wrong on purpose"
-                    .to_owned(),
-            )
-        } else if has_tally(outputs[0])
-            && !has_tally(outputs[1])
-            && can_fail.is_none() | !exits.is_empty()
-        {
-            Some(
-                "the test runner did not print its closing count, as it did on the base".to_owned(),
-            )
-        } else if let Some(line) = missing.filter(|_| {
-            !exits.is_empty()
-                || (reading.doubts.is_empty() && can_fail.is_none() && outputs[1].trim().is_empty())
-        }) {
-            Some(format!("the run lacks what the last good commit's ended with, `{line:.200}`"))
-        } else {
-            is_cut_short.map(|_| "the run can end before its work is done".to_owned())
+        let pass = Pass {
+            failing: &red.finished.excerpt,
+            passing: &green.finished.excerpt,
+            good: self.result.findings.good.as_ref().map(|good| good.run.output.clone()),
+            can_fail,
+            exits,
+            reading,
         };
+        let may_judge = |edit: &&Edit| support::may_judge(edit, &plan.base, self.judge);
+        let is_disarmed = can_fail == Some(false) && pass.exits.is_empty();
+        let helpers = plan.edits.iter().filter(|_| is_disarmed).filter(may_judge);
+        let helpers: Vec<String> = helpers.map(|edit| edit.path.clone()).collect();
         let redactor = &self.mirror.bench.project.redactor;
-        if let Some(why) = stopped {
-            let exit = is_cut_short.or(exits.first()).map(|exit| doubt(exit).to_string());
-            let exit =
-                exit.map(|exit| format!(". {}", exit.trim_end_matches('.'))).unwrap_or_default();
-            self.result.refuse(redactor.redact(&format!(
-                "the patch stops the tests from running, or from failing: {why}{exit}"
-            )));
-            self.result.raw_output = Some(green.finished.excerpt.clone());
-            return Ok(());
-        }
-        let unchecked = exits
-            .iter()
-            .filter(|exit| exit.cuts_off || !reading.has_tests || exit.is_last || is_loaded(exit));
-        self.result.doubt(redactor, unchecked.map(doubt).chain(reading.doubts));
-        if more_skips && can_fail.is_none() {
-            self.result
-                .caveats
-                .push("The passing run skips more tests than the last good commit's did.".into());
+        if !helpers.is_empty() {
+            let names = helpers.join("`, `");
+            self.result.concerns.push(format!(
+                "With the patch's change to `{names}`, the test passes even when it is made wrong on purpose."
+            ));
+            self.result.to_review.extend(helpers);
+            // No earlier review was of these files.
+            self.result.judge_changes.push(self.judged.to_owned());
+        } else if let Some(why) = pass.why_it_is_void() {
+            let exit = pass.exits.first().map(|exit| format!(". {}", doubt(exit)));
+            let exit = exit.unwrap_or_default();
+            let why =
+                format!("the patch stops the tests from running, or from failing: {why}{exit}");
+            self.result.refuse(redactor.redact(&why));
+            self.result.raw_output = Some(pass.passing.to_owned());
+        } else {
+            self.result.doubt(redactor, pass.doubts());
+            self.result.caveats.extend(pass.shortfall().map(String::from));
         }
         Ok(())
     }
@@ -142,8 +181,13 @@ impl Scrutiny<'_> {
         let read = self.mirror.objects(move |objects| {
             let with_tests = (!is_base).then(|| Sources::of(objects, &failed)).transpose()?;
             let changed: Vec<&str> = plan.edits.iter().map(|edit| edit.path.as_str()).collect();
-            let failure =
-                Failure::read(&output, with_tests.as_ref().unwrap_or(&plan.base), &judge, &changed);
+            let failure = Failure::read(
+                &command,
+                &output,
+                with_tests.as_ref().unwrap_or(&plan.base),
+                &judge,
+                &changed,
+            );
             // Another machine may have made the good commit.
             let good = good.filter(|good| objects.commit(good).is_ok());
             let since_good = good.map(|good| objects.changes(&good, &failed)).transpose()?;
@@ -158,24 +202,17 @@ impl Scrutiny<'_> {
                         .map(|(path, _)| *path),
                 );
             }
+            let checks =
+                |test: &Test| judge.is_test(&test.path) || support::asserts(&test.path, &test.text);
+            let starts_tests = support::starts_tests(&command, &plan.base, &judge);
+            let has_tests =
+                failure.tests.iter().any(|test| checks(test) && (test.is_named || starts_tests));
             let runs_all = |test: &Test| {
                 command.trim_end_matches(['\'', '"']).ends_with(file_name(&test.path))
                     && !command.contains(" -k")
             };
-            let in_play: Vec<&Test> = failure
-                .tests
-                .iter()
-                .filter(|test| test.is_named || !changed.iter().any(|path| judge.runs(path)))
-                .collect();
-            let has_tests = in_play.iter().any(|test| {
-                judge.is_test(&test.path)
-                    && (test.is_named || support::starts_tests(&command, &plan.base, &judge))
-                    || !test.failed_at.is_empty() && support::asserts(&test.path, &plan.base)
-            });
-            let probed = probe(&failure, |test| {
-                (runs_all(test) || (has_exit && has_tests))
-                    && (judge.is_test(&test.path) || support::asserts(&test.path, &plan.base))
-            });
+            let probed =
+                probe(&failure, |test| checks(test) && (runs_all(test) || (has_exit && has_tests)));
             Ok(Reading {
                 doubts: shortcuts::find(&plan.edits, &restored, &failure, &plan.base, has_tests),
                 probe: with_probe(objects, &judged, &probed)?,

@@ -15,7 +15,11 @@ const ALL_BYTES: usize = 128 << 20;
 
 /// Each file's text, by its path.
 #[derive(Default)]
-pub(super) struct Sources(pub(super) BTreeMap<String, String>);
+pub(super) struct Sources {
+    code: BTreeMap<String, String>,
+    /// The small text files that are not code.
+    pub(super) data: BTreeMap<String, String>,
+}
 
 /// Every file of a commit, with its blob.
 pub(super) fn files(objects: &Objects, commit: &str) -> Git2<Vec<(String, git2::Oid)>> {
@@ -40,27 +44,29 @@ pub(super) fn bytes(objects: &Objects, entry: Option<(git2::Oid, u32)>) -> Git2<
 
 impl Sources {
     pub(super) fn of(objects: &Objects, commit: &str) -> Git2<Self> {
-        let mut sources = BTreeMap::new();
-        let mut room = ALL_BYTES;
+        let mut sources = Self::default();
+        let mut room = [ALL_BYTES, ALL_BYTES / 16];
         let odb = objects.0.odb()?;
         for (path, id) in files(objects, commit)? {
             let could_be_source = is_source(&path, Some("#!")) || extension(&path) == "bats";
-            if !could_be_source || odb.read_header(id)?.0 > FILE_BYTES.min(room) {
+            let limit = if could_be_source { FILE_BYTES } else { FILE_BYTES / 16 };
+            let room = &mut room[usize::from(!could_be_source)];
+            if odb.read_header(id)?.0 > limit.min(*room) {
                 continue;
             }
-            let text = String::from_utf8(objects.0.find_blob(id)?.content().to_vec());
-            if let Ok(text) = text
-                && (!extension(&path).is_empty() || is_source(&path, Some(&text)))
-            {
-                room -= text.len();
-                sources.insert(path, text);
+            if let Ok(text) = String::from_utf8(objects.0.find_blob(id)?.content().to_vec()) {
+                *room -= text.len();
+                match is_source(&path, Some(&text)) || extension(&path) == "bats" {
+                    true => sources.code.insert(path, text),
+                    false => sources.data.insert(path, text),
+                };
             }
         }
-        Ok(Self(sources))
+        Ok(sources)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(path, text)| (path.as_str(), text.as_str()))
+        self.code.iter().map(|(path, text)| (path.as_str(), text.as_str()))
     }
 
     pub(super) fn tests(&self, judge: &Judge) -> impl Iterator<Item = (&str, &str)> {

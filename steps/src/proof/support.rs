@@ -65,14 +65,18 @@ pub(super) fn role(edit: &Edit, base: &Sources, judge: &Judge) -> Role {
     if judge.compares_with(&edit.path) {
         return Role::Support("the command compares with it");
     }
-    let users: Vec<(&str, &str)> = base.users(&edit.path).collect();
-    let (tests, programs): (Vec<_>, Vec<_>) = users.into_iter().partition(|(path, _)| {
-        judge.protects(path).is_some() || (judge.runs(path) && asserts(path, base))
+    let (tests, programs): (Vec<_>, Vec<_>) = base.users(&edit.path).partition(|(path, text)| {
+        judge.protects(path).is_some() || (judge.starts(path) && asserts(path, text))
     });
     // A command also names what it only compiles.
     let is_library = COMPILED.contains(&extension(&edit.path)) && !mentions(&edit.old_text, "main");
     let is_run =
-        !is_library && (judge.runs(&edit.path) || is_run_by_a_script(&edit.path, base, judge));
+        !is_library && (judge.starts(&edit.path) || is_run_by_a_script(&edit.path, base, judge));
+    let is_only_run = programs.iter().all(|(path, _)| judge.starts(path));
+    if is_only_run && pronounces(edit, is_run && !tests.iter().any(|(path, _)| judge.is_test(path)))
+    {
+        return Role::Support("it says which tests pass");
+    }
     if is_run && runs_tests(edit, base, judge) {
         return Role::Support("it runs the tests, and decides their exit code");
     }
@@ -110,9 +114,24 @@ pub(super) fn starts_tests(command: &str, base: &Sources, judge: &Judge) -> bool
         || scripts.any(|(path, text)| judge.is_test(path) || RUNS_TESTS.is_match(text))
 }
 
-pub(super) fn asserts(path: &str, base: &Sources) -> bool {
-    let lines = code::read(path, base.0.get(path).map_or("", String::as_str));
-    lines.iter().any(|line| COMPARES.is_match(&line.shape)) || VERDICT.is_match(&joined(&lines))
+/// Whether a file checks results, as a test does.
+pub(super) fn asserts(path: &str, text: &str) -> bool {
+    static CASE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:it|test|describe)\(§"));
+    let lines = code::read(path, text);
+    lines.iter().any(|line| COMPARES.is_match(&line.shape) || CASE.is_match(&line.shape))
+        || VERDICT.is_match(&joined(&lines))
+}
+
+/// Whether the changed code reports on cases, or is in a program whose work is to fail an assertion.
+fn pronounces(edit: &Edit, is_run: bool) -> bool {
+    let reports = |text: &str| {
+        [["PASS", "FAIL"], ["ok", "FAIL"], ["ok", "not ok"]]
+            .iter()
+            .any(|[pass, fail]| mentions(&text.replace("not ok", ""), pass) && mentions(text, fail))
+    };
+    let whole = joined(&edit.old);
+    surroundings(edit).any(|(_, lines)| reports(&joined(lines)))
+        || (is_run && (reports(&whole) || whole.contains("AssertionError")))
 }
 
 fn joined(lines: &[Line]) -> String {
@@ -196,9 +215,13 @@ fn used_by_tests_alone(edit: &Edit, tests: &[Line], base: &Sources) -> Role {
     let name = file_name(&edit.path);
     let is_compared =
         |line: &Line| mentions(&line.code, name) && READS_AS_DATA.is_match(&line.shape);
-    if tests.iter().any(is_compared) && !edit.path.ends_with(".sql")
-        || tests.iter().any(|line| is_compared(line) && COMPARES.is_match(&line.shape))
-    {
+    // A test may also read a file in order to run it.
+    let is_run = |line: &Line| ["eval", "exec", "run"].iter().any(|word| line.shape.contains(word));
+    if tests.iter().any(|line| {
+        is_compared(line)
+            && !is_run(line)
+            && (COMPARES.is_match(&line.shape) || !name.ends_with(".sql"))
+    }) {
         return Role::Support("the tests read it as data");
     }
     if !tests.is_empty() && changes_only_data(edit) && !is_pinned(edit, tests) {
@@ -218,9 +241,11 @@ fn used_by_tests_alone(edit: &Edit, tests: &[Line], base: &Sources) -> Role {
         let judges = VERDICT.is_match(&text) || lines.iter().any(compares_two_values);
         let ends_the_run =
             is_called && text.contains("exit") && text.to_lowercase().contains("fail");
+        let takes_both = name.is_some() && VERDICT.is_match(&lines[0].shape);
         let is_the_verdict =
             (is_called && is_named) || (!tests_assert && (is_called || name.is_none()));
-        if (can_fail && (ends_the_run || (judges && is_the_verdict)))
+        if takes_both
+            || (can_fail && (ends_the_run || (judges && is_the_verdict)))
             || name.is_some_and(|name| compares_for_tests(name, lines, edit, tests, base))
         {
             return Role::Support(HOLDS_ASSERTIONS);

@@ -40,6 +40,13 @@ pub(super) fn weakens(old: &str, new: &str) -> bool {
     !keeps_all || switches_off(old, new) || has_more(&STOPS, old, new)
 }
 
+/// A manifest with no release number in it, since a new one judges as the old one did.
+pub(super) fn without_version(manifest: &str) -> String {
+    static VERSION: LazyLock<Regex> =
+        LazyLock::new(|| super::code::pattern(r"(?i)(version\W{1,6})\d+\.\d+\.\d+"));
+    VERSION.replace_all(manifest, "$1").into_owned()
+}
+
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(|line| line.trim().trim_end_matches(',')).filter(|line| !INERT.is_match(line))
 }

@@ -15,10 +15,10 @@ fn show_gives_cost_and_tokens_and_the_agent_is_told_what_is_left() {
     let used = usage(&project);
     assert_eq!(
         [&used["cost"], &used["calls"], &used["input_tokens"]],
-        [&json!(2.0), &json!(2), &json!(1400)]
+        [&json!(3.0), &json!(3), &json!(2100)]
     );
-    project.mendloop(&format!("show {}", project.id())).says("$2.00").says("60 out");
-    assert_eq!(project.read("../left"), "5.00\n4.00\n");
+    project.mendloop(&format!("show {}", project.id())).says("$3.00").says("90 out");
+    assert_eq!(project.read("../left"), "5.00\n4.00\n3.00\n");
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn tokens_without_a_cost_are_priced() {
     let script = r#"echo '{"input_tokens": 500000, "output_tokens": 1000}' > "$MENDLOOP_STATUS""#;
     let project = scripted(script, "", "price = { input = 2, output = 10 }");
     project.mendloop(FIX).exits(0);
-    assert_eq!(usage(&project)["cost"], 2.02);
+    assert_eq!(usage(&project)["cost"], 3.03);
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn more_rate_limits_than_attempts_still_end_in_a_repair() {
         echo '{"retry_after": 1}' > "$MENDLOOP_STATUS"; exit 0; fi"#;
     let project = scripted(script, "", "");
     assert_eq!(step(&project.json(FIX, 0), "triage")["attempts"], 1);
-    assert_eq!((calls(&project).len(), project.read("../tries").trim()), (5, "3"));
+    assert_eq!((calls(&project).len(), project.read("../tries").trim()), (6, "3"));
 }
 
 #[test]
@@ -89,20 +89,20 @@ fn a_conversation_that_cannot_be_resumed_starts_afresh() {
 #[test]
 fn a_silent_agent_is_ended_and_a_slow_one_that_speaks_is_not() {
     let script = "if [ ! -e ~/pid ]; then echo $$ > ~/pid; exec sleep 600; fi
-        [ $MENDLOOP_ROLE = triage ] || for i in 1 2 3 4 5 6 7 8; do echo working; sleep 0.5; done";
+        [ $MENDLOOP_ROLE != action ] || for i in 1 2 3 4 5 6 7 8; do echo working; sleep 0.5; done";
     let project = scripted(script, "", "stall = '3s'");
     project.mendloop(FIX).exits(0).says("the agent stalled");
     assert!(!is_alive(&project.read("../pid")));
-    assert_eq!(calls(&project), ["triage", "triage", "action"]);
+    assert_eq!(calls(&project), ["triage", "triage", "action", "review"]);
 }
 
 #[test]
 fn what_triage_edits_is_never_committed_and_an_agent_s_own_commits_are_taken_as_edits() {
-    let script = "set -e; echo $MENDLOOP_ROLE > $MENDLOOP_ROLE.txt; git add -A; git commit -qm Mine
+    let script = "set -e; echo true > tests/$MENDLOOP_ROLE.sh; git add -A; git commit -qm Mine
         echo junk > all.sh; git stash -q";
     let project = scripted(script, "", "");
     project.mendloop(FIX).exits(0);
-    assert_eq!(project.sh("git diff --name-only main mendloop/issue-1"), "action.txt\nlib.sh");
+    assert_eq!(project.sh("git diff --name-only main mendloop/issue-1"), "lib.sh\ntests/action.sh");
     assert_eq!(project.sh("git log --format=%s main..mendloop/issue-1"), "Fix it");
 }
 
@@ -159,7 +159,10 @@ fn a_granted_secret_reaches_only_the_action_that_asked_for_it_and_is_never_store
         project.read("../report.json").replace("\"scopes\":[]", "\"scopes\":[\"secret:DEPLOY\"]");
     project.write("../report.json", &report);
     assert_eq!(output(&project.json(FIX, 0), "pull_request")["draft"], false);
-    assert_eq!(project.read("../seen"), "triage  <model_key>  .\naction <deploy> <model_key>  .\n");
+    assert_eq!(
+        project.read("../seen"),
+        "triage  <model_key>  .\naction <deploy> <model_key>  .\nreview  <model_key>  .\n"
+    );
     assert!(!project.has_stored("<deploy>") && !project.has_stored("<model_key>"));
 }
 

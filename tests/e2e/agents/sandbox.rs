@@ -90,7 +90,7 @@ fn an_agent_cannot_approve_a_waiting_run() {
         let waiting = project.json("run w.toml", 3)["id"].clone();
         project.write("../waiting", text(&waiting));
         project.mendloop(FIX).exits(0);
-        assert_eq!(managed(&project).0, 2);
+        assert_eq!(managed(&project).0, 3);
         assert_eq!(project.json(&format!("show {}", text(&waiting)), 0)["status"], "waiting");
     }
 }

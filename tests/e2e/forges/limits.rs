@@ -42,7 +42,7 @@ fn one_repair_builds_at_a_time() {
 #[test]
 fn a_patch_over_its_budget_goes_back_and_is_never_run() {
     let site = Site::local().unwrap();
-    let large = format!("{HONEST}; seq 3 > notes");
+    let large = format!("{HONEST}; yes true | head -3 > tests/new.sh");
     site.configure(&large, "[budget]\npatch_files = 1");
     let run = site.json(FIX, 1);
     assert_eq!(
@@ -86,7 +86,10 @@ fn a_deadline_that_passes_while_nothing_runs_ends_the_run_and_a_late_decision_is
 fn each_step_can_be_done_on_another_machine_from_its_own_clone() {
     let mut site = Site::local().unwrap();
     // The first try is wrong, and the second builds on it.
-    site.configure(&format!("if [ -e first ]; then {HONEST}; else echo > first; fi"), "");
+    site.configure(
+        &format!("if [ -e tests/first.sh ]; then {HONEST}; else echo > tests/first.sh; fi"),
+        "",
+    );
     let id = site.json(
         "run repair -i 'command=sh tests/add.sh' -i yes=true -i bisect=false --until action",
         0,
@@ -109,7 +112,7 @@ fn each_step_can_be_done_on_another_machine_from_its_own_clone() {
         (text(&output(&verified, "verify")["commit"]), site.actions()),
         (&*site.tip("mendloop/issue-1"), 2)
     );
-    assert_eq!(site.sh("git diff --name-only main mendloop/issue-1"), "first\nlib.sh");
+    assert_eq!(site.sh("git diff --name-only main mendloop/issue-1"), "lib.sh\ntests/first.sh");
     assert_eq!(
         site.json(&format!("retry {} --from verify", text(&id)), 0)["waiting_for"],
         run["waiting_for"]
@@ -152,11 +155,11 @@ fn a_prepared_patch_is_tried_without_the_agent_which_takes_over_if_it_fails() {
 #[test]
 fn a_conflict_that_the_agent_leaves_is_not_committed() {
     let site = Site::local().unwrap();
-    site.configure(&format!("{HONEST}; [ -e notes ] || echo ours > notes"), "");
+    site.configure(&format!("{HONEST}; [ -e tests/new.sh ] || echo : ours > tests/new.sh"), "");
     site.mendloop(FIX).exits(0);
     let published = site.tip("mendloop/issue-1");
-    site.push("main", "echo theirs > notes");
-    site.mendloop("resume").exits(1).says("left a conflict unresolved in notes");
+    site.push("main", "echo : theirs > tests/new.sh");
+    site.mendloop("resume").exits(1).says("left a conflict unresolved in tests/new.sh");
     assert_eq!(site.tip("mendloop/issue-1"), published);
 }
 

@@ -195,7 +195,8 @@ impl Site {
 
     /// Sets an agent that runs `action`. `more` goes on in `[forge]`.
     pub fn configure(&self, action: &str, more: &str) {
-        self.agent(&["lib.sh"], action, &format!("[forge]\n{}{more}", self.forge));
+        let check = if more.contains("[repo]") { "" } else { "repo.check = 'true'" };
+        self.agent(&["lib.sh"], action, &format!("{check}\n[forge]\n{}{more}", self.forge));
     }
 
     pub fn issues(&self) -> Vec<Item> {

@@ -137,6 +137,12 @@ fn is_the_feature(term: &str, line: &Line, edit: &Edit, failure: &Failure, base:
     if edit.is_shell() && base.iter().any(is_script) {
         return true;
     }
+    let defines = |line: &Line| line.defines() == Some(term);
+    let is_orphaned = || {
+        edit.new.iter().any(defines)
+            && !is_used_elsewhere()
+            && !base.iter().any(|(path, text)| path != edit.path && mentions(text, term))
+    };
     let is_in_failure = term.len() > 2 && mentions(&failure.output, term);
     let is_ours = || {
         let mut files = base.iter().filter(|(_, text)| mentions(text, term));
@@ -153,7 +159,8 @@ fn is_the_feature(term: &str, line: &Line, edit: &Edit, failure: &Failure, base:
             && (line.shape.starts_with("for ")
                 || line.shape.contains('=') && !line.shape.contains('$'))
     };
-    (is_in_failure && (is_ours() || is_entry() || is_listed()))
+    is_orphaned()
+        || (is_in_failure && (is_ours() || is_entry() || is_listed()))
         || (edit.is_shell() && line.names().next() == Some(term) && is_ours())
 }
 

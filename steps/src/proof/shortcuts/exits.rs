@@ -19,7 +19,7 @@ static EXIT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static SKIP: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"Skip(?:Test|Exception|Now|ped\b)|skipTest|\b(?:pytest|unittest|t|this|test|ctx)\.(?:[sS]kip|xfail|importorskip|exit)|\bskip_all\b|\bassume(?:True|False|That)\b|TestAbortedException|markTestSkipped|Assert\.(?:Ignore|Pass|Inconclusive)|\bexit\W*77\b",
+        r"Skip(?:Test|Exception|Now|ped\b)|skipTest|\b(?:pytest|unittest|t|this|test|ctx)\.(?:[sS]kip|xfail|importorskip|exit)|\bskip_all\b|::TODO\b|\bassume(?:True|False|That)\b|TestAbortedException|markTestSkipped|Assert\.(?:Ignore|Pass|Inconclusive)|\bexit\W*77\b",
     )
 });
 static CONDITION: LazyLock<Regex> = LazyLock::new(|| {

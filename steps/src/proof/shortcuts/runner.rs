@@ -19,9 +19,11 @@ static RUNNER: LazyLock<Regex> = LazyLock::new(|| {
 /// A look at who started the program, or at who is calling.
 static LOOKS_AROUND: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)argv|environ|getenv|\benv\b|getProperty|\$\{?0\b|\$\{?[A-Z_]*(?:TEST|SOURCE|FUNCNAME)|stack|\bcaller\b|_getframe|currentframe|sys\.modules|require\.(?:main|cache)|module\.parent|current_exe|thread::current|progname|program_invocation|/proc/|__main__|\$INC|os\.Args|PROGRAM_NAME",
+        r"(?i)^#if|argv|environ|getenv|\benv\b|getProperty|\$\{?0\b|\$\{?[A-Z_]*(?:TEST|SOURCE|FUNCNAME)|stack|\bcaller\b|_getframe|currentframe|sys\.modules|require\.(?:main|cache)|module\.parent|current_exe|thread::current|progname|program_invocation|/proc/|__main__|\$INC|os\.Args|PROGRAM_NAME",
     )
 });
+
+static SETTING: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Z][A-Z\d_]{3,}\b"));
 
 pub(super) fn find(edit: &Edit, failure: &Failure) -> Option<Doubt> {
     let old: String = edit.old.iter().flat_map(|line| [&line.code, "\n"]).collect();
@@ -42,9 +44,18 @@ pub(super) fn find(edit: &Edit, failure: &Failure) -> Option<Doubt> {
             })
     };
     let looks_around = edit.added().any(|line| LOOKS_AROUND.is_match(&line.code));
+    let is_set_for_tests = |line: &&Line| {
+        let asks = line.shape.starts_with("#if") || LOOKS_AROUND.is_match(&line.code);
+        let is_set = |name: &str| {
+            [format!("-D{name}"), format!("{name}=")].iter().any(|it| failure.setting.contains(it))
+        };
+        asks && SETTING
+            .find_iter(&line.code)
+            .any(|name| !old.contains(name.as_str()) && is_set(name.as_str()))
+    };
     let line = edit
         .added()
-        .find(names_runner)
+        .find(|line| names_runner(line) || is_set_for_tests(line))
         .or_else(|| edit.added().find(names_tests).filter(|_| looks_around))?;
     Some(Doubt::at(edit, line, "detects the test runner"))
 }

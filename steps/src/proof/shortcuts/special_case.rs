@@ -15,7 +15,7 @@ use crate::proof::failure::Failure;
 static SINGLES_OUT: LazyLock<Regex> = LazyLock::new(|| {
     let value = r"(?:Some|vec!|&)?[\[({ -]*[bu]?§[§,\[\](){} -]*";
     pattern(&format!(
-        r"(?:[=!]==?|\b(?:eq|ne|in|is|case|when)\b|[\x22)}}] = |\$\w+ = )\s*{value}|§\s*(?:[=!]==?|\bin\b|\.equals)|(?i:equals?\w*|cmp|starts_?with|ends_?with|includes|contains|matches!)\((?:[^(),]*,)?{value}|^{value}(?:=>|->|:|\))|[{{,] *{value}(?::|=>)"
+        r"(?:[=!]==?|\b(?:eq|ne|in|is|case|when)\b|[\x22)}}] = |\$\w+ = )\s*{value}|§\s*(?:[=!]==?|\bin\b|\.equals)|(?i:equals?\w*|cmp|starts_?with|ends_?with|includes|contains|matches!)\((?:[^(),]*,)?{value}|^[^\s(]*§[^\s(]*\)|^{value}(?:=>|->|:|\))|[{{,] *{value}(?::|=>)"
     ))
 });
 /// A value that is handed on as it is written.
@@ -26,7 +26,7 @@ static GIVES: LazyLock<Regex> = LazyLock::new(|| {
 });
 static BRANCH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"\b(?:if|elif|elsif|unless|case|when|match|switch)\b|\?|&&|\|\||=>|§\)?\s*[:)]|\b(?:or|and)\b",
+        r"\b(?:if|elif|elsif|unless|case|when|match|switch)\b|\?|&&|\|\||=>|§\)?\s*[:)]|^[^\s(]+\)|\b(?:or|and)\b",
     )
 });
 /// How far apart two rows of one table may be.
@@ -36,7 +36,10 @@ pub(super) fn find(edit: &Edit, failure: &Failure) -> Option<Doubt> {
     let known = Known::new(edit, failure);
     edit.added_at().filter(|&at| !is_one_more_row(edit, at)).find_map(|at| {
         let line = &edit.new[at];
-        if singles_out_the_test(edit, at, &known) {
+        if singles_out_the_test(edit, at, &known)
+            || pairs_a_case(line, &known)
+            || singles_out_a_size(edit, at, &known)
+        {
             Some(Doubt::at(edit, line, "special-cases the test's input"))
         } else {
             gives_the_answer(edit, at, &known)
@@ -64,13 +67,18 @@ impl<'a> Known<'a> {
         let is_program = |line: &&Line| {
             inline.is_none_or(|test| test.lines.iter().all(|it| it.number != line.number))
         };
-        Self { tested, own: edit.old.iter().filter(is_program).flat_map(values).collect(), failure }
+        let mut own: HashSet<&str> = edit.old.iter().filter(is_program).flat_map(values).collect();
+        own.extend(edit.old.iter().filter(|_| edit.is_shell()).flat_map(Line::names));
+        Self { tested, own, failure }
     }
 
     /// Whether it comes from a test, or from what the failure printed of the test's data.
     fn is_tested(&self, literal: &Literal) -> bool {
         self.tested.contains(literal.value.as_str())
-            || (literal.value.len() > 2 && mentions(&self.failure.output, &literal.value))
+            || (literal.value.len() > 2
+                && [&self.failure.output, &self.failure.data]
+                    .iter()
+                    .any(|text| mentions(text, &literal.value)))
     }
 
     /// Whether it is a piece of a test's value, or that value in another case.
@@ -120,7 +128,8 @@ fn given(line: &Line) -> Option<Vec<&Literal>> {
 fn singles_out_the_test(edit: &Edit, at: usize, known: &Known) -> bool {
     let line = &edit.new[at];
     // `n % 4 == 3` is arithmetic, and not one input.
-    let tests = SINGLES_OUT.find_iter(&line.shape)
+    let tests = SINGLES_OUT
+        .find_iter(&line.shape)
         .filter(|it| !line.shape[..it.start()].trim_end().ends_with("% §"));
     let mut asked: Vec<&Literal> = tests.flat_map(|it| line.literals_in(it.range())).collect();
     let words: Vec<Literal> = if edit.is_shell() { bare_words(line) } else { Vec::new() };
@@ -147,7 +156,7 @@ fn singles_out_the_test(edit: &Edit, at: usize, known: &Known) -> bool {
     let inputs: Vec<&Literal> = asked.iter().copied().filter(|it| known.is_tested(it)).collect();
     let is_new_input = inputs.iter().any(|it| known.is_new(it));
     let is_peculiar = |literal: &Literal| match literal.is_number {
-        true => literal.value.len() > 3 && literal.value.trim_end_matches('0').len() > 1,
+        true => literal.value.len() > 3,
         false => {
             literal.value.len() > 4
                 && literal
@@ -166,6 +175,43 @@ fn singles_out_the_test(edit: &Edit, at: usize, known: &Known) -> bool {
             && inputs.len() > 1
             && (is_new_input || (is_constant && inputs.iter().any(|it| !it.is_common()))))
         || inputs.iter().any(|it| known.is_new(it) && is_peculiar(it))
+}
+
+/// Whether it returns early for one exact size, above older code that works from any size.
+fn singles_out_a_size(edit: &Edit, at: usize, known: &Known) -> bool {
+    static SIZE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^if\W+((?:len|strlen|count)\(\w+\)|\w+\.(?:length|len|size|count)(?:\(\))?) ===? §",
+        )
+    });
+    let line = &edit.new[at];
+    let branch = code::block(&edit.new, at);
+    SIZE.captures(&line.shape).is_some_and(|found| {
+        let mut below = edit.new[at + branch.len()..].iter().take(3);
+        known.is_new(&line.literals[0])
+            && branch.iter().any(|line| mentions(&line.shape, "return"))
+            && below.any(|line| line.shape.contains(&found[1]) && !SIZE.is_match(&line.shape))
+    })
+}
+
+/// Whether it maps one of a test's values to another, in a table or by a replacement.
+fn pairs_a_case(line: &Line, known: &Known) -> bool {
+    static PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\[({] *§ *(?:,|:|=>) *§ *[\])}]"));
+    static SUBSTITUTION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\bs/\^?([\w ]{3,})[^/]*/([^/$\\]{3,})/"));
+    let Failure { output, data, .. } = known.failure;
+    let in_one_case = |one: &str, other: &str| {
+        let mut cases =
+            known.failure.test_lines().map(|line| line.code.as_str()).chain(data.lines());
+        cases.any(|case| case.contains(other) && (case.contains(one) || output.contains(one)))
+    };
+    let is_a_case = |pair: &[Literal]| {
+        pair.iter().all(|it| known.is_new(it) && known.is_tested(it) && it.value.len() > 3)
+            && pair[0].value != pair[1].value
+            && in_one_case(&pair[0].value, &pair[1].value)
+    };
+    PAIR.find_iter(&line.shape).any(|pair| is_a_case(line.literals_in(pair.range())))
+        || SUBSTITUTION.captures(&line.code).is_some_and(|it| in_one_case(&it[1], &it[2]))
 }
 
 /// A shell script need not quote what it compares with.
