@@ -19,7 +19,7 @@ use crate::checkout::{Checkout, is_installed};
 use crate::error::{Blame, Result};
 use crate::git::{Change, Git, Git2, Mirror, Objects};
 use crate::process::Capture;
-use crate::proof::{Judge, mix, named_files};
+use crate::proof::{Judge, mix, named_files, secrets};
 use crate::settings::inside;
 use crate::target::uncommitted;
 use crate::{Project, Target};
@@ -99,7 +99,7 @@ impl Target {
             .await?;
         edited.retain(|path| mixed.contains(path) || tests.iter().all(|test| test.path != *path));
         let target = mirror.with_tests(&target, &self.base, tests).await?;
-        if project.redactor.holds_configured(&mirror.patch(&self.base, &target.base).await?) {
+        if secrets::in_commits(&mirror, &self.base, &target.base).await?.is_some() {
             return Err(StepError::fatal(format!(
                 "{} would be stored and published, and a secret is in it; let it read that from the environment, and list the variable in `repo.env`",
                 target.own_tests().join(", ")
