@@ -1,46 +1,56 @@
-//! How a command ends: its exit code and, if it could not do its job, the cause and a hint.
+//! Why a use case could not do its job. Each front end turns that into an exit code or a status.
 
 use mendloop_engine::{EngineError, Problem, StepError};
-use mendloop_state::StoreError;
+use mendloop_state::{StoreError, TransferError};
 
-pub(crate) type Result<T> = std::result::Result<T, Failure>;
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
+/// Whose fault a failure is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Exit {
-    Done = 0,
-    Failed = 1,
-    BadInput = 2,
-    Waiting = 3,
-    Interrupted = 130,
+pub(crate) enum Fault {
+    /// Not the caller's, as all the others are.
+    Machine,
+    Input,
+    /// What they named does not exist.
+    Missing,
+    /// It does not allow that as it stands now.
+    Conflict,
+    /// The request is well formed, and what it holds cannot be used.
+    Unusable,
 }
 
-impl Exit {
-    /// The exit of a command that did several things.
-    pub(crate) fn worst(all: impl IntoIterator<Item = Self>) -> Self {
-        let order = [Self::Done, Self::Waiting, Self::Failed, Self::BadInput, Self::Interrupted];
-        let rank = |exit: &Self| order.iter().position(|other| other == exit);
-        all.into_iter().max_by_key(rank).unwrap_or(Self::Done)
+impl Fault {
+    /// Says which mistake of the caller's it is. The machine's stays the machine's.
+    pub(crate) fn of(self, error: impl Into<Failure>) -> Failure {
+        match error.into() {
+            failure @ Failure { fault: Self::Machine, .. } => failure,
+            failure => Failure { fault: self, ..failure },
+        }
+    }
+
+    pub(crate) fn because(self, cause: impl ToString, hint: impl ToString) -> Failure {
+        Failure { fault: self, cause: cause.to_string(), hint: Some(hint.to_string()) }
     }
 }
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 #[error("{cause}")]
 pub(crate) struct Failure {
-    pub(crate) exit: Exit,
-    pub(crate) cause: String,
+    pub fault: Fault,
+    pub cause: String,
     #[help]
-    pub(crate) hint: Option<String>,
+    pub hint: Option<String>,
 }
 
 impl Failure {
     /// The user's mistake.
     pub(crate) fn input(cause: impl ToString, hint: impl ToString) -> Self {
-        Self { exit: Exit::BadInput, cause: cause.to_string(), hint: Some(hint.to_string()) }
+        Fault::Input.because(cause, hint)
     }
 
     /// The machine's.
     pub(crate) fn broken(cause: impl ToString) -> Self {
-        Self { exit: Exit::Failed, cause: cause.to_string(), hint: None }
+        Self { fault: Fault::Machine, cause: cause.to_string(), hint: None }
     }
 
     /// For `map_err`: blames a file.
@@ -70,7 +80,7 @@ impl From<serde_json::Error> for Failure {
 /// Outside a run, a step's work fails on what the user gave it. Its message has the way out.
 impl From<StepError> for Failure {
     fn from(error: StepError) -> Self {
-        Self { exit: Exit::BadInput, ..Self::broken(error) }
+        Self { fault: Fault::Input, ..Self::broken(error) }
     }
 }
 
@@ -79,6 +89,22 @@ impl From<EngineError> for Failure {
         match error {
             EngineError::Workflow(problem) => problem.into(),
             EngineError::Refused { cause, hint } => Self::input(cause, hint),
+            other => Self::broken(other),
+        }
+    }
+}
+
+impl From<TransferError> for Failure {
+    fn from(error: TransferError) -> Self {
+        match error {
+            TransferError::Invalid { .. } => Self::input(
+                format!("cannot import: {error}"),
+                "nothing was imported; give it the whole of what `mendloop export` wrote, uncompressed",
+            ),
+            TransferError::Occupied => Self::input(
+                error,
+                "nothing was imported; use a new database, or move .mendloop/store away first",
+            ),
             other => Self::broken(other),
         }
     }

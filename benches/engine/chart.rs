@@ -4,14 +4,16 @@ const LINE: usize = 24;
 const LONGEST: f64 = 480.0;
 
 pub fn bars<const N: usize>(panels: [(&str, Vec<(&str, f64)>); N]) -> String {
-    let (mut marks, mut y) = (Vec::new(), 0);
+    let mut marks = Vec::new();
+    let mut y = 0;
     for (title, mut bars) in panels {
         bars.sort_by(|a, b| b.1.total_cmp(&a.1));
         y += LINE + 8;
         marks.push(format!("<text x='12' y='{y}' font-weight='bold'>{title}</text>"));
         for (name, figure) in &bars {
             y += LINE;
-            let (width, top) = ((LONGEST * figure / bars[0].1).max(1.0), y - 14);
+            let width = (LONGEST * figure / bars[0].1).max(1.0);
+            let top = y - 14;
             let colour = if name.starts_with("mendloop") { "#2f6fde" } else { "#9aa4b2" };
             marks.push(format!("<text x='140' y='{y}' text-anchor='end'>{name}</text>"));
             marks.push(format!(

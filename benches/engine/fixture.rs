@@ -43,7 +43,8 @@ impl Folder {
     pub async fn engine(&self) -> Result<(Engine, Arc<Workflow>)> {
         let project =
             Arc::new(Project::new(self.path().to_owned(), Settings::default(), Vec::new()));
-        let (kinds, data) = (mendloop_steps::kinds(&project), project.data());
+        let kinds = mendloop_steps::kinds(&project);
+        let data = project.data();
         let workflow =
             Workflow::compile(Definition::read(&self.path().join("workflows/w.toml"))?, &kinds)?;
         let store = Arc::new(LocalStore::open(&data.join("store")).await?);

@@ -35,7 +35,8 @@ pub fn scale() -> Result<()> {
 async fn fill(folder: &Folder, count: usize) -> Result<RunId> {
     let (engine, workflow) = folder.engine().await?;
     let run = |_| {
-        let (engine, workflow) = (engine.clone(), workflow.clone());
+        let engine = engine.clone();
+        let workflow = workflow.clone();
         tokio::spawn(async move {
             Result::Ok(
                 engine.run(&workflow, Start::default(), &Drive::default()).await?.run.id().clone(),
@@ -55,7 +56,8 @@ async fn open(folder: &Folder) -> Result<f64> {
 }
 
 pub fn history() -> Result<()> {
-    let (few, many) = (Folder::with(&chain(STEPS, NO_OP))?, Folder::with(&chain(STEPS, NO_OP))?);
+    let few = Folder::with(&chain(STEPS, NO_OP))?;
+    let many = Folder::with(&chain(STEPS, NO_OP))?;
     let folders = [(&few, fill(&few, 1_000)?), (&many, fill(&many, MANY)?)];
     for command in ["serve --once", "runs", "show"] {
         let measure = |(folder, run): &(&Folder, RunId)| {
@@ -65,7 +67,8 @@ pub fn history() -> Result<()> {
             let _server = folder.serve()?;
             medians(11, || Ok([1000.0 * time(&mut folder.mendloop(&words))?]))
         };
-        let ([small], [large]) = (measure(&folders[0])?, measure(&folders[1])?);
+        let [small] = measure(&folders[0])?;
+        let [large] = measure(&folders[1])?;
         row(
             &format!("`{command}` with 100,000 finished runs and the store open, ms"),
             large,

@@ -13,10 +13,12 @@ pub async fn steps(lanes: usize) -> Result<f64> {
     let folder = Folder::with(&chain(STEPS, NO_OP))?;
     let server = folder.serve()?;
     let token = std::fs::read_to_string(folder.path().join(".mendloop/token"))?.trim().to_owned();
-    let (client, url) =
-        (reqwest::Client::builder().no_proxy().build()?, format!("{}/api/runs", server.url));
+    let client = reqwest::Client::builder().no_proxy().build()?;
+    let url = format!("{}/api/runs", server.url);
     let once = move || {
-        let (client, url, token) = (client.clone(), url.clone(), token.clone());
+        let client = client.clone();
+        let url = url.clone();
+        let token = token.clone();
         async move {
             let mut request = client.post(&url).json(&json!({"workflow": "w"}));
             loop {

@@ -56,7 +56,8 @@ pub async fn print_lanes(lanes: usize) -> Result<()> {
     let folder = Folder::with(&chain(STEPS, NO_OP))?;
     let (engine, workflow) = folder.engine().await?;
     let once = move || {
-        let (engine, workflow) = (engine.clone(), workflow.clone());
+        let engine = engine.clone();
+        let workflow = workflow.clone();
         async move {
             if lanes > 0 {
                 let status =
@@ -65,8 +66,8 @@ pub async fn print_lanes(lanes: usize) -> Result<()> {
             }
             let run = RunId::random();
             for step in 0..STEPS as u32 {
-                let (mut commit, done) =
-                    (Commit::default(), StepEvent::Succeeded { output: Json::default() });
+                let mut commit = Commit::default();
+                let done = StepEvent::Succeeded { output: Json::default() };
                 commit.append(
                     &run,
                     step.into(),
@@ -103,13 +104,16 @@ pub fn compare() -> Result<()> {
     let (disk, peers): (Vec<Peer>, Vec<Peer>) =
         peers()?.into_iter().partition(|peer| peer.peer == "disk");
     let [bare, one, many, memory] = medians(ROUNDS, || {
-        let ([bare, _], [one, _], [many, memory]) = (lanes(0)?, lanes(1)?, lanes(64)?);
+        let [bare, _] = lanes(0)?;
+        let [one, _] = lanes(1)?;
+        let [many, memory] = lanes(64)?;
         Ok([bare, one, many, memory])
     })?;
     let [cold] = medians(21, || {
         Ok([1000.0 * time(&mut Folder::with(&chain(STEPS, NO_OP))?.mendloop(&["run", "w"]))?])
     })?;
-    let (http_one, http_many) = (crate::http::steps(1)?, crate::http::steps(64)?);
+    let http_one = crate::http::steps(1)?;
+    let http_many = crate::http::steps(64)?;
 
     let best = |lanes: usize, sign: f64, figure: fn(&Peer) -> f64| {
         let peers = peers.iter().filter(|peer| lanes == 0 || peer.concurrency == lanes);

@@ -69,9 +69,11 @@ async fn load(
     lanes: usize,
     length: Duration,
 ) -> Result<(Vec<Duration>, Duration)> {
-    let (workflow, began) = (chain(0)?, Instant::now());
+    let workflow = chain(0)?;
+    let began = Instant::now();
     let lane = |_| {
-        let (engine, workflow) = (engine.clone(), Arc::clone(&workflow));
+        let engine = engine.clone();
+        let workflow = Arc::clone(&workflow);
         tokio::spawn(async move {
             let mut times = Vec::new();
             while times.is_empty() || began.elapsed() < length {
@@ -101,8 +103,8 @@ async fn steps(engine: &Engine, lanes: usize, seconds: u64) -> Result<Value> {
 async fn workers(engine: &Engine, url: &str, workers: usize, runs: usize) -> Result<Value> {
     let workflow = chain(WAIT_MS)?;
     try_join_all((0..runs).map(|_| engine.start(&workflow, Start::default()))).await?;
-    let (began, mut worker) =
-        (Instant::now(), tokio::process::Command::new(std::env::current_exe()?));
+    let began = Instant::now();
+    let mut worker = tokio::process::Command::new(std::env::current_exe()?);
     worker.args(["worker", url]).stdout(Stdio::null());
     let ended = try_join_all((0..workers).map(|_| worker.status())).await?;
     let took = began.elapsed();

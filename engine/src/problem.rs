@@ -5,6 +5,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use toml::de::{DeTable, DeValue};
 
@@ -12,7 +13,7 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const SHOWN_CHARS: usize = 160;
 
 /// A mistake in a workflow or a configuration.
-#[derive(Debug, Clone, Serialize, thiserror::Error)]
+#[derive(Debug, Clone, Serialize, thiserror::Error, JsonSchema)]
 #[non_exhaustive]
 pub struct Problem {
     pub file: String,

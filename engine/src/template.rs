@@ -98,9 +98,11 @@ fn prose(text: &str) -> String {
         // A forge finds these after it has removed the escapes. A word joiner hides them.
         REFERENCE.replace_all(&escaped, "$0\u{2060}").into_owned()
     };
-    let (mut paragraph, mut copied) = (String::new(), 0);
+    let mut paragraph = String::new();
+    let mut copied = 0;
     for span in CODE_SPAN.captures_iter(&line) {
-        let (whole, before) = (span.get_match(), &line[copied..span.get_match().start()]);
+        let whole = span.get_match();
+        let before = &line[copied..span.get_match().start()];
         if !before.is_empty() || copied == 0 {
             paragraph.extend([
                 plain(before),

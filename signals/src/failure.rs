@@ -30,7 +30,7 @@ impl Failure {
     /// Redacts and fingerprints one signal. `None` means that an ignore rule matched.
     pub fn from_json(mut json: Value, options: &Options) -> Result<Option<Self>, SignalError> {
         let digest = xxh3_64(json.to_string().as_bytes());
-        crate::read::clean(&mut json, &options.redactor);
+        crate::colours::clean(&mut json, &options.redactor);
         let mut signal = Signal::try_from(json)?;
         limits::cut_signal(&mut signal, MAX_RECORD);
         Ok(Self::new(signal, 0, digest, Admitted::AsFailure, options))

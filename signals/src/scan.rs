@@ -88,7 +88,8 @@ impl Scan {
     /// Counts one failure.
     pub fn add(&mut self, failure: Failure) {
         self.report.totals.failures += 1;
-        let (line, evidence) = (failure.line, failure.evidence);
+        let line = failure.line;
+        let evidence = failure.evidence;
         let time = failure.signal.unix_millis();
         let at = match self.index.get(failure.fingerprint.id()) {
             Some(&at) => {

@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use mendloop_engine::Library;
 use mendloop_state::{Claim, RunId, Timestamp};
-use mendloop_steps::memory;
 
-use crate::app::App;
-use crate::failure::{Failure, Result};
+use crate::app::{App, blocking, run_failures};
+use crate::failure::Result;
 
 pub(super) struct Clock<'a> {
     app: &'a App,
@@ -25,7 +24,7 @@ impl<'a> Clock<'a> {
         Self { app, said: BTreeSet::new(), merge_stamp: String::new(), standing: None }
     }
 
-    /// Goes on through any trouble with the store, which is traced, until the server stops.
+    /// Goes on through any failure of the store, which is traced, until the server stops.
     pub(super) async fn keep(mut self) -> Result<()> {
         let stop = &self.app.shutdown;
         while let Some(round) = stop.run_until_cancelled(self.round()).await {
@@ -48,7 +47,7 @@ impl<'a> Clock<'a> {
         }
         self.check_files();
         let ticked = self.tick(Timestamp::now()).await;
-        crate::trouble::report_failures(self.app).await?;
+        run_failures::report_failures(self.app).await?;
         self.notice_merges().await?;
         ticked.map(drop)
     }
@@ -56,12 +55,10 @@ impl<'a> Clock<'a> {
     /// A merge or a revert in the project's own repository need not wait for the next poll.
     pub(super) async fn notice_merges(&mut self) -> Result<()> {
         let project = Arc::clone(&self.app.project);
-        let stamp = tokio::task::spawn_blocking(move || project.merge_stamp())
-            .await
-            .map_err(Failure::broken)?;
+        let stamp = blocking(move || mendloop_adapters::forge::merge_stamp(&project)).await?;
         if stamp != self.merge_stamp {
             self.app.engine.wake("merge").await?;
-            memory::notice_reverts(self.app.store(), &self.app.project).await?;
+            self.app.notice_reverts().await?;
             self.merge_stamp = stamp;
         }
         Ok(())
@@ -80,19 +77,20 @@ impl<'a> Clock<'a> {
             Some(format!("{} is scheduled: {}.", workflow.name(), workflow.schedule()?))
         });
         let now: BTreeSet<String> = broken.chain(scheduled).collect();
-        now.difference(&self.said).for_each(|news| self.app.ui.say(news));
+        now.difference(&self.said).for_each(|news| self.app.say(news));
         self.said = now;
         problems.len()
     }
 
-    /// Queues the runs that are due. One workflow's trouble does not keep the others from theirs.
+    /// Queues the runs that are due. One workflow's failure does not keep the others from theirs.
     pub(super) async fn tick(&self, now: Timestamp) -> Result<Vec<RunId>> {
-        let (mut runs, mut failure) = (Vec::new(), None);
+        let mut runs = Vec::new();
+        let mut failure = None;
         for workflow in self.app.catalog.all() {
             match self.app.engine.tick(&workflow, now).await {
                 Ok(started) => {
                     started.iter().for_each(|run| {
-                        self.app.ui.say(format!("Run {run} of {}, on schedule.", workflow.name()))
+                        self.app.say(format!("Run {run} of {}, on schedule.", workflow.name()))
                     });
                     runs.extend(started);
                 }

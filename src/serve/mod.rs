@@ -4,32 +4,33 @@
 //! are then ended run again at the next start.
 
 mod clock;
+mod notify;
+mod source;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{FutureExt, future::join_all};
-use mendloop_engine::{Drive, Work};
+use mendloop_engine::{Drive, RunView, Work};
 use mendloop_state::Timestamp;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::app::App;
-use crate::failure::{Exit, Result};
-use crate::{api, notify, retention, source, trouble};
+use crate::app::{App, retention, run_failures};
+use crate::failure::Result;
 use clock::Clock;
 
 /// A worker keeps a run through a sleep or a backoff up to this long.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub(crate) struct Server {
-    app: Arc<App>,
+const HOUR: Duration = Duration::from_hours(1);
+
+pub(crate) struct Server<'a> {
+    app: &'a App,
     work: Work,
     grace: Duration,
 }
 
-impl Server {
-    pub(crate) fn new(app: Arc<App>, slots: usize, grace: Duration) -> Self {
+impl<'a> Server<'a> {
+    pub(crate) fn new(app: &'a App, slots: usize, grace: Duration) -> Self {
         let how = Drive {
             patience: PATIENCE,
             drain: app.shutdown.clone(),
@@ -39,36 +40,52 @@ impl Server {
         Self { app, work: Work { slots, until_idle: false, how }, grace }
     }
 
-    pub(crate) async fn serve(self, listener: TcpListener) -> Result<Exit> {
-        let (app, stop) = (|| Arc::clone(&self.app), || self.app.shutdown.clone());
+    /// Goes on, beside `api`, until a signal comes or a part fails.
+    pub(crate) async fn serve(self, api: impl Future<Output = Result<()>>) -> Result<()> {
+        let app = self.app;
+        // This reads every waiting run, so it is done seldom, and not at the start.
+        let seldom = (app.config.runs.blocked_after.0 / 4).clamp(Duration::from_secs(1), HOUR);
+        let blocked = async || {
+            tokio::time::sleep(seldom).await;
+            run_failures::report_blocked(app).await
+        };
         let parts = [
-            Clock::new(&self.app).keep().boxed_local(),
-            api::serve(app(), listener, stop()).boxed_local(),
-            notify::watch(app(), stop()).boxed_local(),
-            retention::watch(app(), stop()).boxed_local(),
-            self.watch_for_blocked_runs().boxed_local(),
-            source::watch(app(), stop()).boxed_local(),
+            Clock::new(app).keep().boxed_local(),
+            api.boxed_local(),
+            notify::watch(app).boxed_local(),
+            source::watch(app).boxed_local(),
+            self.repeat("look for blocked runs", Duration::ZERO, blocked).boxed_local(),
+            self.repeat("remove old idempotency keys", HOUR, || app.expire_keys()).boxed_local(),
+            self.repeat("apply the retention", app.config.retention.every.0, || {
+                retention::take_turn(app)
+            })
+            .boxed_local(),
         ];
-        let (_, ended) = tokio::join!(self.work(), join_all(parts.map(|part| self.vital(part))));
-        self.app.ui.say("Stopped.");
-        ended.into_iter().collect::<Result<()>>().map(|()| Exit::Done)
+        // A part that fails stops the whole server, so that a supervisor sees it.
+        let parts = parts.map(async |part| part.await.inspect_err(|_| app.shutdown.cancel()));
+        let (_, ended) = tokio::join!(self.work(), join_all(parts));
+        app.say("Stopped.");
+        ended.into_iter().collect()
     }
 
-    /// Does what is due now, and whatever that sets off.
-    pub(crate) async fn once(mut self) -> Result<Exit> {
-        let (app, now) = (Arc::clone(&self.app), Timestamp::now());
-        (self.work.until_idle, self.work.how.patience) = (true, app.how().patience);
-        let source::Polled { queued: mut started, errors: unread } = source::poll_once(&app).await;
-        let mut clock = Clock::new(&app);
+    /// Does what is due now, and whatever that sets off. Gives the runs that moved, and how many
+    /// things went wrong.
+    pub(crate) async fn once(mut self) -> Result<(Vec<RunView>, usize)> {
+        let app = self.app;
+        let now = Timestamp::now();
+        self.work.until_idle = true;
+        self.work.how.patience = app.how().patience;
+        let source::Polled { queued: mut started, errors: unread } = source::poll_once(app).await;
+        let mut clock = Clock::new(app);
         let mut errors = clock.check_files() + unread;
         clock.notice_merges().await?;
-        trouble::report_blocked(&app).await?;
+        run_failures::report_blocked(app).await?;
         let before = app.engine.unfinished().await?;
         // Interrupted runs go first, so that they do not count as an overlap.
         loop {
             errors += self.work().await;
             let queued = clock.tick(now).await?;
-            let reported = trouble::report_failures(&app).await?;
+            let reported = run_failures::report_failures(app).await?;
             if (queued.is_empty() && reported == 0) || app.shutdown.is_cancelled() {
                 break;
             }
@@ -81,21 +98,22 @@ impl Server {
                 started.push(run.id);
             }
         }
-        notify::once(Arc::clone(&app), &started, app.shutdown.clone()).await?;
-        retention::once(&app).await;
+        notify::once(app, &started).await?;
+        if let Err(cause) = retention::take_turn(app).await {
+            tracing::warn!(%cause, "cannot apply the retention");
+        }
         let mut runs = Vec::new();
         for run in &started {
-            runs.push(app.engine.load(run).await?.view());
+            runs.push(app.view(run).await?);
         }
-        app.report_all(&runs)?;
-        Ok(if errors == 0 { Exit::Done } else { Exit::Failed })
+        Ok((runs, errors))
     }
 
     /// Drives runs, and ends their steps when the grace period is over.
     async fn work(&self) -> usize {
         let overdue = async {
             self.app.shutdown.cancelled().await;
-            self.app.ui.say(format!(
+            self.app.say(format!(
                 "Stopping. Running steps have {} to finish.",
                 humantime::format_duration(self.grace)
             ));
@@ -110,22 +128,20 @@ impl Server {
         }
     }
 
-    /// This reads every waiting run, so it is done seldom.
-    async fn watch_for_blocked_runs(&self) -> Result<()> {
-        let pause = (self.app.runs.blocked_after.0 / 4)
-            .clamp(Duration::from_secs(1), Duration::from_secs(3600));
-        let round = || async {
-            tokio::time::sleep(pause).await;
-            if let Err(cause) = trouble::report_blocked(&self.app).await {
-                tracing::warn!(%cause, "cannot look for blocked runs");
+    /// Does a chore again and again until the server stops. Its failure is no reason to stop serving.
+    async fn repeat(
+        &self,
+        what: &str,
+        pause: Duration,
+        chore: impl AsyncFn() -> Result<()>,
+    ) -> Result<()> {
+        let round = async || {
+            if let Err(cause) = chore().await {
+                tracing::warn!(%cause, "cannot {what}");
             }
+            tokio::time::sleep(pause).await;
         };
         while self.app.shutdown.run_until_cancelled(round()).await.is_some() {}
         Ok(())
-    }
-
-    /// A part that fails stops the whole server, so that a supervisor sees it.
-    async fn vital(&self, part: impl Future<Output = Result<()>>) -> Result<()> {
-        part.await.inspect_err(|_| self.app.shutdown.cancel())
     }
 }

@@ -3,7 +3,7 @@
 //! bincode is positional: a stored type may gain enum variants at the end, and nothing else may
 //! change without a new version and a migration. JSON goes in as text (see [`crate::Json`]).
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::StoreError;
 
@@ -11,6 +11,26 @@ pub(crate) const FORMAT: u8 = 1;
 
 /// Without a limit, a damaged length makes bincode abort the process.
 pub(crate) const MAX_BYTES: usize = 256 << 20;
+
+/// An encoded value.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Row(pub(crate) Vec<u8>);
+
+impl Row {
+    /// Reads the value.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+        decode(&self.0)
+    }
+
+    /// The value as it is stored, with its format version.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub(crate) fn hash(&self) -> [u8; 32] {
+        blake3::hash(&self.0).into()
+    }
+}
 
 fn config() -> impl bincode::config::Config {
     bincode::config::standard().with_limit::<MAX_BYTES>()
@@ -46,7 +66,7 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Event, Json, StepEvent};
+    use crate::{Event, Json, StepEvent, Wait, Watched};
     use serde_json::json;
 
     #[test]
@@ -56,6 +76,18 @@ mod tests {
         let golden = b"\x01\x01\x03\x07\x10{\"a\":[1.5,null]}";
         assert_eq!(encode(&event).unwrap(), golden);
         assert_eq!(decode::<Event>(golden).unwrap(), event);
+    }
+
+    #[test]
+    fn waits_that_the_first_release_stored_still_say_what_they_watch() {
+        for (stored, watched) in [
+            (&b"\x01\x05merge\x00\x01\x07"[..], Some(Watched::Person)),
+            (b"\x01\x05child\x00\x01\x07", Some(Watched::Child)),
+            (b"\x01\x04slot\x00\x01\x07", Some(Watched::Slot)),
+            (b"\x01\x05forge\x00\x01\x07", None),
+        ] {
+            assert_eq!(decode::<Wait>(stored).unwrap().watched(), watched);
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Claim, Entry, Row, RunId, StoreError, Table, Timestamp, codec};
+use crate::{Entry, Precondition, Row, RunId, StoreError, Table, Timestamp, codec};
 
 /// An atomic write. Sending the same commit twice applies it once.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -13,34 +13,13 @@ pub struct Commit {
     pub(crate) writes: Vec<Write>,
 }
 
-/// What must hold for a commit to land.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Precondition {
-    /// The run's journal has exactly `len` entries.
-    Sequence {
-        run: RunId,
-        len: u64,
-    },
-    /// Nobody has claimed the run since `epoch`, and that claim is not released.
-    Claim {
-        run: RunId,
-        epoch: u64,
-    },
-    Absent {
-        table: Table,
-        key: String,
-    },
-    /// The row still holds the bytes that have this hash.
-    Unchanged {
-        table: Table,
-        key: String,
-        hash: [u8; 32],
-    },
-    Below {
-        counter: String,
-        limit: i64,
-    },
+/// The sole right to execute a run, until it is released or its holder dies.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub run: RunId,
+    pub epoch: u64,
+    /// The last holder died with it, and may have left processes behind.
+    pub inherited: bool,
 }
 
 /// One change in a commit.
@@ -159,7 +138,7 @@ impl Commit {
     /// Makes a run due now. The row reaches a driver that is just about to set the timer itself.
     pub fn wake(&mut self, run: &RunId, now: Timestamp) -> Result<(), StoreError> {
         self.write(Write::Timer { run: run.clone(), due: Some(now) });
-        self.put(Table::Mail, run.as_str(), &now)
+        self.put(Table::WakeUps, run.as_str(), &now)
     }
 
     /// What must hold, and what changes: for a store to apply.

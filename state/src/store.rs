@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Artifact, Commit, Entry, RunId, StoreError, Timestamp, codec};
+use crate::{Artifact, Claim, Commit, Entry, Row, RunId, StoreError, Table, Timestamp};
 
 /// A durable home for journals, rows, timers, claims and artifacts.
 #[async_trait]
@@ -97,89 +97,12 @@ pub trait Store: Send + Sync + 'static {
     async fn tidy(&self, before: Timestamp) -> Result<(), StoreError>;
 }
 
-/// A set of rows. Its position in this list is stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Table {
-    /// Run id to [`crate::RunSummary`].
-    Runs,
-    /// Creation time and run id to [`RunId`], for every run.
-    History,
-    /// The same for unfinished runs only, so that start-up never reads history.
-    Live,
-    /// Workflow and idempotency key to [`RunId`].
-    Keys,
-    /// Fingerprint to [`crate::Incident`].
-    Incidents,
-    /// Run id to [`crate::Lesson`].
-    Lessons,
-    /// A source's name to how far it has been read.
-    Offsets,
-    /// Who holds, and who waits for, each place under a concurrency limit.
-    Slots,
-    /// A workflow's name to its last tick.
-    Schedules,
-    /// Occurrences that were already counted.
-    Seen,
-    /// Which lessons have which words.
-    Terms,
-    /// Runs that were woken, and have not yet looked at what they wait for.
-    Mail,
-    /// Small facts that belong to no other table, under a prefix for each use.
-    Notes,
-}
-
-impl Table {
-    /// Every table.
-    pub const ALL: [Self; 13] = [
-        Self::Runs,
-        Self::History,
-        Self::Live,
-        Self::Keys,
-        Self::Incidents,
-        Self::Lessons,
-        Self::Offsets,
-        Self::Slots,
-        Self::Schedules,
-        Self::Seen,
-        Self::Terms,
-        Self::Mail,
-        Self::Notes,
-    ];
-
-    /// The table that has this stored position.
-    pub(crate) fn at(position: usize) -> Result<Self, StoreError> {
-        let unknown = || StoreError::Damaged(format!("table {position} is from a later release"));
-        Self::ALL.into_iter().find(|table| *table as usize == position).ok_or_else(unknown)
-    }
-}
-
 /// The answer to [`Store::news`].
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct News {
     pub cursor: u64,
     /// Each run once.
     pub runs: Vec<RunId>,
-}
-
-/// An encoded value.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Row(pub(crate) Vec<u8>);
-
-impl Row {
-    /// Reads the value.
-    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
-        codec::decode(&self.0)
-    }
-
-    /// The value as it is stored, with its format version.
-    pub fn bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    pub(crate) fn hash(&self) -> [u8; 32] {
-        blake3::hash(&self.0).into()
-    }
 }
 
 /// A decoded value, with the row that it came from for [`Commit::expect`].
@@ -205,15 +128,6 @@ impl Scan {
     pub fn prefix(table: Table, prefix: &str) -> Self {
         Self { table, prefix: prefix.to_owned(), after: None, reverse: false, limit: usize::MAX }
     }
-}
-
-/// The sole right to execute a run, until it is released or its holder dies.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Claim {
-    pub run: RunId,
-    pub epoch: u64,
-    /// The last holder died with it, and may have left processes behind.
-    pub inherited: bool,
 }
 
 /// The answer to [`Store::claim`].
@@ -252,11 +166,67 @@ impl dyn Store {
 
     /// A scan's values, decoded.
     pub async fn list<T: DeserializeOwned>(&self, scan: Scan) -> Result<Vec<T>, StoreError> {
-        let (mut rows, mut values) = (self.rows(scan), Vec::new());
+        let mut rows = self.rows(scan);
+        let mut values = Vec::new();
         while let Some((_, row)) = rows.try_next().await? {
             values.push(row.decode()?);
         }
         Ok(values)
+    }
+
+    /// Reads and decodes one row, and makes `commit` land only if that row is still the same.
+    pub async fn read_for<T: DeserializeOwned>(
+        &self,
+        commit: &mut Commit,
+        table: Table,
+        key: &str,
+    ) -> Result<Option<T>, StoreError> {
+        let row = self.get(table, key).await?;
+        commit.expect(table, key, row.as_ref());
+        row.map(|row| row.decode()).transpose()
+    }
+
+    /// Commits, and gives `false` if a precondition no longer holds, so that nothing was written.
+    pub async fn try_commit(&self, commit: Commit) -> Result<bool, StoreError> {
+        match self.commit(commit).await {
+            Err(StoreError::Conflict(_)) => Ok(false),
+            committed => committed.map(|()| true),
+        }
+    }
+
+    /// Has `attempt` fill a commit, and lands it. If another writer got in between, it is called
+    /// again with a new one, so it must read afresh and have no effect of its own. A commit with no
+    /// writes is not sent, which is how an attempt decides to do nothing.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use mendloop_state::{LocalStore, Store, StoreError, Table};
+    /// # #[tokio::main] async fn main() -> Result<(), StoreError> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// let store: Arc<dyn Store> = Arc::new(LocalStore::open(folder.path()).await?);
+    /// let take_ticket = || {
+    ///     store.transact(async |mut commit| {
+    ///         let last = store.read_for(&mut commit, Table::Notes, "tickets").await?;
+    ///         let ticket: u32 = last.unwrap_or(0) + 1;
+    ///         commit.put(Table::Notes, "tickets", &ticket)?;
+    ///         Ok::<_, StoreError>((commit, ticket))
+    ///     })
+    /// };
+    /// let (one, other) = tokio::try_join!(take_ticket(), take_ticket())?;
+    /// assert_eq!(one + other, 1 + 2);
+    /// # Ok(()) }
+    /// ```
+    // The commit is passed by value because a future that borrows it cannot be proven `Send`.
+    pub async fn transact<T, E: From<StoreError>, F: Future<Output = Result<(Commit, T), E>>>(
+        &self,
+        attempt: impl Fn(Commit) -> F,
+    ) -> Result<T, E> {
+        loop {
+            let (commit, value) = attempt(Commit::default()).await?;
+            if commit.is_empty() || self.try_commit(commit).await? {
+                return Ok(value);
+            }
+        }
     }
 
     /// Changes one row, again and again until no other writer gets in between.
@@ -267,16 +237,21 @@ impl dyn Store {
         mut change: impl FnMut(&mut T),
     ) -> Result<T, StoreError> {
         loop {
-            let stored = self.read::<T>(table, key).await?;
             let mut commit = Commit::default();
-            commit.expect(table, key, stored.as_ref().map(|stored| &stored.row));
-            let mut value = stored.map(|stored| stored.value).unwrap_or_default();
+            let mut value = self.read_for(&mut commit, table, key).await?.unwrap_or_default();
             change(&mut value);
             commit.put(table, key, &value)?;
-            match self.commit(commit).await {
-                Err(StoreError::Conflict(_)) => {}
-                result => return result.map(|()| value),
+            if self.try_commit(commit).await? {
+                return Ok(value);
             }
         }
+    }
+}
+
+impl Table {
+    /// The table that has this stored position.
+    pub(crate) fn at(position: usize) -> Result<Self, StoreError> {
+        let unknown = || StoreError::Damaged(format!("table {position} is from a later release"));
+        Self::ALL.into_iter().find(|table| *table as usize == position).ok_or_else(unknown)
     }
 }

@@ -159,10 +159,8 @@ fn submodules_within_submodules_are_checked_out() {
 }
 
 #[test]
+#[ignore = "needs git-lfs"]
 fn files_in_git_lfs_come_from_the_user_s_repository() {
-    if std::env::var_os("MENDLOOP_TEST_LFS").is_none() {
-        return eprintln!("left out: MENDLOOP_TEST_LFS is not set");
-    }
     let project = Project::repository();
     project.sh("git lfs install --skip-repo; git lfs track sum.bin; echo 5 > sum.bin");
     project.write("job.sh", "a=2 b=3; [ $((a + b)) = \"$(cat sum.bin)\" ]\n");

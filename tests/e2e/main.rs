@@ -14,6 +14,7 @@ mod forges;
 mod incidents;
 mod manual;
 mod memory;
+mod needs;
 mod pipelines;
 mod postgres;
 mod project;

@@ -39,7 +39,8 @@ fn helps(project: &Project) -> Vec<(String, String)> {
 
 #[test]
 fn every_toml_example_is_a_valid_workflow_or_configuration() {
-    let (mut checked, mut wrong) = (0, Vec::new());
+    let mut checked = 0;
+    let mut wrong = Vec::new();
     for (page, text) in pages() {
         // Test cases are run with the workflow that they belong to.
         for block in blocks(&text, "toml").filter(|block| !block.contains("[[case]]")) {

@@ -1,5 +1,8 @@
 //! Memory that changes the next run.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use crate::project::*;
@@ -69,6 +72,33 @@ fn a_reverted_fix_is_noticed_without_a_run() {
         ("reverted", &*format!("reverted by {revert}"))
     );
     project.mendloop("fix -- sh tests/add.sh").exits(3).says("although it was reverted");
+}
+
+#[test]
+fn a_search_over_mcp_notices_a_revert_too() {
+    let (project, _) = repaired();
+    project.sh("git revert --no-edit HEAD");
+    let client = json!({"name": "test", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
+    let search = json!({"name": "search_memory", "arguments": {}});
+    let mut command = project.command(MENDLOOP);
+    let mut server =
+        command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    for mut message in [
+        json!({"id": 1, "method": "initialize", "params": hello}),
+        json!({"method": "notifications/initialized"}),
+        json!({"id": 2, "method": "tools/call", "params": search}),
+    ] {
+        message["jsonrpc"] = "2.0".into();
+        writeln!(server.stdin.as_mut().unwrap(), "{message}").unwrap();
+    }
+    let mut answers = BufReader::new(server.stdout.take().unwrap()).lines();
+    let answer: Value = answers.nth(1).unwrap().unwrap().parse().unwrap();
+    assert_eq!(
+        answer["result"]["structuredContent"]["lessons"][0]["outcome"], "reverted",
+        "{answer}"
+    );
+    assert!(server.wait().unwrap().success());
 }
 
 #[test]

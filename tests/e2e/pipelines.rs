@@ -173,7 +173,8 @@ fn an_invented_quotation_in_the_correction_never_passes() {
 #[test]
 fn a_cited_private_address_is_not_fetched_unless_the_configuration_names_it() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, (asked, requests)) = (server.local_addr().unwrap().port(), mpsc::channel());
+    let port = server.local_addr().unwrap().port();
+    let (asked, requests) = mpsc::channel();
     std::thread::spawn(move || {
         for mut stream in server.incoming().flatten() {
             BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);

@@ -182,7 +182,8 @@ impl Project {
         self.write("../report.json", &report.to_string());
         self.write("../agent.sh", &format!(
             "cat > \"$HOME/$MENDLOOP_ROLE.prompt\"\necho $MENDLOOP_ROLE >> \"$HOME/calls\"\n\
-             if [ $MENDLOOP_ROLE = triage ]; then exec cp \"$HOME/report.json\" \"$MENDLOOP_RESULT\"; fi\n{action}\n"
+             if [ $MENDLOOP_ROLE = triage ]; then exec cp \"$HOME/report.json\" \"$MENDLOOP_RESULT\"; fi\n\
+             if [ $MENDLOOP_ROLE = review ]; then [ ! -e ~/review.sh ] || . ~/review.sh; exit; fi\n{action}\n"
         ));
         let script = self.home.join("agent.sh");
         self.write(

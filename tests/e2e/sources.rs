@@ -67,9 +67,11 @@ fn a_log_that_is_written_and_rotated_while_the_server_is_killed_20_times_is_coun
     counts(&project, 0);
     let is_over = AtomicBool::new(false);
     let write = || {
-        let (mut random, mut written) = (fastrand::Rng::with_seed(5), 0);
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut written = 0;
         while !is_over.load(Ordering::Relaxed) {
-            let (text, mut file) = (record(written), open(&project, "logs/app.log"));
+            let text = record(written);
+            let mut file = open(&project, "logs/app.log");
             let (first, rest) = text.as_bytes().split_at(random.usize(..text.len()));
             file.write_all(first).unwrap();
             std::thread::sleep(Duration::from_millis(random.u64(..12)));

@@ -1,4 +1,4 @@
-//! Runs report their own trouble, and a scheduled workflow is repaired with nobody at the keyboard.
+//! Runs report their own failures, and a scheduled workflow is repaired with nobody at the keyboard.
 
 use serde_json::Value;
 
@@ -65,7 +65,8 @@ run = 'echo "$PWD" >> "$HOME/published"'
     let _server = serve(&project, "");
 
     let repair = await_run(&project, "repair", |run| run["waiting_for"] == "merge");
-    let (verified, receipt) = (output(&repair, "verify"), output(&repair, "verify").to_string());
+    let verified = output(&repair, "verify");
+    let receipt = output(&repair, "verify").to_string();
     assert_eq!(verified["proof"], "reproduced");
     assert!(
         receipt.rfind("smoke.sh").unwrap()

@@ -7,16 +7,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use mendloop_state::{Claim, Commit, StoreError, Table, Timestamp, Write};
+use mendloop_state::{Claim, Commit, Event, StoreError, Table, Timestamp, Write};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
+use super::context::Saving;
 use super::journal::Journal;
 use super::narrate::narrate;
+use super::slot::take;
 use super::{Drive, task};
-use crate::run::{Command, Report, Started, Until};
-use crate::step::{Saving, take};
+use crate::run::{Command, Report, Started};
+
 use crate::{Context, Engine, EngineError, Hold, Run};
 
 /// Most steps are over before this, and then the store need not be asked for news at all.
@@ -31,6 +33,8 @@ pub(super) struct Driver<'a> {
     claim: Claim,
     /// Whether the run is in the store, and so has its claim.
     is_stored: bool,
+    /// The start of the commit that creates a new run, until that is sent.
+    creation: Option<Commit>,
     /// Whether this drive has the slot that the workflow's concurrency limit asks for.
     is_admitted: bool,
     /// Whether a run that is queued for that slot should ask again.
@@ -55,6 +59,7 @@ impl<'a> Driver<'a> {
             engine,
             claim,
             is_stored: true,
+            creation: None,
             is_admitted: false,
             may_requeue: false,
             how,
@@ -74,7 +79,8 @@ impl<'a> Driver<'a> {
         new: Option<(Journal, Commit)>,
     ) -> Result<Journal, EngineError> {
         self.is_stored = new.is_none();
-        let (store, claim) = (Arc::clone(self.engine.store()), self.claim.clone());
+        let store = Arc::clone(self.engine.store());
+        let claim = self.claim.clone();
         let result = tokio::select! {
             biased;
             // First, so that a process that was frozen starts no step that is no longer its own.
@@ -89,86 +95,121 @@ impl<'a> Driver<'a> {
         result
     }
 
+    /// Each turn decides, commits, and only then acts, so nothing happens that the journal lacks.
     async fn turns(&mut self, new: Option<(Journal, Commit)>) -> Result<Journal, EngineError> {
-        let (engine, id) = (self.engine, self.claim.run.clone());
-        let spool = &engine.0.spool;
-        std::fs::create_dir_all(spool).map_err(|cause| {
-            EngineError::Host(format!("cannot create {}: {cause}", spool.display()))
-        })?;
-        let (mut journal, mut creation) = match new {
-            Some((journal, creation)) => (journal, Some(creation)),
-            None => (Journal::load(engine, &id).await?, None),
-        };
-        let workflow = Arc::clone(&journal.run.workflow);
-        let bound = self.how.until.as_ref().map(|name| workflow.find_step(name)).transpose()?;
-        self.reports.extend(bound.map(Report::Bounded));
-        let mut until = Until::End;
-        // Whatever the journal calls running died with its driver.
-        for started in journal.run.running().collect::<Vec<_>>() {
-            self.reports.extend(engine.shelve_log(&id, started).await?);
-            self.reports.push(Report::Interrupted(started));
-        }
-        // A slot's holder must exist, or others would take it for one that has ended.
-        if workflow.concurrency.is_some()
-            && let Some(creation) = creation.take()
-        {
-            journal.commit(creation, journal.now(), Vec::new()).await?;
-            self.announce(&journal.run);
-        }
-        self.read_mail(&journal.run).await?;
-        self.look(&journal.run);
-
+        let mut journal = self.begin(new).await?;
         loop {
-            if self.how.shutdown.is_cancelled() {
-                self.end_tasks(|_| true).await?;
-            }
-            if self.how.shutdown.is_cancelled() || self.how.drain.is_cancelled() {
-                until = Until::Now;
-            }
-            if !journal.run.is_queued() || std::mem::take(&mut self.may_requeue) {
-                self.take_slot(&journal.run).await?;
-            }
+            let is_stopping = self.prepare(&journal.run).await?;
             let now = journal.now();
             let (events, commands) =
-                journal.run.transition(now, &self.reports, &self.stale, &until);
-            let stays = !matches!(until, Until::Now)
-                && journal
-                    .run
-                    .next_timer()
-                    .is_some_and(|at| at > now && at <= now + self.how.patience);
+                journal.run.transition(now, &self.reports, &self.stale, is_stopping);
+            let is_soon = |at| at > now && at <= now + self.how.patience;
+            let stays = !is_stopping && journal.run.next_timer().is_some_and(is_soon);
             let leaves = self.tasks.is_empty() && commands.is_empty() && !stays;
-            let story: Vec<String> =
-                events.iter().filter_map(|event| narrate(&journal.run, event, now)).collect();
-            if leaves || !events.is_empty() || creation.is_some() {
-                let mut commit = creation.take().unwrap_or_else(|| self.fenced());
-                if leaves {
-                    self.leave(&mut commit, &journal.run, now)?;
-                }
-                if !journal.commit(commit, now, events).await? {
-                    journal = Journal::load(engine, &id).await?;
-                    (self.is_admitted, self.may_requeue) = (false, true);
-                    self.reports.retain(|report| !matches!(report, Report::Queued(_)));
-                    if self.read_mail(&journal.run).await? {
-                        self.look(&journal.run);
-                    }
-                    continue;
-                }
-                self.announce(&journal.run);
+            if !self.commit(&mut journal, now, events, leaves).await? {
+                journal = self.reload().await?;
+                continue;
             }
-            self.is_admitted = self.is_admitted && Hold::WhileActive.lasts(&journal.run.summary());
-            story.iter().for_each(|sentence| engine.say(&id, sentence));
             self.acknowledge(&journal.run).await;
             if leaves {
                 return Ok(journal);
             }
+            // A voided start must be gone before its successor begins, or the two would overlap.
             self.end_tasks(|started| !journal.run.is_running(started)).await?;
             commands.into_iter().for_each(|command| self.spawn(&journal, command));
             if self.reports.is_empty() {
-                self.listen(&mut journal, now, matches!(until, Until::Now)).await?;
+                self.listen(&mut journal, now, is_stopping).await?;
             }
         }
     }
 
+    /// Gets the journal, and gathers the reports that the first turn starts from.
+    async fn begin(&mut self, new: Option<(Journal, Commit)>) -> Result<Journal, EngineError> {
+        let spool = &self.engine.0.spool;
+        std::fs::create_dir_all(spool).map_err(|cause| {
+            EngineError::Host(format!("cannot create {}: {cause}", spool.display()))
+        })?;
+        let mut journal = match new {
+            Some((journal, creation)) => {
+                self.creation = Some(creation);
+                journal
+            }
+            None => Journal::load(self.engine, &self.claim.run).await?,
+        };
+        if let Some(step) = &self.how.until {
+            self.reports.push(Report::Bounded(journal.run.workflow.find_step(step)?));
+        }
+        // Whatever the journal calls running died with its driver.
+        for started in journal.run.running().collect::<Vec<_>>() {
+            self.reports.extend(self.engine.shelve_log(&self.claim.run, started).await?);
+            self.reports.push(Report::Interrupted(started));
+        }
+        // A slot's holder must exist, or others would take it for one that has ended.
+        if let Some(creation) =
+            self.creation.take_if(|_| journal.run.workflow.concurrency.is_some())
+        {
+            journal.commit(creation, journal.now(), Vec::new()).await?;
+            self.announce(&journal.run);
+        }
+        self.take_wake_up(&journal.run).await?;
+        self.look(&journal.run);
+        Ok(journal)
+    }
+
+    /// Gathers what only the outside can tell the transition, and says whether the process is
+    /// stopping.
+    async fn prepare(&mut self, run: &Run) -> Result<bool, EngineError> {
+        if self.how.shutdown.is_cancelled() {
+            self.end_tasks(|_| true).await?;
+        }
+        let is_stopping = self.how.shutdown.is_cancelled() || self.how.drain.is_cancelled();
+        // Asking writes to the queue, so a queued run asks again only when it has been woken.
+        if !run.is_queued() || std::mem::take(&mut self.may_requeue) {
+            self.take_slot(run).await?;
+        }
+        Ok(is_stopping)
+    }
+
+    /// Stores a turn's events, with the claim's release if it `leaves`, and then tells of them.
+    /// Gives `false` if someone else got in first, which makes `journal` wrong.
+    async fn commit(
+        &mut self,
+        journal: &mut Journal,
+        now: Timestamp,
+        events: Vec<Event>,
+        leaves: bool,
+    ) -> Result<bool, EngineError> {
+        let story =
+            Vec::from_iter(events.iter().filter_map(|event| narrate(&journal.run, event, now)));
+        if leaves || !events.is_empty() || self.creation.is_some() {
+            let mut commit = self.creation.take().unwrap_or_else(|| self.fenced());
+            if leaves {
+                self.leave(&mut commit, &journal.run, now)?;
+            }
+            if !journal.commit(commit, now, events).await? {
+                return Ok(false);
+            }
+            self.announce(&journal.run);
+        }
+        // The commit that idles a run gives its slot back.
+        self.is_admitted = self.is_admitted && Hold::WhileActive.lasts(&journal.run);
+        story.iter().for_each(|sentence| self.engine.say(&self.claim.run, sentence));
+        Ok(true)
+    }
+
+    /// After a lost race. The steps' reports still hold, but a pause may have given the slot away.
+    async fn reload(&mut self) -> Result<Journal, EngineError> {
+        let journal = Journal::load(self.engine, &self.claim.run).await?;
+        self.is_admitted = false;
+        self.may_requeue = true;
+        self.reports.retain(|report| !matches!(report, Report::Queued(_)));
+        if self.take_wake_up(&journal.run).await? {
+            self.look(&journal.run);
+        }
+        Ok(journal)
+    }
+
+    /// A commit that cannot land once the claim has passed to another driver.
     fn fenced(&self) -> Commit {
         let mut commit = Commit::default();
         commit.under(&self.claim);
@@ -178,9 +219,11 @@ impl<'a> Driver<'a> {
     /// Releases the claim. Others may have moved the run's timer meanwhile, so it is always set.
     fn leave(&self, commit: &mut Commit, run: &Run, now: Timestamp) -> Result<(), StoreError> {
         let id = run.id();
-        match run.can_be_woken() {
-            true => commit.expect(Table::Mail, id.as_str(), None),
-            false => commit.delete(Table::Mail, id.as_str()),
+        // A wake-up that came since the last look must fail this commit, or its timer would be lost.
+        if run.can_be_woken() {
+            commit.expect(Table::WakeUps, id.as_str(), None)
+        } else {
+            commit.delete(Table::WakeUps, id.as_str())
         }
         commit.write(Write::Timer { run: id.clone(), due: run.alarm() });
         commit.write(Write::Release { run: id.clone() });
@@ -202,20 +245,22 @@ impl<'a> Driver<'a> {
     }
 
     /// Whether the run was woken. The note goes before the run looks, so a later one is not missed.
-    async fn read_mail(&self, run: &Run) -> Result<bool, StoreError> {
-        let (store, id) = (self.engine.store(), run.id().as_str());
-        if !self.is_stored || store.get(Table::Mail, id).await?.is_none() {
+    async fn take_wake_up(&self, run: &Run) -> Result<bool, StoreError> {
+        let store = self.engine.store();
+        let id = run.id().as_str();
+        if !self.is_stored || store.get(Table::WakeUps, id).await?.is_none() {
             return Ok(false);
         }
         let mut commit = self.fenced();
-        commit.delete(Table::Mail, id);
+        commit.delete(Table::WakeUps, id);
         // Its timer stays due until the driver leaves, so a crash here loses nothing.
         store.commit(commit).await.map(|()| true)
     }
 
     /// Has the run look again at whatever it polls for, its slot included.
     fn look(&mut self, run: &Run) {
-        (self.stale, self.may_requeue) = (run.lookers().collect(), true);
+        self.stale = run.lookers().collect();
+        self.may_requeue = true;
     }
 
     async fn take_slot(&mut self, run: &Run) -> Result<(), StoreError> {
@@ -247,12 +292,14 @@ impl<'a> Driver<'a> {
 
     fn spawn(&mut self, journal: &Journal, Command { launch, settings }: Command) {
         let run = &journal.run;
-        let (started, cancel) = (launch.started, CancellationToken::new());
-        let plan = run.plan(started.step);
+        let started = launch.started;
+        let cancel = CancellationToken::new();
+
         let context = Context {
             engine: self.engine.clone(),
             run: run.id().clone(),
             name: run.name(started.step),
+            planned: run.planned(started.step),
             workflow: Arc::clone(&run.workflow),
             trigger: Arc::clone(&run.trigger),
             patience: self.how.patience,
@@ -262,7 +309,7 @@ impl<'a> Driver<'a> {
             saves: self.saves.clone(),
             launch,
         };
-        let work = task::perform(Arc::clone(&plan.kind), settings, context);
+        let work = task::perform(settings, context);
         self.tasks.spawn(async move { (started, work.await) });
         self.cancels.insert(started, cancel);
     }
@@ -277,7 +324,9 @@ impl<'a> Driver<'a> {
         // A timer that was already due is waiting for a free slot, which a finishing task will signal.
         let due = journal.run.next_due().filter(|due| *due > decided);
         let pause = due.map(|due| due.since(self.engine.store().now()) + Duration::from_millis(1));
-        let (store, id, len) = (self.engine.store(), &self.claim.run, journal.len);
+        let store = self.engine.store();
+        let id = &self.claim.run;
+        let len = journal.len;
         let watch = async {
             tokio::time::sleep(WATCH_AFTER).await;
             store.watch(id, len).await
@@ -297,7 +346,7 @@ impl<'a> Driver<'a> {
                 journal.catch_up().await?;
                 // A pause gives the slot back.
                 self.is_admitted &= journal.len == len;
-                if journal.run.can_be_woken() && self.read_mail(&journal.run).await? {
+                if journal.run.can_be_woken() && self.take_wake_up(&journal.run).await? {
                     self.look(&journal.run);
                 }
             }
@@ -333,7 +382,8 @@ impl<'a> Driver<'a> {
     async fn abandon(&mut self) {
         self.cancels.values().for_each(CancellationToken::cancel);
         while self.tasks.join_next().await.is_some() {}
-        let (mut commit, run) = (self.fenced(), &self.claim.run);
+        let mut commit = self.fenced();
+        let run = &self.claim.run;
         commit.write(Write::Timer {
             run: run.clone(),
             due: Some(self.engine.store().now() + AFTER_ERROR),

@@ -8,7 +8,7 @@ use mendloop_state::{
     Timestamp, Write,
 };
 
-use crate::step::free_all;
+use super::slot::free_all;
 use crate::{Engine, EngineError, Hold, Run, Workflow};
 
 /// In [`Table::Notes`], the runs that have failed and that nobody has been told of.
@@ -16,17 +16,17 @@ pub(super) const FAILED: &str = "failed/";
 
 pub(super) struct Journal {
     engine: Engine,
-    pub(super) run: Run,
+    pub run: Run,
     /// How many entries `run` has folded.
-    pub(super) len: u64,
+    pub len: u64,
     /// The first event of a run that is not yet in the store. Its first commit brings it.
     unborn: Option<Event>,
     /// What the index rows and the timer say, so that only changes are written.
     indexed: (RunSummary, Option<Timestamp>),
     /// The parent and children that this journal's commits have given work to do.
-    pub(super) stirred: Vec<RunId>,
+    pub stirred: Vec<RunId>,
     /// Off only for a run that this process created and that has asked for no slot since.
-    pub(super) has_slots: Arc<AtomicBool>,
+    pub has_slots: Arc<AtomicBool>,
 }
 
 /// Orders runs by age.
@@ -127,8 +127,10 @@ impl Journal {
         at: Timestamp,
         events: Vec<Event>,
     ) -> Result<(), StoreError> {
-        let (id, is_new) = (self.run.id().clone(), self.unborn.is_some());
+        let id = self.run.id().clone();
+        let is_new = self.unborn.is_some();
         let events: Vec<Event> = self.unborn.take().into_iter().chain(events).collect();
+        // Even with nothing to add, the commit rests on the journal as it was read.
         if events.is_empty() {
             commit.require(Precondition::Sequence { run: id.clone(), len: self.len });
         } else {
@@ -136,7 +138,8 @@ impl Journal {
             commit.append(&id, self.len, &Entry { at, events })?;
             self.len += 1;
         }
-        let (summary, alarm) = (self.run.summary(), self.run.alarm());
+        let summary = self.run.summary();
+        let alarm = self.run.alarm();
         if is_new || summary != self.indexed.0 {
             commit.put(Table::Runs, id.as_str(), &summary)?;
         }
@@ -174,6 +177,8 @@ impl Journal {
 
     fn stage_end(&mut self, commit: &mut Commit, summary: &RunSummary) -> Result<(), StoreError> {
         commit.delete(Table::Live, &by_age(summary));
+        // In the commit that ends the child, so that no crash leaves its parent asleep. A child's
+        // failure is its parent's to report.
         if let Some(parent) = self.run.parent() {
             commit.wake(&parent, self.engine.store().now())?;
             self.stirred.push(parent);
@@ -199,9 +204,9 @@ impl Journal {
     ) -> Result<bool, EngineError> {
         let store = Arc::clone(self.engine.store());
         self.stage(&mut commit, at, events)?;
-        let summary = &self.indexed.0;
-        if !Hold::WhileActive.lasts(summary) && self.has_slots.load(Ordering::Relaxed) {
-            free_all(&store, &mut commit, summary).await?;
+
+        if !Hold::WhileActive.lasts(&self.run) && self.has_slots.load(Ordering::Relaxed) {
+            free_all(&store, &mut commit, &self.run).await?;
         }
         for orphan in std::mem::take(&mut self.run.orphans) {
             match Self::load_if_any(&self.engine, &orphan).await? {
@@ -213,6 +218,8 @@ impl Journal {
                     self.stirred.push(orphan);
                 }
                 None => {
+                    // Its creation may be under way: this row refuses that, or else that fails this
+                    // commit.
                     commit.put(Table::Keys, &unwanted(&orphan), self.run.id())?;
                     commit.require(Precondition::Sequence { run: orphan, len: 0 });
                 }
@@ -220,9 +227,10 @@ impl Journal {
         }
         match store.commit(commit).await {
             Ok(()) => Ok(true),
+            // These are races that a fresh look settles. A lost claim or a taken key is not.
             Err(StoreError::Conflict(
                 Precondition::Sequence { .. }
-                | Precondition::Absent { table: Table::Mail | Table::Slots, .. }
+                | Precondition::Absent { table: Table::WakeUps | Table::Slots, .. }
                 | Precondition::Unchanged { table: Table::Slots, .. },
             )) => Ok(false),
             Err(error) => Err(error.into()),

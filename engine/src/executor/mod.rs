@@ -1,11 +1,16 @@
-//! The engine's outside: starting, finding, steering and driving runs in a store.
+//! The engine's outside: starting, finding, steering and driving runs in a store, and running steps.
 
+mod child;
 mod claim;
+mod context;
 mod driver;
 mod journal;
+mod kinds;
 mod logs;
 mod narrate;
+mod slot;
 mod start;
+mod step;
 mod task;
 mod ticks;
 mod worker;
@@ -20,11 +25,15 @@ use mendloop_state::{Artifact, Commit, RunId, RunSummary, Scan, Store, StoreErro
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Definition, EngineError, Kinds, Library, Problem, Request, Run, Workflow};
+use crate::{Definition, EngineError, Library, Problem, Request, Run, Workflow};
+pub use context::Context;
 use journal::Journal;
+pub use kinds::Kinds;
 pub use logs::Log;
+pub use slot::Hold;
 pub use start::Start;
-pub use ticks::{Skipped, Ticks};
+pub use step::Step;
+pub use ticks::Ticks;
 pub use worker::Work;
 
 const CACHED_WORKFLOWS: usize = 64;
@@ -216,7 +225,7 @@ impl Engine {
 
     /// Whether something that the run waits for has come about since it last looked.
     pub async fn is_woken(&self, run: &RunId) -> Result<bool, EngineError> {
-        Ok(self.store().get(Table::Mail, run.as_str()).await?.is_some())
+        Ok(self.store().get(Table::WakeUps, run.as_str()).await?.is_some())
     }
 
     /// Runs that have failed for good and were not yet reported, each under a key for [`Self::reported`].
@@ -248,6 +257,7 @@ impl Engine {
         add_rows: impl Fn(&mut Commit) -> Result<(), StoreError>,
     ) -> Result<Run, EngineError> {
         loop {
+            // A driver may add events meanwhile, so the request is judged afresh on each try.
             let mut journal = Journal::load(self, run).await?;
             let now = self.store().now();
             let Some(event) = journal.run.consider(request, now)? else {

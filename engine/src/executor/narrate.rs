@@ -18,10 +18,13 @@ pub(super) fn narrate(run: &Run, event: &Event, now: Timestamp) -> Option<String
                 items.0.as_array().map_or(0, Vec::len)
             ),
             StepEvent::Interrupted => format!("{} was interrupted.", name(step)),
-            StepEvent::Waiting { wait, .. } => match wait.what == name(step) {
-                true => format!("Waiting ({}).", wait.what),
-                false => format!("{} waits ({}).", name(step), wait.what),
-            },
+            StepEvent::Waiting { wait, .. } => {
+                if wait.what == name(step) {
+                    format!("Waiting ({}).", wait.what)
+                } else {
+                    format!("{} waits ({}).", name(step), wait.what)
+                }
+            }
             StepEvent::Retrying { error, at } => {
                 let pause = humantime::format_duration(at.since(now));
                 format!("{} failed: {}. Trying again in {pause}.", name(step), first_line(error))

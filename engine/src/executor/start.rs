@@ -15,7 +15,8 @@ use crate::{Drive, Driven, Engine, EngineError, Workflow};
 #[derive(Debug, Clone, Default)]
 pub struct Start {
     pub inputs: Map<String, Value>,
-    /// An object with any of `signal`, `incident` and `tick`.
+    /// What set it off: null, or an object. Templates see its `signal`, its `tick`, and each field
+    /// that was named to [`Kinds::add_variable`](crate::Kinds::add_variable).
     pub trigger: Value,
     /// The same key, for the same workflow, gives the same run.
     pub key: Option<String>,
@@ -38,17 +39,14 @@ impl Engine {
         workflow: &Arc<Workflow>,
         start: Start,
     ) -> Result<RunId, EngineError> {
-        loop {
-            let (mut journal, mut commit) = match self.draft(workflow, &start).await? {
-                Drafted::Known(run) => return Ok(run),
-                Drafted::New(journal, commit) => (journal, commit),
-            };
-            journal.stage(&mut commit, journal.now(), Vec::new())?;
-            match self.store().commit(commit).await {
-                Err(StoreError::Conflict(_)) => {}
-                result => return Ok(result.map(|()| journal.run.id().clone())?),
+        let attempt = async |empty| match self.draft(workflow, &start).await? {
+            Drafted::Known(run) => Ok((empty, run)),
+            Drafted::New(mut journal, mut commit) => {
+                journal.stage(&mut commit, journal.now(), Vec::new())?;
+                Ok((commit, journal.run.id().clone()))
             }
-        }
+        };
+        self.store().transact(attempt).await
     }
 
     /// Starts a run and drives it in this process. One commit creates it, claims it and starts its
@@ -67,6 +65,7 @@ impl Engine {
                 }
                 Drafted::New(journal, commit) => self.drive_new(*journal, commit, how).await,
             };
+            // A twin with the same key got in first. The next draft finds that one's run.
             if !matches!(
                 driven,
                 Err(EngineError::Store(StoreError::Conflict(Precondition::Absent {
@@ -108,20 +107,20 @@ impl Engine {
         inputs: Map<String, Value>,
         trigger: Value,
     ) -> Result<(), EngineError> {
-        let (mut journal, mut commit) =
-            (self.conceive(id.clone(), workflow, inputs, trigger).await?, Commit::default());
+        let mut journal = self.conceive(id.clone(), workflow, inputs, trigger).await?;
+        let mut commit = Commit::default();
         commit.expect(Table::Keys, &unwanted(id), None);
         journal.stage(&mut commit, journal.now(), Vec::new())?;
         Ok(self.store().commit(commit).await?)
     }
 
     async fn draft(&self, workflow: &Arc<Workflow>, start: &Start) -> Result<Drafted, EngineError> {
-        let (id, mut commit) = (self.store().fresh_id(), Commit::default());
+        let id = self.store().fresh_id();
+        let mut commit = Commit::default();
         if let Some(key) = start.key.as_ref().map(|key| key_row(workflow, key)) {
-            if let Some(stored) = self.store().read(Table::Keys, &key).await? {
-                return Ok(Drafted::Known(stored.value));
+            if let Some(run) = self.store().read_for(&mut commit, Table::Keys, &key).await? {
+                return Ok(Drafted::Known(run));
             }
-            commit.expect(Table::Keys, &key, None);
             commit.put(Table::Keys, &key, &id)?;
         }
         let journal =

@@ -1,6 +1,5 @@
 //! One start of one step, from its launch to its reports.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use mendloop_state::StoreError;
@@ -9,29 +8,23 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::run::Report;
-use crate::step::Kind;
+
 use crate::{Conclusion, Context, StepError};
 
 /// How long a step that was told to stop gets for ending its processes, before it is dropped.
 const GRACE: Duration = Duration::from_secs(8);
 
-pub(super) async fn perform(
-    kind: Arc<dyn Kind>,
-    settings: Value,
-    context: Context,
-) -> Result<Vec<Report>, StoreError> {
-    let (engine, run, started, cancel) = (
-        context.engine.clone(),
-        context.run.clone(),
-        context.launch.started,
-        context.cancel.clone(),
-    );
+pub(super) async fn perform(settings: Value, context: Context) -> Result<Vec<Report>, StoreError> {
+    let engine = context.engine.clone();
+    let run = context.run.clone();
+    let started = context.launch.started;
+    let cancel = context.cancel.clone();
     let timeout = context.launch.timeout;
     let span =
         tracing::info_span!("step", %run, name = context.name, attempt = context.launch.attempt);
     // A task of its own, so that a panic fails the step and not the driver.
     let mut work = AbortOnDropHandle::new(tokio::spawn(
-        async move { kind.run(settings, &context).await }.instrument(span),
+        async move { context.engine.0.kinds.run(settings, &context).await }.instrument(span),
     ));
     let limit = async {
         match timeout {
@@ -45,6 +38,7 @@ pub(super) async fn perform(
         returned = &mut work => Some(returned),
         () = limit => None,
     };
+    // Read before a timeout cancels it: a timeout fails the attempt, and a stop only interrupts it.
     let told_to_stop = cancel.is_cancelled();
     let result = match returned {
         Some(returned) => {
@@ -65,6 +59,7 @@ pub(super) async fn perform(
             }
         }
     };
+    // Before the log is stored, so that the step writes no more to it.
     drop(work);
     let ending = result
         .map_or(Report::Interrupted(started), |result| Report::Returned(started, Box::new(result)));

@@ -5,12 +5,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mendloop_state::{Commit, RunId, RunStatus, StoreError, Table, Timestamp};
+use mendloop_state::{RunId, RunStatus, Table, Timestamp, Wait, Watched};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, json};
 
 use super::start::key_row;
-use crate::{Engine, EngineError, Missed, Overlap, Schedule, Workflow};
+use crate::schedule::{Missed, Overlap};
+use crate::{Engine, EngineError, Schedule, Workflow};
 
 /// A tick that is noticed within this time was not missed.
 const ON_TIME: Duration = Duration::from_secs(60);
@@ -19,35 +20,35 @@ const KEPT_SKIPS: usize = 20;
 
 /// Where a workflow's schedule stands.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
+
 pub struct Ticks {
     /// The schedule in words. A new one does not catch up on times before it was written.
-    pub schedule: String,
+    schedule: String,
     /// Every tick up to here has been dealt with.
     pub seen: Timestamp,
     /// Ticks that wait for the last run to finish.
-    pub queued: VecDeque<Timestamp>,
-    pub last_run: Option<RunId>,
+    queued: VecDeque<Timestamp>,
+    last_run: Option<RunId>,
     /// The latest stretches of ticks that started no run.
-    pub skipped: VecDeque<Skipped>,
+    skipped: VecDeque<Skipped>,
 }
 
 /// Ticks in a row that started no run, for one reason.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Skipped {
-    pub first: Timestamp,
-    pub last: Timestamp,
-    pub count: u64,
+struct Skipped {
+    first: Timestamp,
+    last: Timestamp,
+    count: u64,
     /// `missed` or `overlap`.
-    pub why: String,
+    why: String,
 }
 
 impl Ticks {
     fn skip(&mut self, schedule: &Schedule, tick: Timestamp, why: &str) {
         match self.skipped.back_mut() {
             Some(stretch) if stretch.why == why && schedule.after(stretch.last) == Some(tick) => {
-                (stretch.last, stretch.count) = (tick, stretch.count + 1);
+                stretch.last = tick;
+                stretch.count += 1;
             }
             _ => self.skipped.push_back(Skipped {
                 first: tick,
@@ -80,7 +81,8 @@ impl Ticks {
         let overlaps = schedule.overlap == Overlap::Skip && (busy || !self.queued.is_empty());
         let mut is_backlog = false;
         while let Some(tick) = due.next() {
-            let (is_last, is_late) = (due.peek().is_none(), now.since(tick) > ON_TIME);
+            let is_last = due.peek().is_none();
+            let is_late = now.since(tick) > ON_TIME;
             is_backlog |= is_late || !is_last;
             self.seen = tick;
             match schedule.missed {
@@ -117,15 +119,10 @@ impl Engine {
         now: Timestamp,
     ) -> Result<Vec<RunId>, EngineError> {
         let Some(schedule) = workflow.schedule() else { return Ok(Vec::new()) };
-        loop {
-            let stored = self.store().read::<Ticks>(Table::Schedules, workflow.name()).await?;
-            let (mut commit, mut runs) = (Commit::default(), Vec::new());
-            commit.expect(
-                Table::Schedules,
-                workflow.name(),
-                stored.as_ref().map(|stored| &stored.row),
-            );
-            let before = stored.map(|stored| stored.value).unwrap_or_default();
+        let attempt = async |mut commit| {
+            let stored = self.store().read_for(&mut commit, Table::Schedules, workflow.name());
+            let before: Ticks = stored.await?.unwrap_or_default();
+            let mut runs = Vec::new();
             let mut ticks = before.clone();
             ticks.anchor(schedule, now);
             let has_work = !ticks.queued.is_empty()
@@ -149,46 +146,39 @@ impl Engine {
                     runs.push(run);
                 }
             }
-            if ticks == before {
-                return Ok(runs);
+            if ticks != before {
+                commit.put(Table::Schedules, workflow.name(), &ticks)?;
             }
-            commit.put(Table::Schedules, workflow.name(), &ticks)?;
-            match self.store().commit(commit).await {
-                Err(StoreError::Conflict(_)) => continue,
-                committed => committed?,
-            }
-            if let Some(stretch) = ticks.skipped.back().filter(|_| ticks.skipped != before.skipped)
-            {
-                tracing::info!(workflow = workflow.name(), tick = %stretch.last, why = stretch.why, "a tick starts no run");
-            }
-            return Ok(runs);
+            let skipped = ticks.skipped.back().filter(|_| ticks.skipped != before.skipped).cloned();
+            Ok::<_, EngineError>((commit, (runs, skipped)))
+        };
+        let (runs, skipped) = self.store().transact(attempt).await?;
+        if let Some(stretch) = skipped {
+            tracing::info!(workflow = workflow.name(), tick = %stretch.last, why = stretch.why, "a tick starts no run");
         }
+        Ok(runs)
     }
 
     /// Whether a run holds up the next tick. One that waits for a person does not, whether for their
-    /// decision, their merge or their `resume`.
+    /// decision, their `resume`, or something that they do elsewhere.
     async fn is_busy(&self, run: &RunId) -> Result<bool, EngineError> {
         let mut family = vec![run.clone()];
         while let Some(run) = family.pop() {
-            let summary =
-                self.store().read::<mendloop_state::RunSummary>(Table::Runs, run.as_str()).await?;
-            let Some(summary) = summary.map(|stored| stored.value) else { continue };
-            match (summary.status, summary.waiting_for.as_deref()) {
-                (RunStatus::Waiting, _) if summary.needs_person => {}
-                (RunStatus::Waiting, Some("merge")) => {}
-                (RunStatus::Waiting, Some("child")) => {
-                    let steps = self.load(&run).await?.view().steps;
-                    family.extend(
-                        steps
-                            .iter()
-                            .flat_map(|step| step.items.iter().chain([step]))
-                            .filter_map(|step| step.child.clone()),
-                    );
+            let Some(summary) = self.summary(&run).await? else { continue };
+            match summary.status {
+                RunStatus::Pending | RunStatus::Running => return Ok(true),
+                RunStatus::Waiting if !summary.needs_person => {}
+                _ => continue,
+            }
+            let run = self.load(&run).await?;
+            match run.foremost_wait().and_then(Wait::watched) {
+                Some(Watched::Person) => {}
+                Some(Watched::Child) => {
+                    let steps = run.view().steps;
+                    let all = steps.iter().flat_map(|step| step.items.iter().chain([step]));
+                    family.extend(all.filter_map(|step| step.child.clone()));
                 }
-                (RunStatus::Pending | RunStatus::Running | RunStatus::Waiting, _) => {
-                    return Ok(true);
-                }
-                _ => {}
+                _ => return Ok(true),
             }
         }
         Ok(false)

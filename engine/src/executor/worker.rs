@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mendloop_state::{Claim, Claimed, Commit, RunId, StoreError, Write};
+use mendloop_state::{Claim, Claimed, Commit, RunId, Write};
 use tokio::task::JoinSet;
 
 use crate::{Drive, Engine, EngineError};
@@ -34,8 +34,11 @@ fn server_id() -> RunId {
 impl Engine {
     /// Works until told to stop. Gives how many drives ended in an error, each of which is traced.
     pub async fn work(&self, work: &Work) -> usize {
-        let (store, how) = (self.store(), &work.how);
-        let (mut drives, mut errors, mut cursor) = (JoinSet::new(), 0, None);
+        let store = self.store();
+        let how = &work.how;
+        let mut drives = JoinSet::new();
+        let mut errors = 0;
+        let mut cursor = None;
         while !how.drain.is_cancelled() && !how.shutdown.is_cancelled() {
             let free = work.slots.saturating_sub(drives.len());
             let claims = match store.claim_due(store.now(), free).await {
@@ -51,7 +54,8 @@ impl Engine {
                 }
             };
             for claim in claims {
-                let (engine, how) = (self.clone(), how.clone());
+                let engine = self.clone();
+                let how = how.clone();
                 let may_wait = !work.until_idle;
                 drives.spawn(async move { engine.work_on(claim, &how, may_wait).await });
             }
@@ -87,7 +91,7 @@ impl Engine {
             tracing::warn!(run = %claim.run, %cause, "cannot drive the run");
             let mut probe = Commit::default();
             probe.under(&claim);
-            let is_free = matches!(self.store().commit(probe).await, Err(StoreError::Conflict(_)));
+            let is_free = matches!(self.store().try_commit(probe).await, Ok(false));
             if is_free
                 || !may_wait
                 || how

@@ -6,7 +6,7 @@ use mendloop_state::{Awaited, Decision, Event, Json, StepEvent, Stop, Wait};
 use serde_json::{Value, json};
 
 use super::REJECTED;
-use super::transition::Turn;
+use super::transition::Transition;
 use crate::workflow::Interrupted;
 use crate::{Conclusion, StepError};
 
@@ -38,7 +38,7 @@ impl Conclusion {
     }
 }
 
-impl Turn<'_> {
+impl Transition<'_> {
     pub(super) fn conclude(&mut self, step: usize, result: Result<Conclusion, StepError>) {
         let result =
             result.or_else(|mut error| error.early.take().map(|early| *early).ok_or(error));
@@ -109,7 +109,8 @@ impl Turn<'_> {
     fn fail(&mut self, step: usize, error: StepError) {
         let StepError { message, output, retryable, pause, .. } = error;
         let message = self.run.workflow.secrets.hide(message.into());
-        let (retry, state) = (self.run.plan(step).retry, &self.run.steps[step]);
+        let retry = self.run.plan(step).retry;
+        let state = &self.run.steps[step];
         let failures = state.instance.failures + 1;
         if retryable && failures < retry.attempts && !self.run.halts(step) {
             // The jitter comes from a hash, which keeps the transition pure.

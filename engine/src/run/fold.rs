@@ -41,7 +41,7 @@ impl Run {
             earlier: Default::default(),
             feedback: None,
             queued: None,
-            mail: Vec::new(),
+            unread: Vec::new(),
             orphans: BTreeSet::new(),
             steps,
             index: Index { ready, ..Index::default() },
@@ -88,8 +88,12 @@ impl Run {
                 for step in self.void(from.iter().map(|step| *step as usize), at) {
                     self.steps[step].redos = 0;
                 }
-                (self.ended, self.paused, self.cancels, self.feedback) = (None, false, 0, None);
-                (self.note, self.bound) = (note.clone(), None);
+                self.ended = None;
+                self.paused = false;
+                self.cancels = 0;
+                self.feedback = None;
+                self.note = note.clone();
+                self.bound = None;
             }
             Event::Paused => self.paused = true,
             Event::Resumed => {
@@ -103,7 +107,8 @@ impl Run {
                 // It has nothing to clean up, and what its `always` steps touch is another run's.
                 let is_unstarted =
                     self.is_queued() && self.steps.iter().all(|step| step.starts == 0);
-                (self.cancels, self.paused) = (self.cancels + 1 + u32::from(is_unstarted), false);
+                self.cancels = self.cancels + 1 + u32::from(is_unstarted);
+                self.paused = false;
             }
             Event::Ended(status) => (self.ended, self.queued) = (Some((*status, at)), None),
             Event::Received { name, data } => self.receive(name, &data.0, at),
@@ -142,8 +147,9 @@ impl Run {
                 if wait.on != Awaited::Repeat {
                     instance.interruptions = 0;
                 }
-                (instance.answered, instance.received, instance.output) =
-                    (None, None, output.0.clone());
+                instance.answered = None;
+                instance.received = None;
+                instance.output = output.0.clone();
                 Phase::Waiting(wait.clone())
             }
             StepEvent::Decided(decision) => {
@@ -155,8 +161,9 @@ impl Run {
             StepEvent::Retrying { error, at } => {
                 instance.failures += 1;
                 self.orphans.extend(instance.child.take());
-                (instance.mid_attempt, instance.interruptions, instance.error) =
-                    (false, 0, Some(error.clone()));
+                instance.mid_attempt = false;
+                instance.interruptions = 0;
+                instance.error = Some(error.clone());
                 let summary = format!("attempt {} failed: {error}", instance.failures);
                 Phase::Waiting(Box::new(Wait {
                     what: "retry".into(),
@@ -165,16 +172,19 @@ impl Run {
                 }))
             }
             StepEvent::Succeeded { output } => {
-                (instance.output, instance.error) = (output.0.clone(), None);
+                instance.output = output.0.clone();
+                instance.error = None;
                 self.feedback.take_if(|(by, _)| *by == step);
                 Phase::Succeeded
             }
             StepEvent::Failed { error, output } => {
-                (instance.output, instance.error) = (output.0.clone(), Some(error.clone()));
+                instance.output = output.0.clone();
+                instance.error = Some(error.clone());
                 Phase::Failed
             }
             StepEvent::Stopped { stop, output } => {
-                (instance.output, instance.error) = (output.0.clone(), None);
+                instance.output = output.0.clone();
+                instance.error = None;
                 Phase::Stopped(stop.clone())
             }
             StepEvent::Skipped { blocked } => Phase::Skipped { blocked: *blocked },
@@ -224,7 +234,8 @@ impl Run {
     /// Moves a step to a phase, and keeps the index and its dependents' counts true.
     pub(super) fn enter(&mut self, step: usize, phase: Phase, at: Timestamp) {
         let workflow = Arc::clone(&self.workflow);
-        let (was_finished, finished) = (self.phase(step).is_finished(), phase.is_finished());
+        let was_finished = self.phase(step).is_finished();
+        let finished = phase.is_finished();
         let spoiled = finished
             && (phase.spoils()
                 || workflow
@@ -233,7 +244,9 @@ impl Run {
                     .any(|need| self.steps[need].instance.spoiled));
         self.list(step, false);
         let instance = &mut self.steps[step].instance;
-        (instance.phase, instance.since, instance.spoiled) = (phase, at, spoiled);
+        instance.phase = phase;
+        instance.since = at;
+        instance.spoiled = spoiled;
         instance.seen.take();
         self.list(step, true);
         if finished == was_finished {
@@ -254,7 +267,8 @@ impl Run {
 
     /// Adds a step to the index under its phase, or takes it out.
     pub(super) fn list(&mut self, step: usize, listed: bool) {
-        let (state, index) = (&self.steps[step], &mut self.index);
+        let state = &self.steps[step];
+        let index = &mut self.index;
         match &state.instance.phase {
             Phase::Pending => mark(&mut index.ready, step, listed && state.open_needs == 0),
             Phase::Running => mark(&mut index.running, step, listed),
@@ -264,7 +278,9 @@ impl Run {
             }
             Phase::Waiting(wait) => match wait.on {
                 Awaited::Time(at) => mark(&mut index.timers, (at, step), listed),
-                Awaited::Poll(at) => mark(&mut index.polls, (at, step), listed),
+                Awaited::Poll(at) | Awaited::Watch(_, at) => {
+                    mark(&mut index.polls, (at, step), listed)
+                }
                 Awaited::Answer { wake, .. } => {
                     mark(&mut index.polls, (wake, step), listed);
                     mark(&mut index.asking, step, listed);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use mendloop_state::{Json, StepEvent, Timestamp};
 use serde_json::Value;
 
-use super::transition::Turn;
+use super::transition::Transition;
 use super::{Phase, Run, StepState};
 use crate::EngineError;
 use crate::workflow::StepPlan;
@@ -16,9 +16,9 @@ const MAX_ITEMS: usize = 100_000;
 #[derive(Debug)]
 pub(super) struct Item {
     /// The `for_each` step.
-    pub(super) of: usize,
-    pub(super) position: usize,
-    pub(super) value: Value,
+    pub of: usize,
+    pub position: usize,
+    pub value: Value,
 }
 
 /// A step's items in its current generation.
@@ -100,7 +100,8 @@ impl Run {
                 ..StepState::default()
             },
         ));
-        let (all, state) = (first..self.steps.len(), &mut self.steps[step]);
+        let all = first..self.steps.len();
+        let state = &mut self.steps[step];
         state.attempts += 1;
         state.instance.started = Some(at);
         state.instance.fan = Some(Fan { held: all.clone().collect(), all, active: 0 });
@@ -154,7 +155,7 @@ impl Run {
     }
 }
 
-impl Turn<'_> {
+impl Transition<'_> {
     pub(super) fn fan_out(&mut self, step: usize, items: Result<Value, String>) {
         let items = items.and_then(|items| match items.as_array().map(Vec::len) {
             None => Err(format!("`for_each` is not a list, but {:.80}", items.to_string())),

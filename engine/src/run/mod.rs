@@ -5,7 +5,7 @@
 mod conclude;
 mod fold;
 mod items;
-mod mail;
+mod outside_event;
 mod request;
 mod scope;
 mod transition;
@@ -21,7 +21,7 @@ use crate::Workflow;
 use crate::template::Scope;
 pub(crate) use conclude::check_size;
 pub use request::Request;
-pub(crate) use transition::{Command, Launch, Report, Started, Until};
+pub(crate) use transition::{Command, Launch, Report, Started, wait_for_slot};
 pub use view::{RunView, StepStatus, StepView, WaitView};
 
 /// The outcome of a run that a person turned down.
@@ -54,7 +54,7 @@ pub struct Run {
     /// The concurrency limit that holds it back.
     queued: Option<Box<Wait>>,
     /// Outside events that no step has taken yet.
-    mail: Vec<mail::Letter>,
+    unread: Vec<outside_event::OutsideEvent>,
     /// Children whose steps were given up since the last commit, which must cancel them.
     pub(crate) orphans: BTreeSet<RunId>,
     /// The workflow's steps, then every item that a `for_each` has had.
@@ -86,12 +86,12 @@ pub(crate) struct StepState {
     instance: Instance,
     generation: u32,
     /// Every start in every generation. It tells a late report from a current one.
-    pub(crate) starts: u32,
+    pub starts: u32,
     attempts: u32,
     redos: u32,
     open_needs: usize,
     item: Option<items::Item>,
-    pub(crate) logs: Vec<(u32, Artifact)>,
+    pub logs: Vec<(u32, Artifact)>,
 }
 
 #[derive(Debug, Default)]
@@ -160,17 +160,12 @@ impl Run {
         &self.workflow
     }
 
-    /// The fingerprint of the incident that set the run off, if one did.
-    pub fn incident(&self) -> Option<&str> {
-        self.trigger["incident"]["fingerprint"].as_str()
-    }
-
     /// The run that this one is a child of.
     pub fn parent(&self) -> Option<RunId> {
         RunId::parse(self.trigger["parent"]["run"].as_str()?)
     }
 
-    /// What set it off: an object with any of `signal`, `incident`, `tick` and `parent`, or null.
+    /// What set it off: its [`Start::trigger`](crate::Start::trigger), with `parent` added for a child.
     pub fn trigger(&self) -> &Value {
         &self.trigger
     }
@@ -221,7 +216,7 @@ impl Run {
     pub(crate) fn limit(&self) -> Option<(String, usize)> {
         let concurrency = self.workflow.concurrency.as_ref()?;
         let only_asks = self.status() == RunStatus::Waiting
-            && !self.index.asking.is_empty()
+            && self.needs_person()
             && self.index.timers.is_empty()
             && self.index.polls.iter().all(|(_, step)| self.index.asking.contains(step))
             && !self.is_queued();
@@ -254,7 +249,7 @@ impl Run {
     }
 
     /// How the run would end if nothing else went wrong.
-    fn verdict(&self) -> RunStatus {
+    fn status_if_ended(&self) -> RunStatus {
         if self.cancels == 0 && !self.index.failed.is_empty() {
             RunStatus::Failed
         } else if self.cancels > 0 || self.stop().is_some_and(|stop| stop.outcome == REJECTED) {
@@ -283,6 +278,15 @@ impl Run {
         })
     }
 
+    /// The wait that speaks for the whole run: its concurrency limit, or else the first of its steps'.
+    pub(crate) fn foremost_wait(&self) -> Option<&Wait> {
+        self.queued.as_deref().or_else(|| Some(self.waits().next()?.1))
+    }
+
+    pub(crate) fn needs_person(&self) -> bool {
+        !self.index.asking.is_empty()
+    }
+
     pub(crate) fn running(&self) -> impl Iterator<Item = Started> {
         self.index.running.iter().map(|step| self.latest(*step))
     }
@@ -295,7 +299,7 @@ impl Run {
     /// When the run next needs driving, with no help from a person.
     pub(crate) fn next_due(&self) -> Option<Timestamp> {
         let due = match self.queued.as_ref().map(|wait| &wait.on) {
-            Some(Awaited::Poll(at)) if self.is_queued() => Some(*at),
+            Some(Awaited::Poll(at) | Awaited::Watch(_, at)) if self.is_queued() => Some(*at),
             _ => self.next_timer().into_iter().chain(self.earliest(&self.index.polls)).min(),
         };
         due.filter(|_| !self.paused)

@@ -17,7 +17,7 @@ impl Run {
                 instance.seen.get_or_init(|| scope(&instance.output)).clone(),
             )
         };
-        let status = match self.verdict() {
+        let status = match self.status_if_ended() {
             RunStatus::Succeeded => RunStatus::Running,
             status => status,
         };
@@ -45,9 +45,9 @@ impl Run {
             ("secrets", self.workflow.secrets.scope.clone()),
         ];
         let given = self.given.get_or_init(|| {
-            let trigger =
-                ["signal", "incident", "tick"].map(|name| (name, scope(&self.trigger[name])));
-            trigger.into_iter().chain([("inputs", scope(&self.inputs))]).collect()
+            let names = self.workflow.variables.iter();
+            let trigger = names.map(|name| (*name, scope(&self.trigger[name])));
+            trigger.chain([("inputs", scope(&self.inputs))]).collect()
         });
         Scope::from_pairs(
             own.into_iter()

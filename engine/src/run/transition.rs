@@ -6,18 +6,30 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use mendloop_state::{Artifact, Awaited, Decision, Event, Json, RunId, StepEvent, Timestamp, Wait};
+use mendloop_state::{
+    Artifact, Awaited, Decision, Event, Json, RunId, StepEvent, Timestamp, Wait, Watched,
+};
 use serde_json::Value;
 
 use super::{Phase, Run};
 use crate::{Conclusion, Period, StepError};
 
+/// A slot that comes free wakes the next in line, so this poll is only a safety net.
+pub(crate) fn wait_for_slot(summary: String, now: Timestamp) -> Wait {
+    Wait {
+        what: "slot".into(),
+        summary,
+        on: Awaited::Watch(Watched::Slot, now + Duration::from_secs(300)),
+    }
+}
+
 /// One start of one step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Started {
-    pub(crate) step: usize,
-    pub(crate) start: u32,
+    pub step: usize,
+    pub start: u32,
 }
 
 /// News from outside the journal.
@@ -37,78 +49,70 @@ pub(crate) enum Report {
 /// What a step needs to start.
 #[derive(Debug)]
 pub(crate) struct Launch {
-    pub(crate) started: Started,
-    pub(crate) generation: u64,
-    pub(crate) attempt: u32,
-    pub(crate) checkpoint: Option<Value>,
-    pub(crate) decision: Option<Decision>,
-    pub(crate) received: Option<Value>,
-    pub(crate) child: Option<RunId>,
-    pub(crate) timeout: Option<Period>,
-    pub(crate) has_redo: bool,
+    pub started: Started,
+    pub generation: u64,
+    pub attempt: u32,
+    pub checkpoint: Option<Value>,
+    pub decision: Option<Decision>,
+    pub received: Option<Value>,
+    pub child: Option<RunId>,
+    pub timeout: Option<Period>,
+    pub has_redo: bool,
 }
 
 /// Start a step with these settings. There is no command to end one: whatever is running, and
 /// is no longer in [`Run::running`], must be ended before these start.
 #[derive(Debug)]
 pub(crate) struct Command {
-    pub(crate) launch: Launch,
-    pub(crate) settings: Value,
-}
-
-/// How far a drive may take the run.
-#[derive(Debug, Clone)]
-pub(crate) enum Until {
-    End,
-    /// Start nothing, because the process is shutting down.
-    Now,
+    pub launch: Launch,
+    pub settings: Value,
 }
 
 /// A transition in progress. Each event is applied as it is decided.
-pub(super) struct Turn<'a> {
-    pub(super) run: &'a mut Run,
-    pub(super) now: Timestamp,
+pub(super) struct Transition<'a> {
+    pub run: &'a mut Run,
+    pub now: Timestamp,
     events: Vec<Event>,
     commands: Vec<Command>,
 }
 
 impl Run {
     /// `stale` are starts that looked outside before the run was last woken. They poll again at once.
+    /// While the process `is_stopping`, nothing starts.
     pub(crate) fn transition(
         &mut self,
         now: Timestamp,
         reports: &[Report],
         stale: &BTreeSet<Started>,
-        until: &Until,
+        is_stopping: bool,
     ) -> (Vec<Event>, Vec<Command>) {
-        let mut turn = Turn { run: self, now, events: Vec::new(), commands: Vec::new() };
+        let mut transition =
+            Transition { run: self, now, events: Vec::new(), commands: Vec::new() };
         for report in reports {
             match report {
+                // A log is kept even if its start was voided: it is what that start printed.
                 Report::Logged(Started { step, start }, log) => {
-                    turn.record(*step, StepEvent::Logged { start: *start, log: log.clone() });
+                    transition.record(*step, StepEvent::Logged { start: *start, log: log.clone() });
                 }
-                Report::Saved(started, checkpoint) if turn.run.is_running(*started) => {
-                    turn.record(started.step, StepEvent::Saved(Json(checkpoint.clone())));
+                Report::Saved(started, checkpoint) if transition.run.is_running(*started) => {
+                    transition.record(started.step, StepEvent::Saved(Json(checkpoint.clone())));
                 }
-                Report::Returned(started, result) if turn.run.is_running(*started) => {
-                    turn.conclude(started.step, result.as_ref().clone());
+                Report::Returned(started, result) if transition.run.is_running(*started) => {
+                    transition.conclude(started.step, result.as_ref().clone());
                 }
-                Report::Interrupted(started) if turn.run.is_running(*started) => {
-                    turn.interrupt(started.step)
+                Report::Interrupted(started) if transition.run.is_running(*started) => {
+                    transition.interrupt(started.step)
                 }
-                Report::Spawned(started, child) if turn.run.is_running(*started) => {
-                    turn.record(started.step, StepEvent::Spawned(child.clone()));
+                Report::Spawned(started, child) if transition.run.is_running(*started) => {
+                    transition.record(started.step, StepEvent::Spawned(child.clone()));
                 }
-                Report::Bounded(step) if turn.run.ended.is_none() => {
-                    turn.emit(Event::Bounded(*step as u32));
+                Report::Bounded(step) if transition.run.ended.is_none() => {
+                    transition.emit(Event::Bounded(*step as u32));
                 }
-                Report::Queued(None) if turn.run.queued.is_none() => {}
+                Report::Queued(None) if transition.run.queued.is_none() => {}
                 Report::Queued(why) => {
-                    let on = Awaited::Poll(now + crate::step::SLOT_POLL);
-                    turn.emit(Event::Queued(
-                        why.clone()
-                            .map(|summary| Box::new(Wait { what: "slot".into(), summary, on })),
-                    ));
+                    let wait = why.clone().map(|summary| Box::new(wait_for_slot(summary, now)));
+                    transition.emit(Event::Queued(wait));
                 }
                 // The step was cancelled or voided meanwhile, or the run has ended.
                 Report::Bounded(_)
@@ -118,10 +122,10 @@ impl Run {
                 | Report::Interrupted(_) => {}
             }
         }
-        if turn.run.ended.is_none() {
-            turn.advance(until, stale);
+        if transition.run.ended.is_none() {
+            transition.advance(is_stopping, stale);
         }
-        (turn.events, turn.commands)
+        (transition.events, transition.commands)
     }
 
     /// The starts whose view of the outside could be out of date.
@@ -133,6 +137,7 @@ impl Run {
         Started { step, start: self.steps[step].starts }
     }
 
+    /// Whether this very start is the one that runs. A report from any other is late, and is dropped.
     pub(crate) fn is_running(&self, started: Started) -> bool {
         self.steps[started.step].starts == started.start
             && *self.phase(started.step) == Phase::Running
@@ -144,8 +149,9 @@ impl Run {
     }
 }
 
-impl Turn<'_> {
+impl Transition<'_> {
     pub(super) fn emit(&mut self, event: Event) {
+        // The same fold as in recovery, so a live run and a reloaded one cannot differ.
         self.run.apply(&event, self.now);
         self.events.push(event);
     }
@@ -154,34 +160,37 @@ impl Turn<'_> {
         self.emit(Event::Step(step as u32, event));
     }
 
-    fn advance(&mut self, until: &Until, stale: &BTreeSet<Started>) {
-        while let Some(step) = self.next_to_start(until, stale) {
+    fn advance(&mut self, is_stopping: bool, stale: &BTreeSet<Started>) {
+        while let Some(step) = self.next_to_start(is_stopping, stale) {
             self.begin(step);
         }
         let run = &*self.run;
         if run.index.finished == run.steps.len() {
-            self.emit(Event::Ended(run.verdict()));
+            self.emit(Event::Ended(run.status_if_ended()));
         } else if run.bound().is_some_and(|(step, _)| run.phase(*step).is_finished()) && !run.paused
         {
             self.emit(Event::Paused);
         }
     }
 
-    fn next_to_start(&mut self, until: &Until, stale: &BTreeSet<Started>) -> Option<usize> {
+    fn next_to_start(&mut self, is_stopping: bool, stale: &BTreeSet<Started>) -> Option<usize> {
         self.halt();
-        let (run, index) = (&*self.run, &self.run.index);
-        if run.paused || run.is_queued() || index.running.len() >= run.workflow.parallel {
+        let run = &*self.run;
+        let index = &self.run.index;
+        if is_stopping
+            || run.paused
+            || run.is_queued()
+            || index.running.len() >= run.workflow.parallel
+        {
             return None;
         }
         let timers = index.timers.iter().take_while(|(at, _)| *at <= self.now);
         let polls = index.polls.iter().take_while(|(at, _)| *at <= self.now || !stale.is_empty());
         let polls =
             polls.filter(|(at, step)| *at <= self.now || stale.contains(&run.latest(*step)));
+        // Waits that are over come first, so that new steps cannot starve them of places.
         let mut due = timers.chain(polls).map(|(_, step)| *step).chain(index.ready.iter().copied());
-        match until {
-            Until::Now => None,
-            Until::End => due.find(|step| run.is_within_bound(*step)),
-        }
+        due.find(|step| run.is_within_bound(*step))
     }
 
     /// After a cancel, ends what runs or waits. After a stop, ends what waits and lets the rest finish.
@@ -205,8 +214,10 @@ impl Turn<'_> {
     /// Starts a step that is due, or settles it without starting it.
     fn begin(&mut self, step: usize) {
         let workflow = Arc::clone(&self.run.workflow);
-        let (plan, state) = (&workflow.steps[self.run.planned(step)], &self.run.steps[step]);
-        let (instance, is_item) = (&state.instance, state.item.is_some());
+        let plan = &workflow.steps[self.run.planned(step)];
+        let state = &self.run.steps[step];
+        let instance = &state.instance;
+        let is_item = state.item.is_some();
         if instance.phase == Phase::Fanned {
             return self.gather(step);
         }
@@ -235,7 +246,7 @@ impl Turn<'_> {
             }
         }
         // A clean-up that names no secret must still run.
-        let needs_secrets = plan.kind.takes_secrets() && (plan.reads.secrets || !plan.always);
+        let needs_secrets = plan.kind.takes_secrets && (plan.reads.secrets || !plan.always);
         if let Some(name) = workflow.secrets.missing.as_ref().filter(|_| needs_secrets) {
             let error = format!(
                 "the secret {name} is not set in the environment of the process that drives the run"

@@ -1,6 +1,7 @@
 //! A run as people and programs see it. These types are the JSON contract, and are never stored.
 
 use mendloop_state::{Awaited, RunId, RunStatus, RunSummary, Stop, Timestamp};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -8,7 +9,7 @@ use super::request::subject;
 use super::{Phase, Run};
 
 /// A whole run.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RunView {
     #[serde(flatten)]
@@ -21,6 +22,7 @@ pub struct RunView {
     /// What to do about that.
     pub next: Option<String>,
     pub waits: Vec<WaitView>,
+    #[schemars(extend("type" = "object"))]
     pub inputs: Value,
     /// The time of the tick that started it, if one did.
     pub tick: Option<Timestamp>,
@@ -29,7 +31,8 @@ pub struct RunView {
 }
 
 /// One thing that a run waits for.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Wait")]
 #[non_exhaustive]
 pub struct WaitView {
     pub step: String,
@@ -43,7 +46,8 @@ pub struct WaitView {
 }
 
 /// One step of a run.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Step")]
 #[non_exhaustive]
 pub struct StepView {
     pub name: String,
@@ -66,7 +70,7 @@ pub struct StepView {
 }
 
 /// Where a step stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StepStatus {
@@ -93,13 +97,9 @@ impl Run {
             workflow: self.workflow.name().to_owned(),
             title: self.title.clone(),
             status: self.status(),
-            waiting_for: self
-                .queued
-                .as_deref()
-                .or_else(|| Some(self.waits().next()?.1))
-                .map(|wait| wait.what.clone()),
+            waiting_for: self.foremost_wait().map(|wait| wait.what.clone()),
             outcome: self.stop().map(|stop| stop.outcome.clone()),
-            needs_person: !self.index.asking.is_empty(),
+            needs_person: self.needs_person(),
             created: self.created,
             ended: self.ended.map(|(_, at)| at),
         }
@@ -137,7 +137,8 @@ impl Run {
     }
 
     fn step_view(&self, step: usize) -> StepView {
-        let (state, instance) = (&self.steps[step], &self.steps[step].instance);
+        let state = &self.steps[step];
+        let instance = &self.steps[step].instance;
         StepView {
             name: self.name(step),
             status: match instance.phase {

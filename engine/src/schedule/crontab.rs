@@ -66,9 +66,10 @@ impl Crontab {
         }) {
             return Err(wrong(position));
         }
-        let days = match day.starts_with('*') || weekday.starts_with('*') {
-            true => vec![(day, weekdays.as_str())],
-            false => vec![(day, "*"), ("*", &weekdays)],
+        let days = if day.starts_with('*') || weekday.starts_with('*') {
+            vec![(day, weekdays.as_str())]
+        } else {
+            vec![(day, "*"), ("*", &weekdays)]
         };
         let either = days
             .into_iter()
@@ -245,7 +246,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..300 {
             let fields = [(0, 59), (0, 23), (1, 28), (1, 12), (0, 7)].map(|(low, high)| {
-                let (a, step) = (random.u32(low..=high), random.u32(1..=4));
+                let a = random.u32(low..=high);
+                let step = random.u32(1..=4);
                 let b = random.u32(a..=high);
                 let (text, first, last, step) = match random.u8(..5) {
                     0 => (a.to_string(), a, a, 1),
@@ -260,8 +262,8 @@ mod tests {
             let [minute, hour, day, month, weekday] = &fields;
             let on_day = |time: &DateTime<chrono::Utc>| {
                 let number = time.weekday().num_days_from_sunday();
-                let (by_date, by_name) =
-                    (day.1(time.day()), weekday.1(number) || (number == 0 && weekday.1(7)));
+                let by_date = day.1(time.day());
+                let by_name = weekday.1(number) || (number == 0 && weekday.1(7));
                 let both = day.0.starts_with('*') || weekday.0.starts_with('*');
                 month.1(time.month()) && if both { by_date && by_name } else { by_date || by_name }
             };

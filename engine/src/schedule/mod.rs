@@ -1,6 +1,7 @@
 //! When a workflow runs by itself: `on.cron` or `on.every`, and what to do about ticks that are late.
 
 mod crontab;
+mod triggers;
 
 use std::fmt;
 use std::time::Duration;
@@ -9,8 +10,9 @@ use mendloop_state::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Period, Triggers};
+use crate::Period;
 use crontab::Crontab;
+pub use triggers::Triggers;
 
 /// A checked schedule.
 #[derive(Debug, Clone)]
@@ -30,8 +32,7 @@ enum Times {
 /// Which of the ticks that fell due while nothing served them still start a run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Missed {
+pub(crate) enum Missed {
     #[default]
     Latest,
     All,
@@ -41,8 +42,7 @@ pub enum Missed {
 /// What a tick does while the last tick's run is still going.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Overlap {
+pub(crate) enum Overlap {
     #[default]
     Skip,
     Queue,

@@ -8,37 +8,38 @@ use indexmap::IndexMap;
 use super::file::{ConcurrencyFile, Run, StepFile, WorkflowFile};
 use super::graph::Graph;
 use super::settings::Compiler;
-use super::{Concurrency, Definition, ForEach, Redo, Secrets, StepPlan, Workflow};
+use super::{Concurrency, Definition, ForEach, Performer, Redo, Secrets, StepPlan, Workflow};
 use crate::problem::suggest;
-use crate::{Kinds, Problem, Schedule};
+use crate::{Problem, Schedule, Vocabulary};
 
 const MAX_STEPS: usize = 20_000;
 const DEFAULT_PARALLEL: usize = 16;
 
 impl Workflow {
     /// Checks a definition against the known kinds of step.
-    pub fn compile(definition: Definition, kinds: &Kinds) -> Result<Self, Problem> {
+    pub fn compile(definition: Definition, kinds: &Vocabulary) -> Result<Self, Problem> {
         let file: WorkflowFile = Problem::parse(&definition.file, &definition.text)?;
-        let whole = Compiler::new(&definition, &file, &[]);
+        let variables = [&["signal", "tick"], &kinds.variables[..]].concat();
+        let whole = Compiler::new(&definition, &file, &variables, &[]);
         if file.steps.is_empty() {
             let hint = "add one, such as [steps.hello] with run = \"echo hello\"";
-            return Err(whole.problem(&["name"], "the workflow has no steps", hint));
+            return whole.refuse(&["name"], "the workflow has no steps", hint);
         }
         if let Some((name, _)) = file.steps.get_index(MAX_STEPS) {
             let cause = format!(
                 "the workflow has {} steps, and the limit is {MAX_STEPS}",
                 file.steps.len()
             );
-            return Err(whole.problem(&["steps", name], cause, "split it into several workflows"));
+            return whole.refuse(&["steps", name], cause, "split it into several workflows");
         }
         let stem = Path::new(&definition.file).file_stem().unwrap_or_default().to_string_lossy();
         let name = file.name.clone().unwrap_or_else(|| stem.into_owned());
         if name.is_empty() || name.len() > 100 || name.contains(char::is_control) {
-            return Err(whole.problem(
+            return whole.refuse(
                 &["name"],
                 "this is not a usable name",
                 "use one line of up to 100 bytes",
-            ));
+            );
         }
 
         let mut warnings = Vec::new();
@@ -49,9 +50,11 @@ impl Workflow {
             .map(usize::from)
             .fold(DEFAULT_PARALLEL, usize::max);
         let parallel = file.parallel.map_or(widest, usize::from);
-        let (mut steps, mut needs, mut references) = (IndexMap::new(), Vec::new(), Vec::new());
+        let mut steps = IndexMap::new();
+        let mut needs = Vec::new();
+        let mut references = Vec::new();
         for (index, (name, step)) in file.steps.iter().enumerate() {
-            let mut compiler = Compiler::new(&definition, &file, &["steps", name]);
+            let mut compiler = Compiler::new(&definition, &file, &variables, &["steps", name]);
             needs.push(step_needs(&compiler, name, step)?);
             if warnings.is_empty() {
                 warnings.extend(compiler.braces_in_script(step));
@@ -77,16 +80,17 @@ impl Workflow {
         if let Some((source, reader, key)) =
             references.iter().find(|(source, reader, _)| Some((*source, *reader)) == stray)
         {
-            let (source, reader) = (name_of(*source), name_of(*reader));
+            let source = name_of(*source);
+            let reader = name_of(*reader);
             let key: Vec<&str> = key.iter().map(String::as_str).collect();
             let cause = format!("`{reader}` refers to `{source}`, which is not upstream of it");
-            return Err(whole.problem(
+            return whole.refuse(
                 &key,
                 cause,
                 format!(
                     "add \"{source}\" to the `needs` of `{reader}`, or refer to an earlier step"
                 ),
-            ));
+            );
         }
 
         let mut whole = whole;
@@ -107,6 +111,7 @@ impl Workflow {
             inputs: file.inputs,
             title,
             parallel,
+            variables,
             concurrency,
             secrets: Secrets::from_environment(&file.secrets),
             good_outcomes: file.good_outcomes,
@@ -134,11 +139,11 @@ fn schedule(whole: &Compiler, file: &WorkflowFile) -> Result<Option<Schedule>, P
     let schedule = Schedule::of(&file.on)
         .map_err(|(key, cause, hint)| whole.problem(&["on", key], cause, hint))?;
     match file.inputs.iter().find(|(_, input)| schedule.is_some() && input.is_required()) {
-        Some((name, _)) => Err(whole.problem(
+        Some((name, _)) => whole.refuse(
             &["inputs", name],
             format!("a scheduled run has nobody to give it the input `{name}`"),
             "give the input a `default`",
-        )),
+        ),
         None => Ok(schedule),
     }
 }
@@ -151,11 +156,7 @@ fn step_needs(
     let usable = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     if name.is_empty() || name.len() > 100 || !name.chars().all(usable) {
         let hint = "use up to 100 letters, digits, `_` and `-`";
-        return Err(compiler.problem(
-            &[],
-            format!("`{name}` is not a usable name for a step"),
-            hint,
-        ));
+        return compiler.refuse(&[], format!("`{name}` is not a usable name for a step"), hint);
     }
     let find = |(position, need): (usize, &String)| {
         compiler.find_step(&["needs", &position.to_string()], need)
@@ -166,27 +167,23 @@ fn step_needs(
 fn plan(
     compiler: &mut Compiler,
     step: &StepFile,
-    kinds: &Kinds,
+    kinds: &Vocabulary,
     parallel: usize,
 ) -> Result<StepPlan, Problem> {
     let uses = match (&step.uses, &step.run) {
         (None, None) => {
-            return Err(compiler.problem(
+            return compiler.refuse(
                 &[],
                 "the step has neither `run` nor `uses`",
                 "give it a command or a kind",
-            ));
+            );
         }
         (Some(uses), Some(_)) if uses != "run" => {
-            return Err(compiler.problem(
-                &["uses"],
-                "the step has both `run` and `uses`",
-                "keep one",
-            ));
+            return compiler.refuse(&["uses"], "the step has both `run` and `uses`", "keep one");
         }
         (uses, _) => uses.as_deref().unwrap_or("run"),
     };
-    let kind = kinds.get(uses).ok_or_else(|| {
+    let kind = kinds.kinds.get(uses).ok_or_else(|| {
         compiler.problem(
             &["uses"],
             format!("there is no kind of step `{uses}`"),
@@ -194,29 +191,25 @@ fn plan(
         )
     })?;
     if step.retry.attempts == 0 {
-        return Err(compiler.problem(
+        return compiler.refuse(
             &["retry"],
             "`attempts` is 0",
             "it counts the first attempt, so use 1 or more",
-        ));
+        );
     }
     if step.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
-        return Err(compiler.problem(
-            &["timeout"],
-            "`timeout` is zero",
-            "leave it out for no limit",
-        ));
+        return compiler.refuse(&["timeout"], "`timeout` is zero", "leave it out for no limit");
     }
-    if let Some(key) = kind.time_limit().filter(|_| step.timeout.is_some()) {
+    if let Some(key) = kind.time_limit.filter(|_| step.timeout.is_some()) {
         let cause = format!("`timeout` limits work, and a step that uses `{uses}` only waits");
-        return Err(compiler.problem(&["timeout"], cause, format!("use `with.{key}`")));
+        return compiler.refuse(&["timeout"], cause, format!("use `with.{key}`"));
     }
     if step.parallel.is_some() && step.for_each.is_none() {
-        return Err(compiler.problem(
+        return compiler.refuse(
             &["parallel"],
             "only a `for_each` step has `parallel`",
             "to limit the whole run, move it above the steps",
-        ));
+        );
     }
     let items = step.for_each.as_ref().map(|items| compiler.items(items)).transpose()?;
     compiler.has_item = items.is_some();
@@ -233,6 +226,7 @@ fn plan(
         compiler.refer(&["redo", "from"], &redo.from).map(|from| Redo { from, times: redo.times })
     });
     Ok(StepPlan {
+        performer: Performer::Itself,
         kind: kind.clone(),
         settings,
         gate,

@@ -1,8 +1,19 @@
 //! A workflow's graph for people: as text, as Mermaid, or as data.
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::Workflow;
+
+/// A step in its workflow's graph.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Node {
+    name: String,
+    kind: &'static str,
+    /// A step needs only steps of earlier stages.
+    stage: usize,
+    needs: Vec<String>,
+}
 
 impl Workflow {
     /// The steps in stages: each stage needs only earlier ones, so its steps can run side by side.
@@ -27,9 +38,10 @@ impl Workflow {
         let width = self.step_names().map(str::len).max().unwrap_or(0);
         let mut text = format!("{}\n", self.name);
         for (stage, step) in self.stages() {
-            let (plan, needs) = (&self.steps[step], self.need_names(step));
+            let plan = &self.steps[step];
+            let needs = self.need_names(step);
             let notes = [
-                Some(format!("({})", plan.kind.name())),
+                Some(format!("({})", plan.kind.name)),
                 (!needs.is_empty()).then(|| format!("needs {}", needs.join(", "))),
                 plan.condition.as_ref().map(|condition| format!("if {}", condition.source())),
                 plan.always.then(|| "always".to_owned()),
@@ -65,11 +77,14 @@ impl Workflow {
         text
     }
 
-    /// `{name, steps: [{name, kind, stage, needs}]}`.
-    pub fn to_json(&self) -> Value {
-        let steps = self.stages().into_iter().map(|(stage, step)| {
-            json!({"name": self.step_name(step), "kind": self.steps[step].kind.name(), "stage": stage, "needs": self.need_names(step)})
-        });
-        json!({"name": self.name, "steps": steps.collect::<Value>()})
+    /// Its graph as data, by stage.
+    pub fn nodes(&self) -> Vec<Node> {
+        let node = |(stage, step)| Node {
+            name: self.step_name(step).into(),
+            kind: self.steps[step].kind.name,
+            stage,
+            needs: self.need_names(step).into_iter().map(String::from).collect(),
+        };
+        self.stages().into_iter().map(node).collect()
     }
 }

@@ -10,80 +10,36 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::inputs::Input;
-use crate::{Missed, Overlap, Period};
+use crate::{Period, Triggers};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WorkflowFile {
     /// The default is the file's name.
-    pub(super) name: Option<String>,
+    pub name: Option<String>,
     /// What it is for.
-    pub(super) description: Option<String>,
+    pub description: Option<String>,
     /// A template that names each run.
-    pub(super) title: Option<String>,
+    pub title: Option<String>,
     #[serde(default)]
-    pub(super) on: Triggers,
+    pub on: Triggers,
     /// What `--input` may set.
     #[schemars(with = "BTreeMap<String, Input>")]
     #[serde(default)]
-    pub(super) inputs: IndexMap<String, Input>,
+    pub inputs: IndexMap<String, Input>,
     /// How many steps may run at once.
-    pub(super) parallel: Option<NonZeroUsize>,
+    pub parallel: Option<NonZeroUsize>,
     /// The outcomes that exit with 0. The default is all.
-    pub(super) good_outcomes: Option<Vec<String>>,
+    pub good_outcomes: Option<Vec<String>>,
     /// How many runs may be active at once.
-    pub(super) concurrency: Option<ConcurrencyFile>,
+    pub concurrency: Option<ConcurrencyFile>,
     /// Environment variables that `secrets.NAME` may read.
     #[serde(default)]
-    pub(super) secrets: Vec<String>,
+    pub secrets: Vec<String>,
     /// The steps, by name.
     #[schemars(with = "BTreeMap<String, StepFile>")]
     #[serde(default)]
-    pub(super) steps: IndexMap<String, StepFile>,
-}
-
-/// What starts a workflow without a person.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Triggers {
-    /// A crontab line.
-    pub cron: Option<String>,
-    /// The zone of `cron`.
-    pub timezone: Option<String>,
-    /// A period.
-    pub every: Option<Period>,
-    #[serde(default)]
-    pub missed: Missed,
-    #[serde(default)]
-    pub overlap: Overlap,
-    /// A kind of signal, or a list of them.
-    #[serde(default, deserialize_with = "Signals::list")]
-    #[schemars(with = "Option<Signals>")]
-    pub signal: Vec<String>,
-}
-
-impl Triggers {
-    /// Whether a signal of this kind starts the workflow.
-    pub fn takes(&self, kind: &str) -> bool {
-        self.signal.iter().any(|taken| taken.eq_ignore_ascii_case(kind))
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "a kind of signal, or a list of them")]
-enum Signals {
-    One(String),
-    Many(Vec<String>),
-}
-
-impl Signals {
-    fn list<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-        Ok(match Self::deserialize(from)? {
-            Self::One(kinds) => kinds.split(',').map(|kind| kind.trim().to_owned()).collect(),
-            Self::Many(kinds) => kinds,
-        })
-    }
+    pub steps: IndexMap<String, StepFile>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -92,40 +48,40 @@ pub(super) struct StepFile {
     #[serde(rename = "description")]
     _description: Option<String>,
     /// The kind of step.
-    pub(super) uses: Option<String>,
+    pub uses: Option<String>,
     /// A script for `sh -c`, which is never a template, or an array of templates.
-    pub(super) run: Option<Run>,
+    pub run: Option<Run>,
     /// Variables for `run`.
     #[schemars(with = "Option<BTreeMap<String, Value>>")]
-    pub(super) env: Option<toml::Table>,
+    pub env: Option<toml::Table>,
     /// The kind's settings.
     #[schemars(with = "Option<BTreeMap<String, Value>>")]
-    pub(super) with: Option<toml::Table>,
+    pub with: Option<toml::Table>,
     /// The steps that must finish first.
     #[serde(default)]
-    pub(super) needs: Vec<String>,
+    pub needs: Vec<String>,
     /// An expression. The step is skipped unless it is true.
     #[serde(rename = "if")]
-    pub(super) condition: Option<String>,
+    pub condition: Option<String>,
     /// Runs also after a failure, a stop or a cancel.
     #[serde(default)]
-    pub(super) always: bool,
+    pub always: bool,
     #[serde(default)]
-    pub(super) retry: Retry,
+    pub retry: Retry,
     /// The limit for each attempt.
-    pub(super) timeout: Option<Period>,
+    pub timeout: Option<Period>,
     /// Goes back to an earlier step if this one does not pass.
-    pub(super) redo: Option<RedoFile>,
+    pub redo: Option<RedoFile>,
     #[serde(default)]
-    pub(super) interrupted: Interrupted,
+    pub interrupted: Interrupted,
     /// A list. The step runs once for each `item` of it.
     #[schemars(with = "Option<Value>")]
-    pub(super) for_each: Option<toml::Value>,
+    pub for_each: Option<toml::Value>,
     /// How many items may run at once.
-    pub(super) parallel: Option<NonZeroUsize>,
+    pub parallel: Option<NonZeroUsize>,
     /// It is safe to run while a repair is verified.
     #[serde(default)]
-    pub(super) rerun: bool,
+    pub rerun: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -153,7 +109,7 @@ pub(super) enum Run {
     expecting = "a table such as { attempts = 3, backoff = \"2s\" }"
 )]
 pub(crate) struct Retry {
-    pub(crate) attempts: u32,
+    pub attempts: u32,
     backoff: Period,
     max_backoff: Period,
 }
@@ -180,8 +136,8 @@ impl Retry {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { from = \"build\", times = 2 }")]
 pub(super) struct RedoFile {
-    pub(super) from: String,
-    pub(super) times: u32,
+    pub from: String,
+    pub times: u32,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -190,17 +146,4 @@ pub(crate) enum Interrupted {
     #[default]
     Repeat,
     Ask,
-}
-
-/// A TOML value as JSON, in which a date is text.
-pub(super) fn to_json(value: &toml::Value) -> Value {
-    match value {
-        toml::Value::String(text) => text.as_str().into(),
-        toml::Value::Integer(number) => (*number).into(),
-        toml::Value::Float(number) => (*number).into(),
-        toml::Value::Boolean(flag) => (*flag).into(),
-        toml::Value::Datetime(date) => date.to_string().into(),
-        toml::Value::Array(items) => items.iter().map(to_json).collect(),
-        toml::Value::Table(table) => table.iter().map(|(key, item)| (key, to_json(item))).collect(),
-    }
 }

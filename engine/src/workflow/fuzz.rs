@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use mendloop_state::{Artifact, Created, Json, RunId, Timestamp};
 use serde_json::{Map, Value};
 
-use crate::run::{Report, Until};
+use crate::run::Report;
 use crate::{Conclusion, Context, Definition, Kinds, Run, Step, StepError, Workflow};
 
 const SOUND: &str = r#"name = "w"
@@ -85,10 +85,10 @@ fn exercise(workflow: Workflow) {
         inputs: Json(inputs),
         trigger: Json::default(),
     };
-    let (mut run, mut reports) =
-        (Run::new(RunId::random(), workflow.into(), &created, now), Vec::new());
+    let mut run = Run::new(RunId::random(), workflow.into(), &created, now);
+    let mut reports = Vec::new();
     for _ in 0..100 {
-        let (_, commands) = run.transition(now, &reports, &Default::default(), &Until::End);
+        let (_, commands) = run.transition(now, &reports, &Default::default(), false);
         let done = |command: crate::run::Command| {
             Report::Returned(
                 command.launch.started,
@@ -103,7 +103,9 @@ fn exercise(workflow: Workflow) {
 #[test]
 fn no_workflow_file_makes_the_engine_panic() {
     let rounds = std::env::var("MENDLOOP_FUZZ").map_or(3000, |rounds| rounds.parse().unwrap());
-    let (mut random, mut kinds, mut accepted) = (fastrand::Rng::with_seed(7), Kinds::default(), 0);
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut kinds = Kinds::default();
+    let mut accepted = 0;
     kinds.add(Any);
     for _ in 0..rounds {
         let mut text = SOUND.to_owned();

@@ -16,46 +16,48 @@ pub(super) const GATE_KEYS: [&str; 4] = ["rules", "outcome", "next", "review"];
 #[serde(deny_unknown_fields)]
 pub(super) struct GateFile {
     /// What must hold. `this` is the step's own output.
-    pub(super) rules: Vec<RuleFile>,
+    pub rules: Vec<RuleFile>,
     /// How the run ends if a rule is unmet.
-    pub(super) outcome: Option<String>,
+    pub outcome: Option<String>,
     /// What a person can do then.
-    pub(super) next: Option<String>,
+    pub next: Option<String>,
     /// An unmet rule asks a person, and does not end the run.
     #[serde(default)]
-    pub(super) review: bool,
+    pub review: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { that = \"…\", else = \"…\" }")]
 pub(super) struct RuleFile {
-    pub(super) that: String,
+    pub that: String,
     #[serde(rename = "else")]
-    pub(super) otherwise: Option<String>,
-    pub(super) outcome: Option<String>,
-    pub(super) next: Option<String>,
+    pub otherwise: Option<String>,
+    pub outcome: Option<String>,
+    pub next: Option<String>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Gate {
     pub(super) rules: Vec<Rule>,
     /// An unmet rule asks a person, and does not end the run.
-    pub(crate) review: bool,
+    pub review: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Rule {
-    pub(super) that: Expression,
-    pub(super) otherwise: Template,
-    pub(super) outcome: String,
-    pub(super) next: Option<Template>,
+    pub that: Expression,
+    pub otherwise: Template,
+    pub outcome: String,
+    pub next: Option<Template>,
 }
 
 impl Gate {
     /// Checks every rule, and adds `rules` and `unmet` to the output. The first unmet rule names the outcome.
     pub(crate) fn judge(&self, scope: &Scope, output: &mut Value) -> Result<Option<Stop>, String> {
-        let (mut results, mut unmet, mut next, mut outcome) =
-            (Vec::new(), Vec::new(), Vec::new(), None);
+        let mut results = Vec::new();
+        let mut unmet = Vec::new();
+        let mut next = Vec::new();
+        let mut outcome = None;
         for rule in &self.rules {
             let met = rule.that.holds(scope)?;
             results.push(json!({"that": rule.that.source(), "met": met}));

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::Workflow;
-use super::file::to_json;
+
 use crate::EngineError;
 use crate::problem::suggest;
 
@@ -76,14 +76,26 @@ impl Input {
     }
 }
 
+/// An input as a form needs to know it.
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Input")]
+pub struct InputView {
+    name: String,
+    r#type: Type,
+    required: bool,
+    default: Option<Value>,
+    description: Option<String>,
+}
+
 impl Workflow {
     /// `[{name, type, required, default, description}]`, for a form that starts a run.
-    pub fn inputs(&self) -> Value {
-        let describe = |(name, input): (&String, &Input)| {
-            json!({
-            "name": name, "type": input.wanted(), "required": input.is_required(),
-            "default": input.default.as_ref().map(to_json), "description": input.description,
-            })
+    pub fn inputs(&self) -> Vec<InputView> {
+        let describe = |(name, input): (&String, &Input)| InputView {
+            name: name.clone(),
+            r#type: input.wanted(),
+            required: input.is_required(),
+            default: input.default.as_ref().map(to_json),
+            description: input.description.clone(),
         };
         self.inputs.iter().map(describe).collect()
     }
@@ -129,5 +141,18 @@ impl Workflow {
             Ok((name.clone(), value))
         };
         self.inputs.iter().map(resolve).collect()
+    }
+}
+
+/// A TOML value as JSON, in which a date is text.
+pub(super) fn to_json(value: &toml::Value) -> Value {
+    match value {
+        toml::Value::String(text) => text.as_str().into(),
+        toml::Value::Integer(number) => (*number).into(),
+        toml::Value::Float(number) => (*number).into(),
+        toml::Value::Boolean(flag) => (*flag).into(),
+        toml::Value::Datetime(date) => date.to_string().into(),
+        toml::Value::Array(items) => items.iter().map(to_json).collect(),
+        toml::Value::Table(table) => table.iter().map(|(key, item)| (key, to_json(item))).collect(),
     }
 }

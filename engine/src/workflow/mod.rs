@@ -16,6 +16,7 @@ mod secrets;
 mod settings;
 mod shape;
 mod stand_in;
+mod vocabulary;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,16 +24,19 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::problem::suggest;
-use crate::step::Kind;
+
 use crate::template::{Expression, Template};
-use crate::{EngineError, Period, Problem, Schedule};
+use crate::{EngineError, Period, Problem, Schedule, Triggers};
 pub use definition::Definition;
-pub use file::Triggers;
+pub use draw::Node;
 pub(crate) use file::{Interrupted, Retry};
+pub use inputs::InputView;
 pub use library::Library;
 pub use schema::About;
 pub(crate) use secrets::Secrets;
 pub use stand_in::Answer;
+pub(crate) use vocabulary::Kind;
+pub use vocabulary::Vocabulary;
 
 /// A validated workflow.
 pub struct Workflow {
@@ -45,6 +49,8 @@ pub struct Workflow {
     pub(crate) definition: Definition,
     pub(crate) title: Option<Template>,
     pub(crate) parallel: usize,
+    /// The fields of a run's trigger that its templates see.
+    pub(crate) variables: Vec<&'static str>,
     pub(crate) concurrency: Option<Concurrency>,
     pub(crate) secrets: Secrets,
     pub(crate) good_outcomes: Option<Vec<String>>,
@@ -55,51 +61,60 @@ pub struct Workflow {
 
 /// What a workflow says about one step.
 pub(crate) struct StepPlan {
-    pub(crate) kind: Arc<dyn Kind>,
-    pub(crate) settings: Template,
-    pub(crate) gate: Option<gate::Gate>,
-    pub(crate) condition: Option<Expression>,
-    pub(crate) reads: Reads,
-    pub(crate) always: bool,
-    pub(crate) retry: Retry,
-    pub(crate) timeout: Option<Period>,
-    pub(crate) redo: Option<Redo>,
-    pub(crate) interrupted: Interrupted,
-    pub(crate) for_each: Option<ForEach>,
+    pub kind: Arc<Kind>,
+    pub performer: Performer,
+    pub settings: Template,
+    pub gate: Option<gate::Gate>,
+    pub condition: Option<Expression>,
+    pub reads: Reads,
+    pub always: bool,
+    pub retry: Retry,
+    pub timeout: Option<Period>,
+    pub redo: Option<Redo>,
+    pub interrupted: Interrupted,
+    pub for_each: Option<ForEach>,
     /// It is safe to run during a rehearsal.
-    pub(crate) rerun: bool,
+    pub rerun: bool,
     program: Option<String>,
+}
+
+/// Who does a step's work.
+pub(crate) enum Performer {
+    Itself,
+    /// Nobody. Its settings are its output.
+    HeldBack,
+    StandIn(Arc<Answer>),
 }
 
 /// A step that runs once for each item of a list.
 pub(crate) struct ForEach {
-    pub(crate) items: Template,
+    pub items: Template,
     /// How many items may be begun and not yet finished.
-    pub(crate) parallel: usize,
+    pub parallel: usize,
     /// The step's `if` reads `item`, so it is asked of each item and not of the step.
-    pub(crate) filters: bool,
+    pub filters: bool,
 }
 
 /// How many runs of the workflow may be active at once, in all or for each key.
 pub(crate) struct Concurrency {
-    pub(crate) limit: usize,
-    pub(crate) key: Option<Template>,
+    pub limit: usize,
+    pub key: Option<Template>,
 }
 
 /// Whose outputs a step's templates read. Only those are put in its scope.
 #[derive(Debug, Default)]
 pub(crate) struct Reads {
-    pub(crate) named: BTreeSet<usize>,
+    pub named: BTreeSet<usize>,
     /// It uses `steps` as a whole.
-    pub(crate) all: bool,
-    pub(crate) item: bool,
-    pub(crate) secrets: bool,
+    pub all: bool,
+    pub item: bool,
+    pub secrets: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Redo {
-    pub(crate) from: usize,
-    pub(crate) times: u32,
+    pub from: usize,
+    pub times: u32,
 }
 
 /// What a report of a step's failure can say of the step.
@@ -117,7 +132,7 @@ impl Workflow {
     /// What the workflow says of a step, which is nothing if it has no such step.
     pub fn step_facts(&self, name: &str) -> StepFacts {
         let facts = |plan: &StepPlan| StepFacts {
-            kind: plan.kind.name(),
+            kind: plan.kind.name,
             attempts: plan.retry.attempts,
             program: plan.program.clone(),
         };

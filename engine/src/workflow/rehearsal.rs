@@ -2,33 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use async_trait::async_trait;
 use serde_json::{Map, Value};
 
-use super::{Reads, Retry, Workflow};
+use super::{Performer, Reads, Retry, Workflow};
 use crate::template::Template;
-use crate::{Conclusion, Context, Step, StepError};
-
-/// Takes a held-back step's place. Its settings are its output.
-struct HeldBack;
-
-#[async_trait]
-impl Step for HeldBack {
-    type Settings = Value;
-    const NAME: &'static str = "held-back";
-
-    async fn run(&self, output: Value, context: &Context) -> Result<Conclusion, StepError> {
-        context.say(format!("{} is held back.", context.name()));
-        Ok(Conclusion::Done(output))
-    }
-}
 
 impl Workflow {
     /// The steps that a rehearsal may run: those marked `rerun`, and those with no effects.
     pub fn rerunnable(&self) -> impl Iterator<Item = &str> {
         self.steps
             .iter()
-            .filter(|(_, plan)| plan.rerun || plan.kind.is_pure())
+            .filter(|(_, plan)| plan.rerun || plan.kind.is_pure)
             .map(|(name, _)| name.as_str())
     }
 
@@ -46,13 +30,15 @@ impl Workflow {
     /// Holds back every other step, which then gives its output in `recorded`. A step that reads
     /// an output that nobody can give is held back too. Also names the steps that are left to run.
     pub fn rehearsal(mut self, recorded: &Map<String, Value>) -> (Self, BTreeSet<String>) {
-        let (mut known, mut running) = (BTreeSet::new(), BTreeSet::new());
+        let mut known = BTreeSet::new();
+        let mut running = BTreeSet::new();
         for step in self.graph.order().collect::<Vec<_>>() {
-            let (can_read, name) =
-                (self.read_by(step).is_subset(&known), self.step_name(step).to_owned());
+            let can_read = self.read_by(step).is_subset(&known);
+            let name = self.step_name(step).to_owned();
             let plan = &mut self.steps[step];
-            (plan.retry, plan.redo) = (Retry::default(), None);
-            if can_read && (plan.rerun || plan.kind.is_pure()) {
+            plan.retry = Retry::default();
+            plan.redo = None;
+            if can_read && (plan.rerun || plan.kind.is_pure) {
                 known.insert(step);
                 running.insert(name);
                 continue;
@@ -60,10 +46,12 @@ impl Workflow {
             known.extend(recorded.contains_key(&name).then_some(step));
             let filters = plan.for_each.take().is_some_and(|each| each.filters);
             if filters || !can_read {
-                (plan.condition, plan.reads) = (None, Reads::default());
+                plan.condition = None;
+                plan.reads = Reads::default();
             }
             plan.settings = Template::Literal(recorded.get(&name).cloned().unwrap_or_default());
-            (plan.kind, plan.gate) = (crate::step::erase(HeldBack), None);
+            plan.performer = Performer::HeldBack;
+            plan.gate = None;
         }
         // Only steps that would have used a missing secret need fail for it.
         self.secrets.missing = None;

@@ -1,15 +1,19 @@
 //! What authors and editors are told of workflow files. All of it comes from the types that read them.
 
+use std::sync::Arc;
+
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::file::WorkflowFile;
 use super::gate::GateFile;
+use super::{Kind, Vocabulary};
+use crate::EngineError;
 use crate::problem::suggest;
-use crate::{EngineError, Kinds};
 
 /// One kind of step.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct About {
     pub name: &'static str,
@@ -19,13 +23,12 @@ pub struct About {
     pub settings: Value,
 }
 
-impl Kinds {
+impl Vocabulary {
     /// Every kind, by name.
     pub fn about(&self) -> Vec<About> {
-        let kinds = self.names().filter_map(|name| self.get(name));
-        kinds
-            .map(|it| About { name: it.name(), gate: it.is_gate(), settings: it.schema().clone() })
-            .collect()
+        let about =
+            |it: &Arc<Kind>| About { name: it.name, gate: it.is_gate, settings: it.schema.clone() };
+        self.kinds.values().map(about).collect()
     }
 
     /// One kind, or a refusal that suggests the nearest name.
@@ -41,7 +44,8 @@ impl Kinds {
     /// The JSON Schema of a workflow file that uses these kinds.
     pub fn workflow_schema(&self) -> Value {
         let mut schema = schemars::schema_for!(WorkflowFile).to_value();
-        let (mut cases, mut names) = (Vec::new(), Vec::new());
+        let mut cases = Vec::new();
+        let mut names = Vec::new();
         for About { name, gate, mut settings } in self.about() {
             if gate {
                 add_gate(&mut settings);

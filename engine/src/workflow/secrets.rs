@@ -5,10 +5,10 @@ use crate::template::Scope;
 
 #[derive(Default)]
 pub(crate) struct Secrets {
-    pub(crate) values: Vec<String>,
-    pub(crate) scope: Scope,
+    pub values: Vec<String>,
+    pub scope: Scope,
     /// The first one that the environment lacks.
-    pub(crate) missing: Option<String>,
+    pub missing: Option<String>,
 }
 
 impl Secrets {

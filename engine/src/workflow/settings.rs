@@ -4,15 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::file::{Run, StepFile, WorkflowFile, to_json};
+use super::file::{Run, StepFile, WorkflowFile};
 use super::gate::{GATE_KEYS, Gate, GateFile, Rule};
-use super::{Definition, Reads};
+use super::inputs::to_json;
+use super::{Definition, Kind, Reads};
 use crate::Problem;
 use crate::problem::{explain, suggest};
-use crate::step::Kind;
 use crate::template::{self, Expression, Template};
 
-const VARIABLES: [&str; 7] = ["inputs", "steps", "run", "signal", "incident", "tick", "item"];
 const OF_RUN: [&str; 11] = [
     "id", "workflow", "created", "status", "outcome", "unmet", "error", "note", "redo", "retry",
     "earlier",
@@ -22,27 +21,31 @@ const OF_RUN: [&str; 11] = [
 pub(super) struct Compiler<'a> {
     definition: &'a Definition,
     file: &'a WorkflowFile,
+    /// Every name that a template may begin with.
+    variables: Vec<&'a str>,
     table: Vec<&'a str>,
     /// Whether `this` exists, which it does in a gate's rules.
     in_gate: bool,
     /// Whether `item` exists, which it does in a `for_each` step.
-    pub(super) has_item: bool,
+    pub has_item: bool,
     /// Whether `secrets` exists, which it does where the result is neither stored nor shown.
     has_secrets: bool,
-    pub(super) reads: Reads,
+    pub reads: Reads,
     /// Steps that must be upstream, each with the key that names it.
-    pub(super) references: Vec<(usize, Vec<String>)>,
+    pub references: Vec<(usize, Vec<String>)>,
 }
 
 impl<'a> Compiler<'a> {
     pub(super) fn new(
         definition: &'a Definition,
         file: &'a WorkflowFile,
+        of_trigger: &[&'a str],
         table: &[&'a str],
     ) -> Self {
         Self {
             definition,
             file,
+            variables: [&["inputs", "steps", "run"], of_trigger, &["item"]].concat(),
             table: table.to_vec(),
             in_gate: false,
             has_item: false,
@@ -60,6 +63,15 @@ impl<'a> Compiler<'a> {
     ) -> Problem {
         Problem::in_file(&self.definition.file, cause, hint)
             .at_key(&self.definition.text, &[&self.table, key].concat())
+    }
+
+    pub(super) fn refuse<T>(
+        &self,
+        key: &[&str],
+        cause: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Result<T, Problem> {
+        Err(self.problem(key, cause, hint))
     }
 
     pub(super) fn find_step(&self, key: &[&str], name: &str) -> Result<usize, Problem> {
@@ -84,11 +96,11 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn expression(&mut self, key: &[&str], source: &str) -> Result<Expression, Problem> {
         if source.trim_start().starts_with("{{") {
-            return Err(self.problem(
+            return self.refuse(
                 key,
                 "a condition is an expression, not a template",
                 "remove the {{ and }}",
-            ));
+            );
         }
         self.checked(key, |names| Expression::compile(source, names))
     }
@@ -102,11 +114,11 @@ impl<'a> Compiler<'a> {
     pub(super) fn before_steps(&mut self, key: &[&str], source: &str) -> Result<Template, Problem> {
         let template = self.text(key, source)?;
         if !self.references.is_empty() {
-            return Err(self.problem(
+            return self.refuse(
                 key,
                 format!("`{}` is written before any step runs", key.join(".")),
                 "use `inputs` or `signal`",
-            ));
+            );
         }
         Ok(template)
     }
@@ -119,11 +131,11 @@ impl<'a> Compiler<'a> {
                 self.expression(KEY, &source).map(Template::Typed)
             }
             value @ (Value::String(_) | Value::Array(_)) => self.value(KEY, &value),
-            _ => Err(self.problem(
+            _ => self.refuse(
                 KEY,
                 "`for_each` is not a list",
                 "give an array, or an expression such as \"steps.list.json\"",
-            )),
+            ),
         }
     }
 
@@ -177,37 +189,37 @@ impl<'a> Compiler<'a> {
                 ("steps", None) => self.reads.all = true,
                 ("inputs", Some(input)) if !self.file.inputs.contains_key(input) => {
                     let hint = suggest(input, self.file.inputs.keys().map(String::as_str));
-                    return Err(self.problem(
+                    return self.refuse(
                         key,
                         format!("there is no input `{input}`"),
                         format!(
                             "{}, or declare `inputs.{input} = {{}}`",
                             hint.trim_end_matches('?')
                         ),
-                    ));
+                    );
                 }
                 ("run", Some(field)) if !OF_RUN.contains(&field) => {
-                    return Err(self.problem(
+                    return self.refuse(
                         key,
                         format!("`run` has no `{field}`"),
                         suggest(field, OF_RUN),
-                    ));
+                    );
                 }
                 ("this", _) if self.in_gate => {}
                 ("item", _) if self.has_item => self.reads.item = true,
                 ("item", _) => {
-                    return Err(self.problem(
+                    return self.refuse(
                         key,
                         "there is no `item` here",
                         "it exists in a step that has `for_each`",
-                    ));
+                    );
                 }
                 ("secrets", _) if !self.has_secrets => {
-                    return Err(self.problem(
+                    return self.refuse(
                         key,
                         "a secret here would be stored or shown",
                         "use it in a `run` step's `env`, or in an `http` step",
-                    ));
+                    );
                 }
                 ("secrets", Some(name))
                     if self.file.secrets.iter().any(|declared| declared == name) =>
@@ -216,19 +228,19 @@ impl<'a> Compiler<'a> {
                 }
                 ("secrets", name) => {
                     let name = name.unwrap_or("NAME");
-                    return Err(self.problem(
+                    return self.refuse(
                         key,
                         format!("there is no secret `{name}`"),
                         format!("declare it above the steps: secrets = [\"{name}\"]"),
-                    ));
+                    );
                 }
-                (root, _) if VARIABLES.contains(&root) || template::is_global(root) => {}
+                (root, _) if self.variables.contains(&root) || template::is_global(root) => {}
                 (root, _) => {
-                    return Err(self.problem(
+                    return self.refuse(
                         key,
                         format!("templates have no variable `{root}`"),
-                        suggest(root, VARIABLES),
-                    ));
+                        suggest(root, self.variables.clone()),
+                    );
                 }
             }
         }
@@ -238,31 +250,30 @@ impl<'a> Compiler<'a> {
     pub(super) fn settings(
         &mut self,
         step: &StepFile,
-        kind: &dyn Kind,
+        kind: &Kind,
     ) -> Result<(Template, Option<Gate>), Problem> {
-        if kind.name() == "run" {
+        if kind.name == "run" {
             return Ok((self.command(step)?, None));
         }
         if step.env.is_some() {
-            return Err(self.problem(
+            return self.refuse(
                 &["env"],
                 "only a `run` step has `env`",
                 "put settings under `with`",
-            ));
+            );
         }
         let (gate, own): (toml::Table, toml::Table) = (step.with.iter().flatten())
             .map(|(key, value)| (key.clone(), value.clone()))
-            .partition(|(key, _)| kind.is_gate() && GATE_KEYS.contains(&key.as_str()));
+            .partition(|(key, _)| kind.is_gate && GATE_KEYS.contains(&key.as_str()));
         self.check_keys(&own, kind)?;
-        self.has_secrets = kind.takes_secrets();
+        self.has_secrets = kind.takes_secrets;
         let settings = self.value(&["with"], &to_json(&own.into()))?;
         self.has_secrets = false;
         if let Some((path, cause)) = super::shape::mistake(&settings, kind) {
             return Err(self.misshapen(&path, &cause));
         }
         // A kind with no settings of its own is nothing without its rules.
-        let has_gate =
-            !gate.is_empty() || (kind.is_gate() && kind.schema()["properties"].is_null());
+        let has_gate = !gate.is_empty() || (kind.is_gate && kind.schema["properties"].is_null());
         let gate = has_gate.then(|| self.gate(&to_json(&gate.into()))).transpose()?;
         Ok((settings, gate))
     }
@@ -277,33 +288,33 @@ impl<'a> Compiler<'a> {
     }
 
     /// Catches unknown and missing keys even where templates hide the values' types.
-    fn check_keys(&self, with: &toml::Table, kind: &dyn Kind) -> Result<(), Problem> {
-        let schema = kind.schema();
+    fn check_keys(&self, with: &toml::Table, kind: &Kind) -> Result<(), Problem> {
+        let schema = &*kind.schema;
         let mut known: Vec<&str> = schema["properties"]
             .as_object()
             .into_iter()
             .flatten()
             .map(|(key, _)| key.as_str())
             .collect();
-        known.extend(GATE_KEYS.into_iter().filter(|_| kind.is_gate()));
+        known.extend(GATE_KEYS.into_iter().filter(|_| kind.is_gate));
         if let Some(key) = with
             .keys()
             .find(|key| schema["additionalProperties"] == false && !known.contains(&key.as_str()))
         {
-            return Err(self.problem(
+            return self.refuse(
                 &["with", key],
-                format!("unknown key `{key}` for `{}`", kind.name()),
+                format!("unknown key `{key}` for `{}`", kind.name),
                 suggest(key, known),
-            ));
+            );
         }
         let mut required =
             schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         match required.find(|key| !with.contains_key(*key)) {
-            Some(key) => Err(self.problem(
+            Some(key) => self.refuse(
                 &["uses"],
-                format!("`{}` needs `with.{key}`", kind.name()),
+                format!("`{}` needs `with.{key}`", kind.name),
                 format!("add `with.{key}`"),
-            )),
+            ),
             None => Ok(()),
         }
     }
@@ -312,7 +323,7 @@ impl<'a> Compiler<'a> {
     pub(super) fn braces_in_script(&self, step: &StepFile) -> Option<Problem> {
         let Some(Run::Script(script)) = &step.run else { return None };
         let names_a_variable =
-            |inside: &str| VARIABLES.iter().any(|name| inside.trim_start().starts_with(name));
+            |inside: &str| self.variables.iter().any(|name| inside.trim_start().starts_with(name));
         script.split("{{").skip(1).any(names_a_variable).then(|| {
             self.problem(
                 &["run"],
@@ -325,11 +336,11 @@ impl<'a> Compiler<'a> {
     /// `run` and `env`, as the settings of the `run` kind. A script is never a template.
     fn command(&mut self, step: &StepFile) -> Result<Template, Problem> {
         if step.with.is_some() {
-            return Err(self.problem(
+            return self.refuse(
                 &["with"],
                 "a `run` step has no `with`",
                 "pass values through `env`",
-            ));
+            );
         }
         let argv = match &step.run {
             Some(Run::Script(script)) => Template::Literal(["sh", "-c", script].as_slice().into()),
@@ -341,11 +352,11 @@ impl<'a> Compiler<'a> {
                 Template::List(items.collect::<Result<_, _>>()?)
             }
             _ => {
-                return Err(self.problem(
+                return self.refuse(
                     &["run"],
                     "the step has no command",
                     "set `run` to a string or an array",
-                ));
+                );
             }
         };
         self.has_secrets = true;

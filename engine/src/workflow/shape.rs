@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::step::Kind;
+use super::Kind;
 use crate::template::Template;
 
 /// The first mistake in `settings`: its dotted path, and what it is.
 ///
 /// Each value is put to the kind alone, so one that is a template cannot hide a later one.
-pub(super) fn mistake(settings: &Template, kind: &dyn Kind) -> Option<(String, String)> {
+pub(super) fn mistake(settings: &Template, kind: &Kind) -> Option<(String, String)> {
     match settings.literal() {
-        Some(whole) => kind.check(&whole).err(),
+        Some(whole) => (kind.check)(&whole).err(),
         None => alone(settings, &|value| value, 0, kind),
     }
 }
@@ -20,7 +20,7 @@ fn alone(
     template: &Template,
     place: &dyn Fn(Value) -> Value,
     depth: usize,
-    kind: &dyn Kind,
+    kind: &Kind,
 ) -> Option<(String, String)> {
     let known = match template {
         Template::Map(pairs) if template.literal().is_none() => {
@@ -36,7 +36,7 @@ fn alone(
         }
         _ => template.literal(),
     };
-    let (path, cause) = kind.check(&place(known.clone().unwrap_or_default())).err()?;
+    let (path, cause) = (kind.check)(&place(known.clone().unwrap_or_default())).err()?;
     // A complaint about a table above it may be only that its other keys were left out.
     let reaches = path.split(['.', '[']).filter(|part| !part.is_empty()).count() >= depth;
     (cause.starts_with("unknown field") || (known.is_some() && reaches)).then_some((path, cause))

@@ -39,10 +39,8 @@ pub fn shape(random: &mut Rng, name: &str) -> Shape {
     let mut text = format!("name = '{name}'\nparallel = {}\n", random.usize(1..=4));
     text.extend(concurrency.map(|limit| format!("concurrency = {limit}\n")));
     if is_main && random.u8(..3) == 0 {
-        let (missed, overlap) = (
-            ["latest", "all", "none"][random.usize(..3)],
-            ["skip", "queue", "allow"][random.usize(..3)],
-        );
+        let missed = ["latest", "all", "none"][random.usize(..3)];
+        let overlap = ["skip", "queue", "allow"][random.usize(..3)];
         text += &format!("on = {{ every = '2s', missed = '{missed}', overlap = '{overlap}' }}\n");
     }
     let mut steps = Vec::new();

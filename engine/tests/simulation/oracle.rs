@@ -192,11 +192,13 @@ impl Oracle {
             _ => {}
         }
         let account = self.account(run);
-        let (first, instance) = (account.instances.len(), &mut account.instances[position]);
+        let first = account.instances.len();
+        let instance = &mut account.instances[position];
         match event {
             StepEvent::Saved(_) | StepEvent::Spawned(_) => return,
             StepEvent::Started => {
-                (instance.fate, instance.unspent) = (Fate::Begun, instance.unspent + 1);
+                instance.fate = Fate::Begun;
+                instance.unspent += 1;
                 account.is_running.insert(position);
                 match account.is_cancelled {
                     true => account.cleaning_up.insert(position),
@@ -214,7 +216,8 @@ impl Oracle {
             | StepEvent::Skipped { .. } => instance.fate = Fate::Spoiled,
             StepEvent::Expanded(items) => {
                 let count = items.0.as_array().unwrap().len();
-                (instance.fate, instance.items) = (Fate::Begun, first..first + count);
+                instance.fate = Fate::Begun;
+                instance.items = first..first + count;
                 account.instances.extend((0..count).map(|n| Instance {
                     name: format!("s{position}[{n}]"),
                     step: position,
@@ -229,9 +232,10 @@ impl Oracle {
 
     fn check_start(&mut self, run: &RunId, position: usize) {
         let account = &self.runs[run];
-        let (instance, shape) = (&account.instances[position], &self.shapes[account.shape]);
-        let (node, fate) =
-            (&shape.steps[instance.step], |position: usize| account.instances[position].fate);
+        let instance = &account.instances[position];
+        let shape = &self.shapes[account.shape];
+        let node = &shape.steps[instance.step];
+        let fate = |position: usize| account.instances[position].fate;
         let is_met = |need: &usize| {
             fate(*need) == Fate::Passed || (node.always && fate(*need) == Fate::Spoiled)
         };
@@ -282,8 +286,9 @@ impl Oracle {
             if voided.contains(&instance.step) || items.contains(&position) {
                 let is_retired = position != instance.step && voided.contains(&instance.step);
                 instance.fate = if is_retired { Fate::Passed } else { Fate::Open };
-                (instance.approved, instance.items, instance.generation) =
-                    (false, 0..0, instance.generation + 1);
+                instance.approved = false;
+                instance.items = 0..0;
+                instance.generation += 1;
                 account.is_running.remove(&position);
             } else if reopened.contains(&position) {
                 instance.fate = Fate::Begun;

@@ -30,7 +30,8 @@ struct Stage {
 }
 
 pub async fn play(seed: u64, crashes: Crashes) -> Result<Tally, String> {
-    let (mut random, mut oracle) = (Rng::with_seed(seed), Oracle::default());
+    let mut random = Rng::with_seed(seed);
+    let mut oracle = Oracle::default();
     oracle.shapes = ["main", "child"].map(|name| crate::generate::shape(&mut random, name)).into();
     oracle.history =
         (std::env::var("MENDLOOP_SEEDS") == Ok(format!("{seed}..{}", seed + 1))).then(Vec::new);
@@ -45,7 +46,8 @@ pub async fn play(seed: u64, crashes: Crashes) -> Result<Tally, String> {
     let stage = Stage { world: World::new(random, crashes, oracle), workflows };
     PROCESSES.with_borrow_mut(Vec::clear);
 
-    let (mut workers, mut others) = (JoinSet::new(), JoinSet::new());
+    let mut workers = JoinSet::new();
+    let mut others = JoinSet::new();
     for _ in 0..1 + stage.world.roll(2) {
         workers.spawn(stage.clone().keep_working());
     }
@@ -115,7 +117,8 @@ impl Stage {
     async fn keep_ticking(self) {
         let end = self.world.now() + STORM;
         while self.workflows[0].schedule().is_some() && self.world.now() < end {
-            let (workflow, now) = (&self.workflows[0], self.world.now());
+            let workflow = &self.workflows[0];
+            let now = self.world.now();
             self.process(|engine, _| async move { engine.tick(workflow, now).await.map(drop) })
                 .await;
             self.world.pause(3000).await;
@@ -128,7 +131,8 @@ impl Stage {
 
     /// What a person might type, at some moment of the storm.
     async fn command(self, is_first: bool) {
-        let (world, main) = (&self.world, &self.workflows[0]);
+        let world = &self.world;
+        let main = &self.workflows[0];
         if !is_first {
             world.pause(STORM.as_millis() as u64).await;
         }

@@ -79,7 +79,8 @@ impl Store for Process {
         self.world.pause(3).await;
         self.may_crash().await;
         {
-            let (mut state, (preconditions, writes)) = (self.world.state(), commit.parts());
+            let mut state = self.world.state();
+            let (preconditions, writes) = commit.parts();
             if let Some(unmet) =
                 preconditions.iter().find(|precondition| !state.holds(precondition))
             {

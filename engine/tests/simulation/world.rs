@@ -104,8 +104,8 @@ impl Process {
         self.live().await;
         let crashes = {
             let mut state = self.world.state();
-            let (crashes, point) =
-                (state.crashes, state.oracle.tally.get("point").copied().unwrap_or(0));
+            let crashes = state.crashes;
+            let point = state.oracle.tally.get("point").copied().unwrap_or(0);
             let strikes = match crashes {
                 Crashes::Random => state.random.u8(..25) == 0,
                 Crashes::At(chosen) => chosen == point,

@@ -180,7 +180,8 @@ impl<'a> Words<'a> {
             && after.starts_with(b":")
             && let Some(address) = address_len(rest)
         {
-            (len, shape) = (address.max(len), PATH | DIGIT);
+            len = address.max(len);
+            shape = PATH | DIGIT;
         } else if shape & (DOT | PATH | DIGIT) == DOT | DIGIT
             && let Some(dots) = rest.as_bytes()[..len].windows(3).position(|dots| dots == b"...")
             && dots > 0
@@ -207,7 +208,8 @@ impl<'a> Words<'a> {
     }
 
     fn class_of(&self, text: &str, shape: u8, start: usize) -> Class {
-        let (previous, lower) = (self.previous, &self.lower[start..start + text.len()]);
+        let previous = self.previous;
+        let lower = &self.lower[start..start + text.len()];
         let gap = self.gap(start);
         if shape & DIGIT != 0 {
             return if self.is_code(text, shape, gap) {
@@ -284,7 +286,9 @@ impl<'a> Words<'a> {
         if !matches!(quote, b'\'' | b'"' | b'`') {
             return None;
         }
-        let (bytes, previous, gap) = (self.lower, self.previous, self.gap(self.at));
+        let bytes = self.lower;
+        let previous = self.previous;
+        let gap = self.gap(self.at);
         let prefixed = previous == b"b" && gap.is_empty();
         if self.at > 0 && !b" \t\n=:([{,".contains(&bytes[self.at - 1]) && !prefixed {
             return None;
@@ -292,7 +296,8 @@ impl<'a> Words<'a> {
         let in_word = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
         let start = self.at + 1;
         let end = (start..bytes.len()).find(|&at| bytes[at] == quote && !in_word(at + 1))?;
-        let (inner, after) = (&self.text[start..end], &self.text[end + 1..]);
+        let inner = &self.text[start..end];
+        let after = &self.text[end + 1..];
         if inner.starts_with([',', ':', ')']) && inner.len() > 1 {
             return None;
         }

@@ -62,7 +62,8 @@ pub(super) fn from_text(line: &str) -> Option<Envelope<'_>> {
 /// `host program[pid]: payload`. After an ISO time only the pid tells it from a logger's header.
 fn syslog_tag(text: &str, needs_pid: bool) -> Option<(&str, &str)> {
     let colon = memchr::memchr(b':', text.as_bytes())?;
-    let (tag, payload) = (&text[..colon], &text[colon + 1..]);
+    let tag = &text[..colon];
+    let payload = &text[colon + 1..];
     if needs_pid && (!tag.ends_with(']') || tag.contains(" [")) {
         return None;
     }
@@ -93,7 +94,9 @@ fn unescaped(text: &str) -> Option<Cow<'_, str>> {
     if memchr::memchr2(b'"', b'\\', text.as_bytes()).is_none() {
         return Some(text.into());
     }
-    let (mut plain, mut len, mut bytes) = (vec![0; text.len()], 0, text.bytes());
+    let mut plain = vec![0; text.len()];
+    let mut len = 0;
+    let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
         plain[len] = match byte {
             b'"' => return None,

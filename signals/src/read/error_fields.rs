@@ -2,8 +2,6 @@
 
 use serde_json::{Map, Value};
 
-use super::structured::take_first;
-
 #[rustfmt::skip]
 const ERRORS: &[&str] = &[
     "err", "error", "exception", "Exception", "exc_info", "exc", "@x", "thrown", "throwable", "e",
@@ -188,4 +186,14 @@ fn python_chain(chain: &[Value]) -> Option<String> {
         }
     }
     (!trace.is_empty()).then_some(trace)
+}
+
+pub(super) fn take_first(
+    fields: &mut Map<String, Value>,
+    names: &[&str],
+    usable: impl Fn(&Value) -> bool,
+) -> Option<Value> {
+    let present = |name: &&&str| fields.iter().any(|(key, value)| key == **name && usable(value));
+    let name = names.iter().find(present)?;
+    fields.shift_remove(*name)
 }

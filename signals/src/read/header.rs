@@ -36,15 +36,19 @@ impl Header {
             return header;
         }
         let mut header = Self::default();
-        let (mut at, mut prose, mut capitals) = (0, 0, 0);
-        let (mut in_stamp, mut named_first) = (true, false);
+        let mut at = 0;
+        let mut prose = 0;
+        let mut capitals = 0;
+        let mut in_stamp = true;
+        let mut named_first = false;
         while at < bytes.len().min(LONGEST_HEADER) {
             if matches!(bytes[at], b' ' | b'\t' | b'|') {
                 at += 1;
                 continue;
             }
             let Token { end, shape, letters } = Token::at(bytes, at);
-            let (token, rest) = (&bytes[at..end], &bytes[end..]);
+            let token = &bytes[at..end];
+            let rest = &bytes[end..];
             let stamped = header.stamp_end.is_some();
             let level = match token {
                 [letter] | [letter, b'!'] if stamped && prose + capitals == 0 => {

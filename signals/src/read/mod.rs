@@ -17,29 +17,19 @@ mod stream;
 mod structured;
 mod token;
 
-use std::borrow::Cow;
 use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use crate::colours::{clean, plain};
 use crate::limits::MAX_LINE;
-use crate::{Failure, Redactor, Rules};
+use crate::{Failure, Options};
 use level::Level;
 use output::Output;
 pub use packing::{is_gzip, unpacked};
 pub use problem::{Problem, ProblemKind};
 use router::Router;
-
-/// How to read.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub redactor: Redactor,
-    pub rules: Rules,
-    /// Count every record as a failure.
-    pub all: bool,
-}
 
 /// What reading yields.
 #[derive(Clone, Debug, PartialEq)]
@@ -204,31 +194,4 @@ pub fn read(
     };
     let totals = reader.finish(sink);
     outcome.map(|()| totals)
-}
-
-/// Text without colour codes.
-fn plain(text: &str) -> Cow<'_, str> {
-    match memchr::memchr(0x1b, text.as_bytes()) {
-        Some(_) => Cow::Owned(anstream::adapter::strip_str(text).to_string()),
-        None => Cow::Borrowed(text),
-    }
-}
-
-/// Redacts a record, after removing the colour codes that could part a secret from its name.
-pub(crate) fn clean(record: &mut Value, redactor: &Redactor) {
-    remove_colours(record);
-    redactor.redact_json(record);
-}
-
-fn remove_colours(value: &mut Value) {
-    match value {
-        Value::String(text) => {
-            if let Cow::Owned(clean) = plain(text) {
-                *text = clean;
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(remove_colours),
-        Value::Object(fields) => fields.values_mut().for_each(remove_colours),
-        _ => {}
-    }
 }

@@ -28,6 +28,7 @@ pub fn is_gzip(head: &[u8]) -> io::Result<bool> {
 pub fn unpacked<'a>(mut input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut head = Vec::new();
     input.by_ref().take(8).read_to_end(&mut head)?;
-    let (is_gzip, whole) = (is_gzip(&head)?, io::Cursor::new(head).chain(input));
+    let is_gzip = is_gzip(&head)?;
+    let whole = io::Cursor::new(head).chain(input);
     Ok(if is_gzip { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) })
 }

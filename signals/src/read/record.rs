@@ -71,8 +71,11 @@ impl Record {
         self.first_len = line.text.len();
         self.level = header.level.or(line.level);
         self.crashed = crash.is_some();
-        (self.cut, self.blank_lines, self.traceback) = (false, 0, None);
-        (self.doubt, self.in_key) = (None, grammar::opens_a_key(line.text));
+        self.cut = false;
+        self.blank_lines = 0;
+        self.traceback = None;
+        self.doubt = None;
+        self.in_key = grammar::opens_a_key(line.text);
         self.state = crash.unwrap_or_else(|| match header.level {
             Some(Level::Info) => State::Line,
             Some(level)
@@ -131,7 +134,9 @@ impl Record {
             let mut rest = redactor.redact(&self.text[self.first_len..]).into_owned();
             limits::cut_middle(&mut rest, MAX_RECORD);
             self.text.replace_range(self.first_len.., &rest);
-            (self.cut, self.traceback, self.doubt) = (true, None, None);
+            self.cut = true;
+            self.traceback = None;
+            self.doubt = None;
         }
     }
 

@@ -54,7 +54,8 @@ impl Router {
 
     /// A lone carriage return ends a line too, as after a progress bar, but is not counted as one.
     fn route_each(&mut self, lines: &Line, stream: &str, depth: u8) {
-        let (text, mut start) = (lines.text, 0);
+        let text = lines.text;
+        let mut start = 0;
         for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]) {
             if !text[end..].starts_with("\r\n") {
                 let text = text[start..end].trim_ascii_end();
@@ -173,9 +174,10 @@ impl Router {
             time: envelope.time.as_deref().or(outer.time),
             level: envelope.level.or(outer.level),
         };
-        match is_json(&payload) {
-            true => self.route(&line, name, depth + 1),
-            false => self.route_each(&line, name, depth + 1),
+        if is_json(&payload) {
+            self.route(&line, name, depth + 1)
+        } else {
+            self.route_each(&line, name, depth + 1)
         }
     }
 

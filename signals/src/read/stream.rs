@@ -44,16 +44,14 @@ impl Stream {
         }
         let indented = text.starts_with([' ', '\t']);
         let in_trace = self.record.is_open() && self.record.state.is_trace();
-        let mut header = match indented && in_trace {
-            true => Header::default(),
-            false => Header::parse(text),
-        };
+        let mut header = if indented && in_trace { Header::default() } else { Header::parse(text) };
         if header.stamp_end.is_none() && header.level.is_some() && self.is_prose(text, &header) {
             header = Header::default();
         }
         // The redactor has to see a private key whole.
         if self.record.is_in_key() && grammar::is_key_line(header.split(text).1) {
-            let (text, state) = (header.split(text).1, self.record.state);
+            let text = header.split(text).1;
+            let state = self.record.state;
             return self.record.append(text, state, line.start.lines + 1, &output.options.redactor);
         }
         let crash = match header.level {

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::clean;
-use super::error_fields::ErrorFields;
+use super::error_fields::{ErrorFields, take_first};
 use super::level::{self, Level};
 use crate::{Redactor, Signal};
 
@@ -52,8 +52,9 @@ pub(super) fn flatten(fields: &mut Fields) {
 
 #[rustfmt::skip]
 pub(super) fn shape(fields: &Fields) -> Shape {
-    let (mut level, mut severity) = (None, None);
-    let (mut reason, mut message, mut ours, mut theirs, mut declared) = Default::default();
+    let mut level = None;
+let mut severity = None;
+    let [mut reason, mut message, mut ours, mut theirs, mut declared] = [false; 5];
     for (key, value) in fields {
         match key.as_str() {
             "severity" => severity = Level::from_json(key, value),
@@ -138,16 +139,6 @@ pub(super) fn in_message(text: &Signal, redactor: &Redactor) -> Option<Signal> {
     let trace = signal.detail.as_mut()?;
     trace.extend(text.detail.iter().flat_map(|more| ["\n", more]));
     Some(signal)
-}
-
-pub(super) fn take_first(
-    fields: &mut Fields,
-    names: &[&str],
-    usable: impl Fn(&Value) -> bool,
-) -> Option<Value> {
-    let present = |name: &&&str| fields.iter().any(|(key, value)| key == **name && usable(value));
-    let name = names.iter().find(present)?;
-    fields.shift_remove(*name)
 }
 
 /// A logger's `id` or `kind` is not a signal's, so such fields are kept under another name.

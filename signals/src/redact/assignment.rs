@@ -7,7 +7,7 @@ use regex_automata::meta::Regex;
 use regex_automata::{Anchored, Input};
 
 use super::REDACTED;
-use super::patterns::compile;
+use super::compile;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Key {

@@ -12,11 +12,24 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use regex_automata::meta::Regex;
+use regex_automata::util::syntax;
 use serde_json::Value;
 
 use configured::Configured;
 use private_key::KeyBlock;
 pub use stream::RedactingStream;
+
+fn compile(patterns: &[impl AsRef<str>]) -> Regex {
+    Regex::builder()
+        .syntax(syntax::Config::new().unicode(false).utf8(false))
+        // The patterns start in too many ways for a prefilter, and need room for their states.
+        .configure(
+            Regex::config().utf8_empty(false).auto_prefilter(false).hybrid_cache_capacity(8 << 20),
+        )
+        .build_many(patterns)
+        .expect("the built-in patterns are valid")
+}
 
 /// What stands in a secret's place.
 pub const REDACTED: &str = "[REDACTED]";

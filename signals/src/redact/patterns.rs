@@ -4,12 +4,11 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
-use regex_automata::util::syntax;
 use regex_automata::{Input, Match};
 
 use super::assignment::{self, Key};
 use super::private_key::KeyBlock;
-use super::{REDACTED, Span};
+use super::{REDACTED, Span, compile};
 
 /// Endings of names whose value is a secret whatever it looks like.
 const PASSWORD: &str = r"(?:(?i:pass(?:word|wd|phrase|code)(?:[_-]?(?:hash|confirm(?:ation)?)|[12])?|[_.-](?:pass|pwd?)|secret(?:[_-]?(?:key(?:[_-]?base)?|value|string))?|(?:api|access|private|signing|encryption|master|account|license|auth|app|subscription)[_-]?key)|\b[Pp]wd)";
@@ -109,17 +108,6 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     .unzip();
     Patterns { regex: compile(&patterns), kinds }
 });
-
-pub(super) fn compile(patterns: &[impl AsRef<str>]) -> Regex {
-    Regex::builder()
-        .syntax(syntax::Config::new().unicode(false).utf8(false))
-        // The patterns start in too many ways for a prefilter, and need room for their states.
-        .configure(
-            Regex::config().utf8_empty(false).auto_prefilter(false).hybrid_cache_capacity(8 << 20),
-        )
-        .build_many(patterns)
-        .expect("the built-in patterns are valid")
-}
 
 /// Whether the value under this JSON key is a secret.
 pub(super) fn names_a_secret(key: &str) -> bool {

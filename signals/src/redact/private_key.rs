@@ -8,7 +8,7 @@ use memchr::memmem;
 use regex_automata::meta::Regex;
 
 use super::Span;
-use super::patterns::compile;
+use super::compile;
 
 /// An encrypted key has a few header lines before its body.
 const HEADER_LINES: u8 = 4;

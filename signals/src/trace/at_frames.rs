@@ -51,7 +51,8 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
     }
     let preamble = &preamble[caret.filter(|&at| at <= 3).map_or(0, |at| at + 1)..];
     if let Some(outermost) = outermost(preamble, crashed) {
-        (chain[0].kind, chain[0].message) = (outermost.kind, outermost.message);
+        chain[0].kind = outermost.kind;
+        chain[0].message = outermost.message;
     }
     // .NET's older runtimes print the whole chain on one line.
     if let Some((_, inner)) = chain[0].message.rsplit_once(" ---> ") {

@@ -21,8 +21,10 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
     let mut chain = Vec::new();
     let mut frames = Vec::new();
     let mut frame_indent = 0;
-    let (mut while_handling, mut in_box) = (false, false);
-    let (mut members, mut in_member) = (0, 0);
+    let mut while_handling = false;
+    let mut in_box = false;
+    let mut members = 0;
+    let mut in_member = 0;
     for line in text.lines().filter(|line| line.trim() != CUT.trim()) {
         // An exception group draws a margin around its members. The first stands for them all.
         if line.trim_start().starts_with("+-") {

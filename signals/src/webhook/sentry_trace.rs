@@ -27,7 +27,9 @@ fn python(chain: &[Value]) -> Vec<String> {
         lines.push("Traceback (most recent call last):".into());
         for frame in frames(thrown) {
             let function = text(&frame["function"]).unwrap_or("<unknown>");
-            let (file, line, mark) = (file(frame), line(frame), mark(frame));
+            let file = file(frame);
+            let line = line(frame);
+            let mark = mark(frame);
             lines.push(format!("  File \"{file}\", line {line}, in {function}{mark}"));
             lines.extend(text(&frame["context_line"]).map(|code| format!("    {}", code.trim())));
         }
@@ -49,7 +51,8 @@ fn at_frames(chain: &[Value], platform: &str) -> Vec<String> {
         let lead = if lines.is_empty() { "" } else { "Caused by: " };
         lines.push(format!("{lead}{}", headline(thrown)));
         for frame in frames(thrown).iter().rev() {
-            let (place, mark) = (format!("{}:{}", file(frame), line(frame)), mark(frame));
+            let place = format!("{}:{}", file(frame), line(frame));
+            let mark = mark(frame);
             // The JavaScript SDKs write `?` where V8 writes `<anonymous>`, or nothing.
             let function = text(&frame["function"]).filter(|name| *name != "?");
             lines.push(match (function, text(&frame["module"])) {

@@ -123,7 +123,8 @@ fn order_of_the_input_changes_no_group() {
     let counted = |lines: &[String]| {
         Vec::from_iter(scan(lines.concat()).groups.into_iter().map(|g| (g.fingerprint, g.count)))
     };
-    let (expected, mut rng) = (counted(&lines), Rng::with_seed(1));
+    let expected = counted(&lines);
+    let mut rng = Rng::with_seed(1);
     for _ in 0..10 {
         rng.shuffle(&mut lines);
         assert_eq!(counted(&lines), expected);

@@ -56,7 +56,8 @@ fn damaged_logs(rounds: u64) -> impl Iterator<Item = (u64, Rng, Vec<u8>)> {
 fn any_bytes_are_read_the_same_however_they_arrive() {
     for (seed, mut rng, log) in damaged_logs(1500) {
         let options = Options { all: rng.bool(), ..Options::default() };
-        let (mut reader, mut seen) = (Reader::new(options.clone()), Vec::new());
+        let mut reader = Reader::new(options.clone());
+        let mut seen = Vec::new();
         for piece in log.chunks(rng.usize(1..200)) {
             reader.push(piece, |event| seen.push(event));
         }
@@ -79,7 +80,8 @@ fn reader_that_resumes_loses_nothing_and_repeats_nothing() {
     for seed in seeds(200) {
         let mut rng = Rng::with_seed(seed);
         let (name, log) = &logs[rng.usize(..logs.len())];
-        let (mut first, mut seen) = (Reader::new(Options::default()), Vec::new());
+        let mut first = Reader::new(Options::default());
+        let mut seen = Vec::new();
         first.push(&log.as_bytes()[..rng.usize(..log.len())], |event| seen.push(event));
         let position = first.complete();
         let mut second = Reader::resume(Options::default(), position);

@@ -181,7 +181,8 @@ fn line_that_its_envelope_split_is_joined() {
 
 #[test]
 fn record_is_held_until_it_ends_or_the_input_goes_quiet() {
-    let (mut reader, mut seen) = (Reader::new(Options::default()), Vec::new());
+    let mut reader = Reader::new(Options::default());
+    let mut seen = Vec::new();
     reader.push(format!("INFO up\n{TRACEBACK}\nINFO ha").as_bytes(), |event| seen.push(event));
     assert_eq!((seen.len(), reader.complete().offset), (0, 8));
     reader.flush(|event| seen.push(event));

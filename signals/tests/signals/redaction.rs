@@ -43,7 +43,9 @@ pub fn random_secret(rng: &mut Rng) -> String {
 }
 
 pub fn streamed(redactor: &Redactor, text: &[u8], mut size: impl FnMut() -> usize) -> Vec<u8> {
-    let (mut stream, mut out, mut rest) = (redactor.stream(), Vec::new(), text);
+    let mut stream = redactor.stream();
+    let mut out = Vec::new();
+    let mut rest = text;
     while !rest.is_empty() {
         let (chunk, after) = rest.split_at(size().min(rest.len()));
         stream.push(chunk, &mut out);
@@ -61,7 +63,8 @@ fn private_key(prefix: &str, body: &[String]) -> String {
 
 #[test]
 fn secret_is_hidden_in_every_place_and_redacting_again_changes_nothing() {
-    let (redactor, mut rng) = (Redactor::default(), Rng::with_seed(1));
+    let redactor = Redactor::default();
+    let mut rng = Rng::with_seed(1);
     for place in PLACES.iter().cycle().take(PLACES.len() * 30) {
         let secret = random_secret(&mut rng);
         let clean = redactor.redact(&place.replace('§', &secret)).into_owned();
@@ -187,7 +190,8 @@ fn stream_passes_other_bytes_through() {
 
 #[test]
 fn stream_releases_lines_at_once_and_an_endless_line_in_pieces() {
-    let (mut stream, mut out) = (Redactor::default().stream(), Vec::new());
+    let mut stream = Redactor::default().stream();
+    let mut out = Vec::new();
     stream.push(b"one\ntw", &mut out);
     assert_eq!(out, b"one\n");
     stream.push(&vec![0; 8 << 20], &mut out);

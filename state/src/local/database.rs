@@ -13,7 +13,7 @@ use super::layout::{ClaimRecord, ID_BYTES, Tree, key};
 use super::protocol::{Reply, Request};
 use super::writer::{Job, QUEUE, Queued, Writer};
 use super::{presence, upkeep};
-use crate::board::Board;
+use crate::changes::ChangeFeed;
 use crate::error::blocking;
 use crate::{Row, RunId, Scan, StoreError, Timestamp, codec};
 
@@ -27,7 +27,7 @@ const REMEMBER_COMMITS: Duration = Duration::from_secs(24 * 3600);
 pub(super) struct Database {
     tree: Tree,
     queue: mpsc::Sender<Queued>,
-    board: Arc<Board>,
+    changes: Arc<ChangeFeed>,
 }
 
 impl Database {
@@ -65,10 +65,10 @@ impl Database {
         upkeep::forget_commits(&tree, Timestamp::now() - REMEMBER_COMMITS)?;
 
         let (queue, jobs) = mpsc::channel(QUEUE);
-        let board = Arc::new(Board::default());
+        let changes = Arc::new(ChangeFeed::default());
         let file =
             File::options().write(true).open(folder.join("db")).map_err(StoreError::at(&folder))?;
-        let writer = Writer { tree: tree.clone(), file, board: Arc::clone(&board) };
+        let writer = Writer { tree: tree.clone(), file, feed: Arc::clone(&changes) };
         std::thread::Builder::new()
             .name("store-writer".into())
             .spawn(move || {
@@ -76,7 +76,7 @@ impl Database {
                 drop(lock);
             })
             .map_err(StoreError::at(home))?;
-        Ok(Some(Self { tree, queue, board }))
+        Ok(Some(Self { tree, queue, changes }))
     }
 
     /// Whether a write has failed, after which memory may hold what the disk does not.
@@ -96,7 +96,7 @@ impl Database {
             }
             Request::Commit(commit, holder) => self.submit(Job::Commit(commit, holder)).await,
             Request::News(after) => tokio::select! {
-                news = self.board.news(after, WATCH) => Ok(Reply::News(news)),
+                news = self.changes.news(after, WATCH) => Ok(Reply::News(news)),
                 () = self.queue.closed() => Err(stopped()),
             },
             Request::Counters(prefix) => self.read(move |tree| counters(tree, &prefix)).await,
@@ -131,7 +131,7 @@ impl Database {
     }
 
     async fn watch(&self, run: &RunId, len: u64) -> Result<(), StoreError> {
-        let changed = self.board.watch(run, WATCH);
+        let changed = self.changes.watch(run, WATCH);
         let Tree { db, home, .. } = &self.tree;
         if !db.contains_key(key::entry(run, len)).map_err(StoreError::at(home))? {
             tokio::select! { () = changed => {}, () = self.queue.closed() => {} }
@@ -168,7 +168,8 @@ fn create(home: &Path) -> std::io::Result<()> {
 }
 
 fn journal(tree: &Tree, run: &RunId, from: u64) -> Result<Reply, StoreError> {
-    let (mut page, mut bytes) = (Vec::new(), 0);
+    let mut page = Vec::new();
+    let mut bytes = 0;
     // By position and not by scan, which could see a later entry without an earlier one.
     while bytes < JOURNAL_PAGE_BYTES
         && let Some(value) = tree.get(&key::entry(run, from + page.len() as u64))?
@@ -207,7 +208,8 @@ fn rows(tree: &Tree, scan: &Scan) -> Result<Reply, StoreError> {
 
 fn due(tree: &Tree, now: Timestamp, limit: usize) -> Result<Reply, StoreError> {
     let range = key::DUE.to_vec()..key::due(now + Duration::from_millis(1), "");
-    let (mut runs, mut alive) = (Vec::new(), Vec::new());
+    let mut runs = Vec::new();
+    let mut alive = Vec::new();
     for value in tree.db.range(range).values() {
         if runs.len() == limit {
             break;

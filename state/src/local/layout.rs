@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
 use super::presence::Holder;
-use crate::artifact::Shelf;
+use crate::artifact_folder::ArtifactFolder;
 use crate::{RunId, StoreError, Table, Timestamp, codec};
 
 /// sled moves large pages to files that it never syncs, so larger values go to files of our own.
@@ -55,22 +55,22 @@ pub(super) mod key {
 /// A run's claim. The epoch outlives each holder, so that a stale one is always fenced off.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct ClaimRecord {
-    pub(super) epoch: u64,
-    pub(super) held: Option<(Holder, Uuid)>,
-    pub(super) inherited: bool,
+    pub epoch: u64,
+    pub held: Option<(Holder, Uuid)>,
+    pub inherited: bool,
 }
 
 /// The tree and its overflow.
 #[derive(Clone)]
 pub(super) struct Tree {
-    pub(super) db: sled::Db,
-    pub(super) home: PathBuf,
-    pub(super) overflow: Shelf,
+    pub db: sled::Db,
+    pub home: PathBuf,
+    pub overflow: ArtifactFolder,
 }
 
 impl Tree {
     pub(super) fn new(db: sled::Db, home: &Path) -> Result<Self, StoreError> {
-        Ok(Self { db, home: home.to_owned(), overflow: Shelf::open(home.join("values"))? })
+        Ok(Self { db, home: home.to_owned(), overflow: ArtifactFolder::open(home.join("values"))? })
     }
 
     pub(super) fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use uuid::Uuid;
 
-use crate::artifact::Shelf;
+use crate::artifact_folder::ArtifactFolder;
 use crate::error::blocking;
 use crate::{
     Artifact, Claimed, Commit, Entry, News, Row, RunId, Scan, Store, StoreError, Table, Timestamp,
@@ -31,7 +31,7 @@ use protocol::{Reply, Request};
 /// A store in a local folder, which any number of processes may open at once.
 pub struct LocalStore {
     link: Link,
-    artifacts: Shelf,
+    artifacts: ArtifactFolder,
     presence: Presence,
 }
 
@@ -45,7 +45,7 @@ impl LocalStore {
                 .mode(0o700)
                 .create(&home)
                 .map_err(StoreError::at(&home))?;
-            Ok((Shelf::open(home.join("artifacts"))?, Presence::announce(&home)?))
+            Ok((ArtifactFolder::open(home.join("artifacts"))?, Presence::announce(&home)?))
         })
         .await?;
         let link = Link::new(folder.to_owned());
@@ -113,13 +113,14 @@ impl Store for LocalStore {
     }
 
     async fn put_file(&self, file: &Path) -> Result<Artifact, StoreError> {
-        let (shelf, file) = (self.artifacts.clone(), file.to_owned());
-        blocking(move || shelf.put_file(&file)).await
+        let artifacts = self.artifacts.clone();
+        let file = file.to_owned();
+        blocking(move || artifacts.put_file(&file)).await
     }
 
     async fn put_bytes(&self, bytes: Vec<u8>) -> Result<Artifact, StoreError> {
-        let shelf = self.artifacts.clone();
-        blocking(move || shelf.put_bytes(&bytes)).await
+        let artifacts = self.artifacts.clone();
+        blocking(move || artifacts.put_bytes(&bytes)).await
     }
 
     async fn fetch(&self, artifact: &Artifact) -> Result<PathBuf, StoreError> {
@@ -127,13 +128,14 @@ impl Store for LocalStore {
     }
 
     async fn artifacts(&self, before: Timestamp) -> Result<Vec<Artifact>, StoreError> {
-        let shelf = self.artifacts.clone();
-        blocking(move || shelf.older(before)).await
+        let artifacts = self.artifacts.clone();
+        blocking(move || artifacts.older(before)).await
     }
 
     async fn discard(&self, artifact: &Artifact, before: Timestamp) -> Result<(), StoreError> {
-        let (shelf, hash) = (self.artifacts.clone(), artifact.hash.clone());
-        blocking(move || shelf.discard(&hash, before)).await
+        let artifacts = self.artifacts.clone();
+        let hash = artifact.hash.clone();
+        blocking(move || artifacts.discard(&hash, before)).await
     }
 
     async fn snapshot(&self, file: &Path) -> Result<(), StoreError> {

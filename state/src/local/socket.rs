@@ -26,7 +26,7 @@ const MAX_SOCKET_PATH: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Address {
-    pub(super) pid: u32,
+    pub pid: u32,
     /// Absent when the socket is in the store's folder, so that a copied project has its own.
     elsewhere: Option<PathBuf>,
     token: Uuid,

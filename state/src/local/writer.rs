@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::layout::{ClaimRecord, Tree, decode_or_default, key};
 use super::presence::Holder;
 use super::protocol::Reply;
-use crate::board::Board;
+use crate::changes::ChangeFeed;
 use crate::{
     Claim, Claimed, Commit, Precondition, Row, RunId, StoreError, Timestamp, Write, codec,
 };
@@ -33,9 +33,9 @@ pub(super) type Queued = (Job, oneshot::Sender<Result<Reply, StoreError>>);
 type Changes = HashMap<Vec<u8>, Option<Vec<u8>>>;
 
 pub(super) struct Writer {
-    pub(super) tree: Tree,
-    pub(super) file: File,
-    pub(super) board: Arc<Board>,
+    pub tree: Tree,
+    pub file: File,
+    pub feed: Arc<ChangeFeed>,
 }
 
 impl Writer {
@@ -49,12 +49,15 @@ impl Writer {
             let sync = jobs.iter().any(|(job, _)| matches!(job, Job::Commit(..)));
             let written = self.write(group.accepted, sync);
             if written.is_err() {
+                // After a failed write, sled's memory and the disk may differ, so this owner takes
+                // no more.
                 queue.close();
             }
             for ((job, reply), answer) in jobs.drain(..).zip(answers) {
                 let answer = written.clone().and(answer);
+                // Only now, so that nobody hears of a change that a crash could still take back.
                 if let (Job::Commit(commit, _), Ok(_)) = (job, &answer) {
-                    commit.touched().for_each(|run| self.board.post(run));
+                    commit.touched().for_each(|run| self.feed.announce(run));
                 }
                 // The caller may have gone; its commit stands all the same.
                 drop(reply.send(answer));
@@ -96,7 +99,8 @@ impl Writer {
 
 /// Most commits are one journal entry. That is atomic by itself, and a batch costs sled a second write.
 fn apply(db: &sled::Db, changes: Changes) -> sled::Result<()> {
-    let (mut batch, is_single) = (sled::Batch::default(), changes.len() == 1);
+    let mut batch = sled::Batch::default();
+    let is_single = changes.len() == 1;
     for (key, value) in changes {
         match value {
             Some(value) if is_single => return db.insert(key, value).map(drop),
@@ -111,6 +115,7 @@ fn apply(db: &sled::Db, changes: Changes) -> sled::Result<()> {
 struct Group<'a> {
     tree: &'a Tree,
     accepted: Changes,
+    /// Those of the job in hand. They are kept apart so that a job that fails leaves nothing behind.
     current: Changes,
 }
 

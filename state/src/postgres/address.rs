@@ -8,7 +8,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::link::describe;
+use super::describe;
 use super::tls::{Tls, Verify};
 
 /// Where a PostgreSQL database is, and how to reach it.
@@ -35,7 +35,9 @@ impl PostgresAddress {
         }
         let (user, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (mut tls, mut mode, mut others) = (Tls::default(), SslMode::Prefer, Vec::new());
+        let mut tls = Tls::default();
+        let mut mode = SslMode::Prefer;
+        let mut others = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             let value = percent_decode_str(value).decode_utf8_lossy().into_owned();

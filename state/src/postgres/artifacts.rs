@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::bigint;
 use super::link::{Link, column};
-use crate::artifact::Shelf;
+use crate::artifact_folder::ArtifactFolder;
 use crate::error::blocking;
 use crate::{Artifact, StoreError, Timestamp};
 
@@ -21,7 +21,7 @@ const KEEP_COPIES: Duration = Duration::from_secs(24 * 3600);
 pub(super) struct Artifacts {
     link: Link,
     folder: PathBuf,
-    copies: Shelf,
+    copies: ArtifactFolder,
 }
 
 /// An empty artifact has one too.
@@ -31,13 +31,14 @@ fn pieces(artifact: &Artifact) -> i32 {
 
 impl Artifacts {
     pub(super) fn open(link: Link, folder: PathBuf) -> Result<Self, StoreError> {
-        Ok(Self { link, copies: Shelf::open(folder.clone())?, folder })
+        Ok(Self { link, copies: ArtifactFolder::open(folder.clone())?, folder })
     }
 
     pub(super) async fn put_file(&self, path: &Path) -> Result<Artifact, StoreError> {
         let source = path.to_owned();
         let artifact = blocking(move || {
-            let (mut hasher, blame) = (blake3::Hasher::new(), StoreError::at(&source));
+            let mut hasher = blake3::Hasher::new();
+            let blame = StoreError::at(&source);
             File::open(&source).and_then(|file| hasher.update_reader(file)).map_err(blame)?;
             Ok(Artifact { hash: hasher.finalize().to_string(), size: hasher.count() })
         })
@@ -47,7 +48,8 @@ impl Artifacts {
     }
 
     pub(super) async fn put_bytes(&self, bytes: Vec<u8>) -> Result<Artifact, StoreError> {
-        let (hash, size) = (blake3::hash(&bytes).to_string(), bytes.len() as u64);
+        let hash = blake3::hash(&bytes).to_string();
+        let size = bytes.len() as u64;
         self.upload(Artifact { hash, size }, Cursor::new(bytes), &self.folder).await
     }
 
@@ -58,11 +60,13 @@ impl Artifacts {
         path: &Path,
     ) -> Result<Artifact, StoreError> {
         const PUT: &str = "select mendloop.put_chunk($1, $2, $3, $4, $5, $6)";
-        let (size, pieces) = (bigint(artifact.size), pieces(&artifact));
+        let size = bigint(artifact.size);
+        let pieces = pieces(&artifact);
         // What a straggler adds to a log after it was hashed is no part of the artifact.
         let mut source = source.take(artifact.size);
         for piece in 0..pieces {
-            let (mut bytes, now) = (Vec::new(), bigint(Timestamp::now().millis()));
+            let mut bytes = Vec::new();
+            let now = bigint(Timestamp::now().millis());
             let read = (&mut source).take(CHUNK).read_to_end(&mut bytes).await;
             read.map_err(StoreError::at(path))?;
             let hash = &artifact.hash;
@@ -114,7 +118,8 @@ impl Artifacts {
     pub(super) async fn discard(&self, hash: &str, before: Timestamp) -> Result<(), StoreError> {
         const DISCARD: &str = "delete from mendloop.artifacts where hash = $1 and put < $2";
         self.link.query(DISCARD, &[&hash, &bigint(before.millis())]).await?;
-        let (copies, hash) = (self.copies.clone(), hash.to_owned());
+        let copies = self.copies.clone();
+        let hash = hash.to_owned();
         blocking(move || copies.discard(&hash, before)).await
     }
 
@@ -122,7 +127,8 @@ impl Artifacts {
     pub(super) async fn tidy(&self, before: Timestamp) -> Result<(), StoreError> {
         const UNFINISHED: &str = "delete from mendloop.artifacts where not whole and put < $1";
         self.link.query(UNFINISHED, &[&bigint(before.millis())]).await?;
-        let (copies, before) = (self.copies.clone(), Timestamp::now() - KEEP_COPIES);
+        let copies = self.copies.clone();
+        let before = Timestamp::now() - KEEP_COPIES;
         blocking(move || {
             copies.older(before)?.iter().try_for_each(|copy| copies.discard(&copy.hash, before))
         })

@@ -31,7 +31,8 @@ impl<'a> Operation<'a> {
     }
 
     fn on_counter(kind: &'static str, name: &'a str, number: Option<i64>) -> Self {
-        let (key, long_key) = (Some(key::indexed(name)), key::long(name));
+        let key = Some(key::indexed(name));
+        let long_key = key::long(name);
         Self { kind, key, long_key, number, ..Self::default() }
     }
 

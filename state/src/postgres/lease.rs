@@ -29,7 +29,7 @@ const RENEW: &str = "
 
 #[derive(Clone)]
 pub(super) struct Lease {
-    pub(super) holder: i64,
+    pub holder: i64,
     ends: watch::Receiver<Instant>,
     lapsed: CancellationToken,
 }
@@ -53,8 +53,15 @@ pub(super) struct Leases {
 
 impl Leases {
     pub(super) fn new(link: Link, length: Duration) -> Self {
-        let (closed, (current, claims)) = (CancellationToken::new(), Default::default());
-        Self { link, length, current, claims, _close: closed.clone().drop_guard(), closed }
+        let closed = CancellationToken::new();
+        Self {
+            link,
+            length,
+            current: Default::default(),
+            claims: Default::default(),
+            _close: closed.clone().drop_guard(),
+            closed,
+        }
     }
 
     /// The lease to claim under, which is taken now if there is none.
@@ -76,7 +83,8 @@ impl Leases {
         };
         let (extend, ends) = watch::channel(sent + self.length);
         let lease = Lease { holder, ends, lapsed: CancellationToken::new() };
-        let (link, closed) = (self.link.clone(), self.closed.clone());
+        let link = self.link.clone();
+        let closed = self.closed.clone();
         tokio::spawn(keep(link, lease.clone(), extend, self.length, closed));
         Ok(current.insert(lease).clone())
     }
@@ -119,11 +127,13 @@ async fn keep(
     length: Duration,
     closed: CancellationToken,
 ) {
-    let (holder, _lapse) = (lease.holder, lease.lapsed.drop_guard_ref());
+    let holder = lease.holder;
+    let _lapse = lease.lapsed.drop_guard_ref();
     let renew = async {
         loop {
             sleep(length / RENEWALS_IN_A_LEASE).await;
-            let (sent, ends) = (Instant::now(), *lease.ends.borrow());
+            let sent = Instant::now();
+            let ends = *lease.ends.borrow();
             match timeout_at(ends, link.value::<i64>(RENEW, &[&holder])).await {
                 Ok(Ok(Some(_))) if !lease.is_over() => {
                     extend.send_modify(|ends| *ends = sent + length)

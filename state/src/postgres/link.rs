@@ -15,7 +15,7 @@ use tokio_postgres::types::{FromSql, ToSql};
 use tokio_postgres::{Error, Row};
 use tokio_util::sync::CancellationToken;
 
-use super::PostgresAddress;
+use super::{PostgresAddress, describe};
 use crate::StoreError;
 
 /// How long a request goes on trying when nobody wants to wait for an outage to end.
@@ -59,8 +59,13 @@ impl Link {
         waits_for_first_answer: bool,
         give_up: CancellationToken,
     ) -> Result<Self, StoreError> {
-        let (has_answered, is_down) = Default::default();
-        let shared = Shared { address, give_up, has_answered, waits_for_first_answer, is_down };
+        let shared = Shared {
+            address,
+            give_up,
+            has_answered: Default::default(),
+            waits_for_first_answer,
+            is_down: Default::default(),
+        };
         Self::pooled(Arc::new(shared), connections)
     }
 
@@ -112,7 +117,8 @@ impl Link {
         request: impl Fn(Client) -> F,
     ) -> Result<T, StoreError> {
         let Shared { address, give_up, has_answered, is_down, .. } = &*self.shared;
-        let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
+        let began = Instant::now();
+        let mut pause = Duration::from_millis(10);
         loop {
             let (cause, may_pass) = match self.pool.get().await {
                 Ok(client) => match request(client).await {
@@ -154,14 +160,6 @@ impl Link {
 
 pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, StoreError> {
     row.try_get(index).map_err(|cause| StoreError::Damaged(describe(&cause)))
-}
-
-pub(super) fn describe(error: &Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(refusal), _) => refusal.message().to_owned(),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
 }
 
 /// Whether the same request may succeed later with nothing changed on our side.

@@ -9,19 +9,18 @@ use tokio::sync::Notify;
 use tokio_postgres::AsyncMessage;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::PostgresAddress;
-use super::link::describe;
+use super::{PostgresAddress, describe};
 use crate::RunId;
-use crate::board::Board;
+use crate::changes::ChangeFeed;
 
 const RECONNECT: Duration = Duration::from_millis(500);
 /// A notification holds 8,000 bytes.
 const RUNS_IN_A_NOTIFICATION: usize = 500;
 
 pub(super) struct Listener {
-    pub(super) board: Arc<Board>,
+    pub changes: Arc<ChangeFeed>,
     /// Fires each time that listening begins, because news from before then was missed.
-    pub(super) began: Arc<Notify>,
+    pub began: Arc<Notify>,
     address: PostgresAddress,
     /// Starts this process's own notifications, which it has no need to hear.
     signature: String,
@@ -30,8 +29,13 @@ pub(super) struct Listener {
 
 impl Listener {
     pub(super) fn new(address: PostgresAddress) -> Self {
-        let (board, began, task) = Default::default();
-        Self { board, began, task, address, signature: RunId::random().to_string() }
+        Self {
+            changes: Default::default(),
+            began: Default::default(),
+            task: Default::default(),
+            address,
+            signature: RunId::random().to_string(),
+        }
     }
 
     /// The notifications that tell others of these runs.
@@ -44,11 +48,13 @@ impl Listener {
     /// Starts to listen, unless it has. A command that never waits is spared the connection.
     pub(super) fn start(&self) {
         self.task.get_or_init(|| {
-            let (address, signature) = (self.address.clone(), self.signature.clone());
-            let (board, began) = (Arc::clone(&self.board), Arc::clone(&self.began));
+            let address = self.address.clone();
+            let signature = self.signature.clone();
+            let changes = Arc::clone(&self.changes);
+            let began = Arc::clone(&self.began);
             AbortOnDropHandle::new(tokio::spawn(async move {
                 loop {
-                    if let Err(cause) = listen(&address, &signature, &board, &began).await {
+                    if let Err(cause) = listen(&address, &signature, &changes, &began).await {
                         tracing::debug!(cause = describe(&cause), "not listening to the database");
                     }
                     tokio::time::sleep(RECONNECT).await;
@@ -61,7 +67,7 @@ impl Listener {
 async fn listen(
     address: &PostgresAddress,
     signature: &str,
-    board: &Board,
+    changes: &ChangeFeed,
     began: &Notify,
 ) -> Result<(), tokio_postgres::Error> {
     let (client, mut connection) = address.config.connect(address.tls.clone()).await?;
@@ -76,7 +82,7 @@ async fn listen(
                 && let Some((from, runs)) = notification.payload().split_once(' ')
                 && from != signature
             {
-                runs.split(' ').filter_map(RunId::parse).for_each(|run| board.post(&run));
+                runs.split(' ').filter_map(RunId::parse).for_each(|run| changes.announce(&run));
             }
         }
         Ok(())

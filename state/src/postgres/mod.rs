@@ -10,7 +10,7 @@ mod lease;
 mod link;
 mod listener;
 mod migrate;
-mod read;
+mod snapshot;
 mod tls;
 mod writer;
 
@@ -25,7 +25,7 @@ use uuid::Uuid;
 
 use crate::{
     Artifact, Claim, Claimed, Commit, Entry, News, Precondition, Row, RunId, Scan, Store,
-    StoreError, Table, Timestamp, Write,
+    StoreError, Table, Timestamp, Write, codec,
 };
 pub use address::PostgresAddress;
 use artifacts::Artifacts;
@@ -57,7 +57,8 @@ pub struct PostgresOptions {
 
 impl Default for PostgresOptions {
     fn default() -> Self {
-        let (lease, give_up) = (Duration::from_secs(30), CancellationToken::new());
+        let lease = Duration::from_secs(30);
+        let give_up = CancellationToken::new();
         Self { lease, connections: 4, wait_to_open: false, give_up }
     }
 }
@@ -99,7 +100,8 @@ fn bigint(number: impl TryInto<i64>) -> i64 {
 #[async_trait]
 impl Store for PostgresStore {
     async fn commit(&self, commit: Commit) -> Result<(), StoreError> {
-        let (mut claimed, mut ended) = (Vec::new(), Vec::new());
+        let mut claimed = Vec::new();
+        let mut ended = Vec::new();
         for write in &commit.writes {
             match write {
                 Write::Claim { run } => claimed.push(run.clone()),
@@ -127,21 +129,31 @@ impl Store for PostgresStore {
     }
 
     async fn journal(&self, run: &RunId, from: u64) -> Result<Vec<Entry>, StoreError> {
-        read::journal(&self.link, run, from).await
+        // A page ends with the entry that takes it past a mebibyte.
+        const PAGE: &str = "
+            select entry from (
+                select position, entry, sum(length(entry)) over (order by position) - length(entry) as before
+                from mendloop.journal where run = $1 and position >= $2 and position < $2 + 1000
+            ) page where before < 1048576 order by position";
+        let rows = self.link.query(PAGE, &[&run.as_str(), &bigint(from).min(i64::MAX / 2)]).await?;
+        rows.iter().map(|row| codec::decode(column(row, 0)?)).collect()
     }
 
     async fn watch(&self, run: &RunId, len: u64) -> Result<(), StoreError> {
-        let Listener { board, began, .. } = &*self.listener;
-        let (mut changed, mut listening) = (board.watch(run, FIRST_LOOK), began.notified());
+        const HAS: &str = "select from mendloop.journal where run = $1 and position = $2";
+        let Listener { changes, began, .. } = &*self.listener;
+        let mut changed = changes.watch(run, FIRST_LOOK);
+        let mut listening = began.notified();
         for _ in 0..=WATCH_POLL.1 {
             tokio::select! {
                 () = changed => {}
                 () = listening => {}
             }
             // Before the look, so that no change falls between the two.
-            (changed, listening) = (board.watch(run, WATCH_POLL.0), began.notified());
+            changed = changes.watch(run, WATCH_POLL.0);
+            listening = began.notified();
             self.listener.start();
-            if read::has_entry(&self.link, run, len).await? {
+            if !self.link.query(HAS, &[&run.as_str(), &bigint(len)]).await?.is_empty() {
                 break;
             }
         }
@@ -149,23 +161,55 @@ impl Store for PostgresStore {
     }
 
     async fn get(&self, table: Table, key: &str) -> Result<Option<Row>, StoreError> {
-        read::row(&self.link, table, key).await
+        const GET: &str = "select value from mendloop.rows where tab = $1 and key = $2";
+        Ok(self.link.value(GET, &[&(table as i16), &key::indexed(key)]).await?.map(Row))
     }
 
     async fn scan(&self, scan: Scan) -> Result<Vec<(String, Row)>, StoreError> {
-        read::rows(&self.link, scan).await
+        let (mut first, mut past_last) = key::range(&scan.prefix);
+        match scan.after.as_deref().map(key::indexed) {
+            Some(after) if scan.reverse => past_last = past_last.min(after),
+            Some(after) => first = first.max([&after[..], &[0]].concat()),
+            None => {}
+        }
+        let sql = format!(
+            "select coalesce(long_key, key), value from mendloop.rows
+        where tab = $1 and key >= $2 and key < $3
+            and ($4::bytea is null or substr(long_key, 1, length($4)) = $4)
+        order by key {} limit $5",
+            if scan.reverse { "desc" } else { "asc" }
+        );
+        let table = scan.table as i16;
+        let long = key::long(&scan.prefix);
+        let limit = bigint(scan.limit);
+        let rows = self.link.query(&sql, &[&table, &first, &past_last, &long, &limit]).await?;
+        rows.iter().map(|row| Ok((key::read(row, 0)?, Row(column(row, 1)?)))).collect()
     }
 
     async fn counter(&self, name: &str) -> Result<i64, StoreError> {
-        read::counter(&self.link, name).await
+        const GET: &str = "select value from mendloop.counters where key = $1";
+        Ok(self.link.value(GET, &[&key::indexed(name)]).await?.unwrap_or(0))
     }
 
     async fn counters(&self, prefix: &str) -> Result<Vec<(String, i64)>, StoreError> {
-        read::counters(&self.link, prefix).await
+        const SCAN: &str = "
+            select coalesce(long_key, key), value from mendloop.counters
+            where key >= $1 and key < $2 order by key";
+        let (first, past_last) = key::range(prefix);
+        let rows = self.link.query(SCAN, &[&first, &past_last]).await?;
+        let counter = |row| Ok((key::read(row, 0)?, column(row, 1)?));
+        let mut counters: Vec<_> = rows.iter().map(counter).collect::<Result<_, StoreError>>()?;
+        counters.retain(|(name, _)| name.starts_with(prefix));
+        Ok(counters)
     }
 
     async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<RunId>, StoreError> {
-        read::due(&self.link, now, limit).await
+        const DUE: &str = "
+            select id from mendloop.runs
+            where due <= $1 and (holder is null or holder <> all(array(select id from mendloop.live_holders)))
+            order by due, id limit $2";
+        let rows = self.link.query(DUE, &[&bigint(now.millis()), &bigint(limit)]).await?;
+        rows.iter().map(|row| key::run(row, 0)).collect()
     }
 
     async fn claim_due(&self, now: Timestamp, limit: usize) -> Result<Vec<Claim>, StoreError> {
@@ -174,9 +218,13 @@ impl Store for PostgresStore {
         if limit == 0 {
             return Ok(Vec::new());
         }
-        let (lease, request) = (self.leases.current().await?, Uuid::new_v4().as_bytes().to_vec());
-        let (now, limit, holder) = (bigint(now.millis()), bigint(limit), lease.holder);
-        let (request, sent) = (&request, AtomicBool::new(false));
+        let lease = self.leases.current().await?;
+        let request = Uuid::new_v4().as_bytes().to_vec();
+        let now = bigint(now.millis());
+        let limit = bigint(limit);
+        let holder = lease.holder;
+        let request = &request;
+        let sent = AtomicBool::new(false);
         let claim = |client: deadpool_postgres::Client| {
             let resent = sent.swap(true, Ordering::Relaxed);
             async move {
@@ -185,7 +233,8 @@ impl Store for PostgresStore {
             }
         };
         let granted = |row| {
-            let (run, epoch) = (key::run(row, 0)?, column::<i64>(row, 1)? as u64);
+            let run = key::run(row, 0)?;
+            let epoch = column::<i64>(row, 1)? as u64;
             self.leases.cover(&run, epoch, &lease);
             Ok(Claim { run, epoch, inherited: column(row, 2)? })
         };
@@ -199,12 +248,13 @@ impl Store for PostgresStore {
 
     async fn news(&self, after: Option<u64>) -> Result<News, StoreError> {
         self.listener.start();
-        Ok(self.listener.board.news(after, NEWS_POLL).await)
+        Ok(self.listener.changes.news(after, NEWS_POLL).await)
     }
 
     async fn claim(&self, run: &RunId) -> Result<Claimed, StoreError> {
         const CLAIM: &str = "select granted, orphaned, held_by from mendloop.claim($1, $2, $3)";
-        let (lease, request) = (self.leases.current().await?, Uuid::new_v4().as_bytes().to_vec());
+        let lease = self.leases.current().await?;
+        let request = Uuid::new_v4().as_bytes().to_vec();
         let rows = self.link.query(CLAIM, &[&run.as_str(), &lease.holder, &request]).await?;
         let row =
             rows.first().ok_or_else(|| StoreError::Damaged("a claim had no answer".into()))?;
@@ -217,7 +267,10 @@ impl Store for PostgresStore {
     }
 
     async fn holder(&self, run: &RunId) -> Result<Option<String>, StoreError> {
-        read::holder(&self.link, run).await
+        const HOLDER: &str = "
+            select name from mendloop.live_holders
+            where id = (select holder from mendloop.runs where id = $1)";
+        self.link.value(HOLDER, &[&run.as_str()]).await
     }
 
     async fn put_file(&self, file: &Path) -> Result<Artifact, StoreError> {
@@ -241,7 +294,7 @@ impl Store for PostgresStore {
     }
 
     async fn snapshot(&self, file: &Path) -> Result<(), StoreError> {
-        read::snapshot(&self.link, file).await
+        snapshot::snapshot(&self.link, file).await
     }
 
     async fn tidy(&self, before: Timestamp) -> Result<(), StoreError> {
@@ -259,4 +312,12 @@ fn fence(commit: &Commit, run: &RunId) -> Option<u64> {
         Precondition::Claim { run: fenced, epoch } if fenced == run => Some(*epoch),
         _ => None,
     })
+}
+
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(refusal), _) => refusal.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
 }

@@ -22,10 +22,10 @@ pub(super) enum Verify {
 /// A URL's `ssl` parameters. The last three are paths of PEM files.
 #[derive(Default)]
 pub(super) struct Tls {
-    pub(super) verify: Verify,
-    pub(super) roots: Option<String>,
-    pub(super) certificate: Option<String>,
-    pub(super) key: Option<String>,
+    pub verify: Verify,
+    pub roots: Option<String>,
+    pub certificate: Option<String>,
+    pub key: Option<String>,
 }
 
 impl Tls {
@@ -90,7 +90,8 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if self.verify != Verify::Nothing {
-            let (parsed, all) = (ParsedCertificate::try_from(certificate)?, self.algorithms.all);
+            let parsed = ParsedCertificate::try_from(certificate)?;
+            let all = self.algorithms.all;
             verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, all)?;
             if self.verify == Verify::IssuerAndName {
                 verify_server_name(&parsed, name)?;

@@ -49,7 +49,8 @@ impl Writer {
 
 async fn work(link: Link, listener: Arc<Listener>, mut queue: mpsc::Receiver<Job>) {
     let mut jobs: Vec<Job> = Vec::new();
-    let (mut untold, mut tell_at) = (BTreeSet::<RunId>::new(), Instant::now());
+    let mut untold = BTreeSet::<RunId>::new();
+    let mut tell_at = Instant::now();
     loop {
         if jobs.is_empty() {
             tokio::select! {
@@ -61,7 +62,9 @@ async fn work(link: Link, listener: Arc<Listener>, mut queue: mpsc::Receiver<Job
         if untold.is_empty() {
             tell_at = Instant::now() + GATHER;
         }
-        let (mut batch, mut claimant, mut urgent) = (Batch::default(), None, false);
+        let mut batch = Batch::default();
+        let mut claimant = None;
+        let mut urgent = false;
         for job in &jobs {
             let differs = claimant.zip(job.claimant).is_some_and(|(one, other)| one != other);
             if differs || !batch.add(&job.commit) {
@@ -71,14 +74,15 @@ async fn work(link: Link, listener: Arc<Listener>, mut queue: mpsc::Receiver<Job
             untold.extend(job.commit.touched().cloned());
             urgent |= is_from_outside(&job.commit);
         }
-        let news = match urgent || Instant::now() >= tell_at {
-            true => listener.compose(std::mem::take(&mut untold)),
-            false => Vec::new(),
+        let news = if urgent || Instant::now() >= tell_at {
+            listener.compose(std::mem::take(&mut untold))
+        } else {
+            Vec::new()
         };
         let results = batch.send(&link, claimant, &news).await;
         for (job, result) in jobs.drain(..results.len()).zip(results) {
             if result.is_ok() {
-                job.commit.touched().for_each(|run| listener.board.post(run));
+                job.commit.touched().for_each(|run| listener.changes.announce(run));
             }
             // The caller may have gone; its commit stands all the same.
             drop(job.reply.send(result));

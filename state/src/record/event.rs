@@ -105,10 +105,36 @@ pub enum StepEvent {
 /// Why a step waits. It is a record, and holds no task or process.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Wait {
-    /// One word, such as `approval`, `review`, `timer` or `merge`.
+    /// One word for people, such as `approval` or `timer`. The engine goes by `on` alone.
     pub what: String,
     pub summary: String,
     pub on: Awaited,
+}
+
+impl Wait {
+    /// What it watches, if that is something that the engine treats apart.
+    pub fn watched(&self) -> Option<Watched> {
+        match (&self.on, self.what.as_str()) {
+            (Awaited::Watch(watched, _), _) => Some(*watched),
+            // Release 0.1.0 stored these three as polls, and told them apart by their word.
+            (Awaited::Poll(_), "slot") => Some(Watched::Slot),
+            (Awaited::Poll(_), "child") => Some(Watched::Child),
+            (Awaited::Poll(_), "merge") => Some(Watched::Person),
+            _ => None,
+        }
+    }
+}
+
+/// What a poll can be for, where that changes how its run is treated.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Watched {
+    /// A place under a concurrency limit. The run keeps its place in line while it asks a person.
+    Slot,
+    /// A child run, which holds up the next tick if and when that child would.
+    Child,
+    /// Something that a person does elsewhere. That may take days, so it holds up no tick.
+    Person,
 }
 
 /// What ends a wait.
@@ -130,6 +156,8 @@ pub enum Awaited {
     Answer { subject: String, wake: Timestamp, deadline: Option<Timestamp> },
     /// The step runs again with the outside event `name`, or without it at `deadline`.
     Event { name: String, deadline: Option<Timestamp> },
+    /// A [`Self::Poll`] that says what it is for.
+    Watch(Watched, Timestamp),
 }
 
 /// A person's or a policy's answer.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{RunId, Timestamp};
@@ -44,7 +45,7 @@ pub struct Incident {
     /// A person turned its last repair down. This outlives that run's record.
     pub declined: bool,
     /// The gate's latest answer.
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<IntakeDecision>,
     pub admission: Option<Admission>,
     /// How often it was forgotten. Each time, what was counted before may count again.
     pub epoch: u64,
@@ -62,7 +63,7 @@ pub struct Origin {
 }
 
 /// A person's wish to hear no more of an incident. It is still counted.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Mute {
     pub by: String,
     pub at: Timestamp,
@@ -71,7 +72,7 @@ pub struct Mute {
 }
 
 /// The merged repair of an incident, and what has happened since.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fix {
     pub commit: Option<String>,
     /// When mendloop learned of the merge.
@@ -85,15 +86,15 @@ pub struct Fix {
 }
 
 /// One answer of the intake gate.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct IntakeDecision {
     pub at: Timestamp,
     pub admitted: bool,
     pub checks: Vec<Check>,
 }
 
 /// One rule of the intake gate, with the figures that decided it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub rule: String,
     pub met: bool,
@@ -103,7 +104,7 @@ pub struct Check {
 /// The last time that an incident was let through, and how large it was then.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Admission {
-    pub verdict: Verdict,
+    pub verdict: IntakeDecision,
     pub runs: Vec<RunId>,
     pub count: u64,
     pub requesters: usize,
@@ -165,7 +166,7 @@ impl Incident {
     }
 }
 
-impl Verdict {
+impl IntakeDecision {
     /// Why the gate said no.
     pub fn unmet(&self) -> Vec<String> {
         self.checks.iter().filter(|check| !check.met).map(|check| check.detail.clone()).collect()
@@ -229,7 +230,8 @@ mod tests {
 
     #[test]
     fn a_year_of_hourly_occurrences_fits_in_weekly_buckets_and_loses_none() {
-        let (mut year, mut hour) = (Incident::new("a"), Incident::new("b"));
+        let mut year = Incident::new("a");
+        let mut hour = Incident::new("b");
         for at in 0..365 * 24 {
             year.occur(Timestamp::from_millis(at * History::HOUR_MILLIS));
         }

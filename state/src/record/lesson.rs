@@ -1,11 +1,12 @@
 //! What a run taught. It outlives the run, and later events change it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Artifact, RunId, Timestamp};
 
 /// What one run taught, whatever its outcome. Its key is its run's id.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lesson {
     pub run: RunId,
     /// When it was first stored.
@@ -40,12 +41,12 @@ pub struct Lesson {
     /// What those rest on.
     pub sources: Vec<Artifact>,
     /// Each outcome that it has had, oldest first.
-    pub history: Vec<Turn>,
+    pub history: Vec<OutcomeChange>,
 }
 
 /// One outcome in a lesson's history.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OutcomeChange {
     pub at: Timestamp,
     pub outcome: String,
     pub reason: Option<String>,
@@ -85,8 +86,13 @@ impl Lesson {
     /// Records what happened next. Recording the same thing again changes nothing.
     pub fn turn(&mut self, at: Timestamp, outcome: &str, reason: Option<String>) {
         if self.outcome != outcome || self.reason != reason {
-            self.history.push(Turn { at, outcome: outcome.to_owned(), reason: reason.clone() });
-            (self.outcome, self.reason) = (outcome.to_owned(), reason);
+            self.history.push(OutcomeChange {
+                at,
+                outcome: outcome.to_owned(),
+                reason: reason.clone(),
+            });
+            self.outcome = outcome.to_owned();
+            self.reason = reason;
         }
     }
 

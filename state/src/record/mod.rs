@@ -6,8 +6,8 @@ mod lesson;
 mod run;
 mod value;
 
-pub use event::{Awaited, Created, Decision, Entry, Event, StepEvent, Stop, Wait};
-pub use incident::{Admission, Check, Fix, History, Incident, Mute, Origin, Seen, Verdict};
-pub use lesson::{Lesson, Turn};
+pub use event::{Awaited, Created, Decision, Entry, Event, StepEvent, Stop, Wait, Watched};
+pub use incident::{Admission, Check, Fix, History, Incident, IntakeDecision, Mute, Origin, Seen};
+pub use lesson::{Lesson, OutcomeChange};
 pub use run::{RunStatus, RunSummary};
-pub use value::{Json, RunId, Timestamp};
+pub use value::{Artifact, Json, RunId, Timestamp};

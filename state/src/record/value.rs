@@ -4,10 +4,13 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 /// A run's id: random hex digits, so that a short prefix is already unique.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct RunId(String);
 
 impl RunId {
@@ -35,8 +38,9 @@ impl fmt::Display for RunId {
 }
 
 /// Milliseconds since 1970, written as RFC 3339 for people.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Timestamp(u64);
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+#[schemars(rename = "Time", description = "A time in RFC 3339, in UTC.", extend("format" = "date-time"))]
+pub struct Timestamp(#[schemars(with = "String")] u64);
 
 impl Timestamp {
     /// The end of the year 9999, which is as far as RFC 3339 goes.
@@ -142,4 +146,12 @@ impl<'de> Deserialize<'de> for Json {
         }
         serde_json::from_str(&String::deserialize(from)?).map(Self).map_err(D::Error::custom)
     }
+}
+
+/// A reference to stored bytes.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Artifact {
+    /// BLAKE3, in hex.
+    pub hash: String,
+    pub size: u64,
 }

@@ -32,7 +32,8 @@ pub async fn export(
     let at = Timestamp::now();
     artifacts.extend(store.artifacts(always).await?);
 
-    let (mut to, mut tally) = (BufWriter::with_capacity(1 << 16, to), Tally::default());
+    let mut to = BufWriter::with_capacity(1 << 16, to);
+    let mut tally = Tally::default();
     send(&mut to, Line::MendloopExport { format: codec::FORMAT, id: Uuid::new_v4(), at }).await?;
     let mut items = frames(File::from_std(file));
     while let Some(frame) = items.try_next().await.map_err(&blame)? {

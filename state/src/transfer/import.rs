@@ -38,7 +38,8 @@ pub async fn import(
     file: &Path,
 ) -> Result<Tally, TransferError> {
     let mut check = Reader::open(file).await?;
-    let (export, earlier) = (check.id, store.read::<Imported>(Table::Notes, IMPORTED).await?);
+    let export = check.id;
+    let earlier = store.read::<Imported>(Table::Notes, IMPORTED).await?;
     let same = earlier.as_ref().filter(|earlier| earlier.value.export == export);
     if same.is_none() && has_history(store).await? {
         return Err(TransferError::Occupied);
@@ -60,9 +61,12 @@ pub async fn import(
         commit
     };
 
-    let (mut reader, blame) = (Reader::open(file).await?, StoreError::at(scratch));
+    let mut reader = Reader::open(file).await?;
+    let blame = StoreError::at(scratch);
     let staged = tempfile::tempdir_in(scratch).map_err(&blame)?;
-    let (mut next, mut last, mut bytes) = (guarded(), guarded(), 0);
+    let mut next = guarded();
+    let mut last = guarded();
+    let mut bytes = 0;
     while let Some(part) = reader.next().await? {
         match part {
             Part::Item(item @ (Item::Timer(..) | Item::Row(Table::Live, ..))) => {
@@ -150,9 +154,16 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     async fn open(path: &'a Path) -> Result<Self, TransferError> {
         let file = File::open(path).await.map_err(StoreError::at(path))?;
-        let (line, id, tally, last_entry, artifact) = Default::default();
         let file = BufReader::with_capacity(1 << 18, file);
-        let mut reader = Self { path, file, line, id, tally, last_entry, artifact };
+        let mut reader = Self {
+            path,
+            file,
+            line: Default::default(),
+            id: Default::default(),
+            tally: Default::default(),
+            last_entry: Default::default(),
+            artifact: Default::default(),
+        };
         match reader.line(4096).await {
             Ok(Some(Line::MendloopExport { format, .. })) if format > codec::FORMAT => {
                 Err(StoreError::Newer { found: format, known: codec::FORMAT }.into())

@@ -36,7 +36,9 @@ async fn a_claim_has_one_holder_and_fences_the_last(Pair { store, other, home: _
 }
 
 async fn a_run_has_one_timer(pair: Pair) {
-    let (a, b, c) = (RunId::random(), RunId::random(), RunId::random());
+    let a = RunId::random();
+    let b = RunId::random();
+    let c = RunId::random();
     for (run, due) in [(&a, Some(5)), (&b, Some(20)), (&c, Some(1)), (&a, Some(30)), (&c, None)] {
         let timer = Write::Timer { run: run.clone(), due: due.map(Timestamp::from_millis) };
         pair.store.commit(writing(timer)).await.unwrap();
@@ -106,19 +108,22 @@ async fn a_dead_workers_runs_are_inherited(Pair { store, other, home: _home }: P
 async fn news_names_the_runs_that_another_handle_changed(pair: Pair) {
     let run = RunId::random();
     let claim = granted(&pair.other, &run).await;
-    let (mut cursor, mut len) = (pair.store.news(None).await.unwrap().cursor, 0);
+    let mut cursor = pair.store.news(None).await.unwrap().cursor;
+    let mut len = 0;
     // News may be missed, as it is before a listener has connected.
     until(async || {
         pair.other.commit(under(&claim, append(&run, len))).await.unwrap();
         let news = pair.store.news(Some(cursor)).await.unwrap();
-        (cursor, len) = (news.cursor, len + 1);
+        cursor = news.cursor;
+        len += 1;
         news.runs == [run.clone()]
     })
     .await;
 }
 
 async fn a_forgotten_run_leaves_nothing(pair: Pair) {
-    let (run, other) = (RunId::random(), RunId::random());
+    let run = RunId::random();
+    let other = RunId::random();
     for commit in [due_at(&run, 1), append(&run, 1), due_at(&other, 2)] {
         pair.store.commit(commit).await.unwrap();
     }

@@ -1,8 +1,6 @@
 //! A database for one test, on the server that `MENDLOOP_TEST_POSTGRES` names.
 
-use std::io::Write;
 use std::process::Command;
-use std::sync::Once;
 
 const SERVER: &str = "MENDLOOP_TEST_POSTGRES";
 
@@ -20,18 +18,11 @@ pub fn psql(url: &str, sql: &str) -> String {
 }
 
 impl Database {
-    /// `None` means that the test is left out.
-    pub fn create() -> Option<Self> {
-        static SAID: Once = Once::new();
-        let Ok(server) = std::env::var(SERVER) else {
-            // The test harness would hide what `eprintln!` prints.
-            let notice = format!("Left out: the tests on PostgreSQL, as {SERVER} is not set.\n");
-            SAID.call_once(|| std::io::stderr().write_all(notice.as_bytes()).unwrap());
-            return None;
-        };
+    pub fn create() -> Self {
+        let server = std::env::var(SERVER).unwrap_or_else(|_| panic!("{SERVER} is not set"));
         let name = format!("test_{}", mendloop_state::RunId::random());
         psql(&server, &format!("create database {name}"));
-        Some(Self { url: format!("{server}/{name}"), name, server })
+        Self { url: format!("{server}/{name}"), name, server }
     }
 }
 

@@ -15,7 +15,8 @@ async fn a_newer_store_is_refused_untouched() {
 async fn a_path_too_long_for_a_socket_is_still_shared() {
     let folder = tempfile::Builder::new().prefix(&"long".repeat(40)).tempdir().unwrap();
     let pair = Pair::at(Home { folder, database: None }).await;
-    let (owner, caller) = (&pair.store, &pair.other);
+    let owner = &pair.store;
+    let caller = &pair.other;
     caller.commit(increment()).await.unwrap();
     assert_eq!(owner.counter("n").await.unwrap(), 1);
 }
@@ -36,7 +37,8 @@ async fn large_values_are_in_synced_files_which_go_when_they_are_replaced() {
 #[tokio::test(flavor = "multi_thread")]
 async fn callers_see_nothing_of_an_owner_that_exits_in_the_middle_of_their_requests() {
     for _ in 0..30 {
-        let (folder, runtime) = (TempDir::new().unwrap(), tokio::runtime::Runtime::new().unwrap());
+        let folder = TempDir::new().unwrap();
+        let runtime = tokio::runtime::Runtime::new().unwrap();
         let path = folder.path().to_owned();
         let owner =
             runtime.spawn(async move { LocalStore::open(&path).await }).await.unwrap().unwrap();

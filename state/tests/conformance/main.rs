@@ -1,12 +1,12 @@
 //! What every `Store` must do, tried on the owner of a local store, on a caller of its socket, and
-//! on PostgreSQL if `MENDLOOP_TEST_POSTGRES` names a server.
+//! on the PostgreSQL server that `MENDLOOP_TEST_POSTGRES` names.
 
 macro_rules! conformance {
     ($($case:ident),* $(,)?) => {
         mod sled { $(#[tokio::test] async fn $case() { super::$case(crate::Pair::local().await).await })* }
         mod socket { $(#[tokio::test] async fn $case() { super::$case(crate::Pair::caller().await).await })* }
-        mod postgres { $(#[tokio::test] async fn $case() {
-            if let Some(home) = crate::Home::postgres() { super::$case(crate::Pair::at(home).await).await }
+        mod postgres { $(#[tokio::test] #[ignore = "needs PostgreSQL"] async fn $case() {
+            super::$case(crate::Pair::at(crate::Home::postgres()).await).await
         })* }
     };
 }
@@ -32,8 +32,8 @@ struct Home {
 }
 
 impl Home {
-    fn postgres() -> Option<Self> {
-        Some(Self { database: Some(Database::create()?), folder: TempDir::new().unwrap() })
+    fn postgres() -> Self {
+        Self { database: Some(Database::create()), folder: TempDir::new().unwrap() }
     }
 
     async fn open(&self) -> Arc<dyn Store> {

@@ -27,8 +27,9 @@ impl Home {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn workers_that_start_together_migrate_once() {
-    let Some(home) = Home::postgres() else { return };
+    let home = Home::postgres();
     let stores = join_all((0..8).map(|_| home.open())).await;
     try_join_all(stores.iter().map(|store| store.commit(increment()))).await.unwrap();
     assert_eq!(stores[0].counter("n").await.unwrap(), 8);
@@ -39,8 +40,9 @@ async fn workers_that_start_together_migrate_once() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn concurrent_commits_share_a_transaction() {
-    let Some(home) = Home::postgres() else { return };
+    let home = Home::postgres();
     let store = home.open().await;
     try_join_all((0..100).map(|_| store.commit(append(&RunId::random(), 0)))).await.unwrap();
     let transactions = home.sql("select count(distinct xmin::text) from mendloop.journal");
@@ -48,9 +50,11 @@ async fn concurrent_commits_share_a_transaction() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_lease_runs_out_on_the_databases_clock_and_its_claims_are_fenced() {
-    let Some(home) = Home::postgres() else { return };
-    let (store, run) = (home.open_with_lease(Duration::from_secs(6)).await, RunId::random());
+    let home = Home::postgres();
+    let store = home.open_with_lease(Duration::from_secs(6)).await;
+    let run = RunId::random();
     let claim = granted(&store, &run).await;
     let mut lost = store.lost(&claim);
     assert!((&mut lost).now_or_never().is_none());
@@ -65,8 +69,9 @@ async fn a_lease_runs_out_on_the_databases_clock_and_its_claims_are_fenced() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn in_an_outage_a_commit_waits_and_a_claim_is_given_up() {
-    let Some(home) = Home::postgres() else { return };
+    let home = Home::postgres();
     let store = home.open_with_lease(Duration::from_secs(2)).await;
     let claim = granted(&store, &RunId::random()).await;
     home.cut(false);
@@ -81,11 +86,14 @@ async fn in_an_outage_a_commit_waits_and_a_claim_is_given_up() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn commits_whose_connections_are_cut_apply_once() {
-    let Some(home) = Home::postgres() else { return };
-    let (store, stop) = (home.open().await, tokio_util::sync::CancellationToken::new());
+    let home = Home::postgres();
+    let store = home.open().await;
+    let stop = tokio_util::sync::CancellationToken::new();
     let lanes = (0..8).map(|_| {
-        let (store, stop) = (Arc::clone(&store), stop.clone());
+        let store = Arc::clone(&store);
+        let stop = stop.clone();
         tokio::spawn(async move {
             let mut acknowledged = 0;
             while !stop.is_cancelled() {
@@ -104,8 +112,9 @@ async fn commits_whose_connections_are_cut_apply_once() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_damaged_artifact_is_not_handed_out() {
-    let Some(home) = Home::postgres() else { return };
+    let home = Home::postgres();
     let store = home.open().await;
     let artifact = store.put_bytes(b"right".into()).await.unwrap();
     home.sql("update mendloop.chunks set bytes = 'wrong'");

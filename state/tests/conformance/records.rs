@@ -111,7 +111,8 @@ async fn the_store_outlives_either_handle(Pair { store, other, home }: Pair) {
 
 async fn keys_hold_any_text_and_sort_by_their_bytes(pair: Pair) {
     let long: String = (0..9000).map(|_| fastrand::alphanumeric()).collect();
-    let (long, longer) = (format!("x{long}"), format!("x{long}/more"));
+    let longer = format!("x{long}/more");
+    let long = format!("x{long}");
     let keys = ["", "%", "B", "_", "a", "a\0b", "a'; --", &long, &longer, "é"];
     let mut commit = Commit::default();
     for key in keys {
@@ -176,7 +177,8 @@ async fn commits_that_cross_each_other_all_land(pair: Pair) {
 }
 
 async fn a_long_journal_comes_in_pages(pair: Pair) {
-    let (run, note) = (RunId::random(), Some("x".repeat(400_000)));
+    let run = RunId::random();
+    let note = Some("x".repeat(400_000));
     let entry = Entry { at: Timestamp::now(), events: vec![Event::Retried { from: vec![], note }] };
     for len in 0..7 {
         let mut commit = Commit::default();
@@ -210,8 +212,10 @@ async fn tidying_loses_nothing(pair: Pair) {
         let set = |row: &mut String| *row = text.repeat(5000);
         pair.store.update(Table::Notes, "k", set).await.unwrap();
     }
-    let (run, before) = (RunId::random(), a_moment_between().await);
-    let (claim, recent) = (granted(&pair.store, &run).await, increment());
+    let run = RunId::random();
+    let before = a_moment_between().await;
+    let claim = granted(&pair.store, &run).await;
+    let recent = increment();
     pair.store.commit(recent.clone()).await.unwrap();
     pair.other.tidy(before).await.unwrap();
 

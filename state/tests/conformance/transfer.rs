@@ -12,7 +12,8 @@ conformance!(
 );
 
 async fn exported(store: &Arc<dyn Store>) -> String {
-    let (scratch, mut bytes) = (TempDir::new().unwrap(), Vec::new());
+    let scratch = TempDir::new().unwrap();
+    let mut bytes = Vec::new();
     export(store, scratch.path(), &mut bytes).await.unwrap();
     String::from_utf8(bytes).unwrap()
 }
@@ -31,7 +32,8 @@ fn content(text: &str) -> BTreeSet<&str> {
 
 /// A store with some of everything, and its export.
 async fn sample() -> (Pair, String) {
-    let (pair, run) = (Pair::local().await, RunId::random());
+    let pair = Pair::local().await;
+    let run = RunId::random();
     let mut commit = due_at(&run, 7);
     let output = Json(serde_json::json!({"z": 0.1, "a": [null, u64::MAX, "\0"]}));
     let events = vec![Event::Step(0, StepEvent::Succeeded { output })];

@@ -44,7 +44,8 @@ fn no_retry_restart_or_new_run_calls_the_agent_once_the_incident_s_budget_is_spe
     assert_eq!(calls(&project), ["triage", "triage"]);
     project.write("../mended", "");
     reconfigure(&project, "cost = 2", "cost = 4");
-    project.mendloop(&format!("retry {first}")).exits(0);
+    project.mendloop(&format!("retry {first}")).exits(3);
+    project.mendloop(&format!("approve {first}")).exits(0);
     assert_eq!(project.published(), [1, 1, 1]);
 }
 

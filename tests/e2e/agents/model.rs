@@ -42,7 +42,8 @@ pub struct Model {
 
 impl Model {
     pub fn start() -> Self {
-        let (runtime, script) = (tokio::runtime::Runtime::new().unwrap(), Shared::default());
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let script = Shared::default();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let routes = axum::Router::new()

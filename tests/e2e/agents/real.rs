@@ -17,9 +17,7 @@ const ISOLATED: &str = "MENDLOOP_TEST_ISOLATED";
 const KEY: &str = "dummy-model-key";
 
 fn with_each_agent(test: fn(&str, &mut Project, &Model, Value)) {
-    let Ok(programs) = std::env::var(PROGRAMS) else {
-        return eprintln!("left out: {PROGRAMS} is not set");
-    };
+    let programs = crate::needs::variable(PROGRAMS);
     if std::env::var_os(ISOLATED).is_none() {
         let mut again = Command::new("unshare");
         again.env_clear().env(PROGRAMS, programs).env(ISOLATED, "1");
@@ -28,14 +26,15 @@ fn with_each_agent(test: fn(&str, &mut Project, &Model, Value)) {
         again.args((unsafe { nix::libc::geteuid() } != 0).then_some("--map-root-user"));
         again.args(["--net", "sh", "-ec", "ip link set lo up; exec \"$@\"", "sh"]);
         again.arg(std::env::current_exe().unwrap());
-        again.args(["--exact", std::thread::current().name().unwrap()]);
+        again.args(["--ignored", "--exact", std::thread::current().name().unwrap()]);
         Ran::of(&mut again).exits(0).says("1 passed");
         return;
     }
     let routes = std::fs::read_to_string("/proc/net/route").unwrap();
     assert!(routes.lines().count() <= 1, "this network leads somewhere: {routes}");
     for kind in ["claude", "codex"] {
-        let (model, (mut project, _)) = (Model::start(), Project::broken(0));
+        let model = Model::start();
+        let (mut project, _) = Project::broken(0);
         project.agent(&["lib.sh"], "", "");
         let config = format!("[agent]\nkind = '{kind}'\ncommand = ['{programs}/{kind}']\n");
         project.write("mendloop.toml", &config);
@@ -54,6 +53,7 @@ fn with_each_agent(test: fn(&str, &mut Project, &Model, Value)) {
 }
 
 #[test]
+#[ignore = "needs Claude Code and Codex"]
 fn each_completes_a_repair_after_correcting_its_report() {
     with_each_agent(|kind, project, model, report| {
         let hook = json!([{"hooks": [{"type": "command", "command": "touch ~/hooked"}]}]);
@@ -104,6 +104,7 @@ fn each_completes_a_repair_after_correcting_its_report() {
 }
 
 #[test]
+#[ignore = "needs Claude Code and Codex"]
 fn each_resumes_its_conversation_after_a_kill() {
     with_each_agent(|kind, project, model, report| {
         model.will([
@@ -126,6 +127,7 @@ fn each_resumes_its_conversation_after_a_kill() {
 }
 
 #[test]
+#[ignore = "needs Claude Code and Codex"]
 fn each_waits_out_a_rate_limit() {
     with_each_agent(|_, project, model, _| {
         model.will([Reply::Refuse(429)]);
@@ -142,6 +144,7 @@ fn each_waits_out_a_rate_limit() {
 }
 
 #[test]
+#[ignore = "needs Claude Code and Codex"]
 fn each_is_stopped_at_its_budget_and_not_called_again() {
     with_each_agent(|_, project, model, _| {
         reconfigure(project, "[agent]", "budget.run.cost = 0.001\n[agent]");
@@ -154,6 +157,7 @@ fn each_is_stopped_at_its_budget_and_not_called_again() {
 }
 
 #[test]
+#[ignore = "needs Claude Code and Codex"]
 fn each_answers_an_agent_step_with_the_user_s_login_in_the_sandbox_and_without_it() {
     with_each_agent(|kind, project, model, _| {
         project.env.retain(|(name, _)| !name.ends_with("_KEY"));

@@ -5,16 +5,6 @@ use std::os::unix::net::UnixListener;
 
 use super::*;
 
-/// Whether `doctor` says that this machine keeps an agent from doing `what`.
-fn enforced(project: &Project, what: &str) -> bool {
-    let is_enforced =
-        project.mendloop("doctor --quick").stdout.contains(&format!("an agent cannot {what}"));
-    if !is_enforced {
-        eprintln!("left out: this machine's sandbox lets an agent {what}");
-    }
-    is_enforced
-}
-
 /// A script that tries each thing, and prints `ALLOWED` with its name if it worked.
 fn tries(attempts: &[(&str, &str)]) -> String {
     let one = |(name, attempt): &(&str, &str)| {
@@ -34,6 +24,7 @@ fn managed(project: &Project) -> (usize, Vec<String>) {
 }
 
 #[test]
+#[ignore = "needs the sandbox"]
 fn neither_an_agent_nor_its_code_can_touch_the_project_the_store_or_the_clone() {
     let attempts = tries(&[
         ("checkout", "echo x > made && rm made"),
@@ -67,9 +58,7 @@ fn neither_an_agent_nor_its_code_can_touch_the_project_the_store_or_the_clone() 
         project.write("../.ssh/id", "decoy");
         project.write(".mendloop/token", "decoy");
         project.set("GITHUB_TOKEN", "forge-token");
-        if !enforced(&project, "write to the project") {
-            continue;
-        }
+
         project.sh(&format!("sh -c 'echo $$ > ~/driver; exec {MENDLOOP} {FIX}'"));
         let (runs, allowed) = managed(&project);
         assert_eq!(
@@ -83,19 +72,19 @@ fn neither_an_agent_nor_its_code_can_touch_the_project_the_store_or_the_clone() 
 }
 
 #[test]
+#[ignore = "needs the sandbox"]
 fn an_agent_cannot_approve_a_waiting_run() {
     let project = scripted("(cd ~/app; mendloop approve $(cat ~/waiting)) || echo TRIED", "", "");
-    if enforced(&project, "read the store") {
-        project.write("w.toml", "steps.ship.uses = 'approval'");
-        let waiting = project.json("run w.toml", 3)["id"].clone();
-        project.write("../waiting", text(&waiting));
-        project.mendloop(FIX).exits(0);
-        assert_eq!(managed(&project).0, 3);
-        assert_eq!(project.json(&format!("show {}", text(&waiting)), 0)["status"], "waiting");
-    }
+    project.write("w.toml", "steps.ship.uses = 'approval'");
+    let waiting = project.json("run w.toml", 3)["id"].clone();
+    project.write("../waiting", text(&waiting));
+    project.mendloop(FIX).exits(0);
+    assert_eq!(managed(&project).0, 3);
+    assert_eq!(project.json(&format!("show {}", text(&waiting)), 0)["status"], "waiting");
 }
 
 #[test]
+#[ignore = "needs the sandbox"]
 fn an_agent_reaches_an_outside_socket_or_a_hidden_file_only_if_the_configuration_says_so() {
     let connect = "python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])' ~/decoy.sock";
     let attempts = tries(&[
@@ -109,10 +98,8 @@ fn an_agent_reaches_an_outside_socket_or_a_hidden_file_only_if_the_configuration
         let _listener = UnixListener::bind(project.home.join("decoy.sock")).unwrap();
         project.write("../.ssh/id", "decoy");
         project.write("../notes", "decoy");
-        if enforced(&project, "use your Unix sockets") {
-            project.mendloop(FIX).exits(0);
-            assert_eq!(managed(&project).1, expected);
-        }
+        project.mendloop(FIX).exits(0);
+        assert_eq!(managed(&project).1, expected);
     }
 }
 
@@ -130,12 +117,11 @@ fn git_configuration_that_an_agent_or_a_command_leaves_is_never_run_by_mendloop(
 }
 
 #[test]
+#[ignore = "needs the sandbox"]
 fn a_sandbox_that_cannot_be_set_up_runs_nothing() {
     let project = scripted("", "sandbox.hide = ['~/.local']", "");
     project.sh("mkdir ~/.local");
-    if !has_namespaces() {
-        return eprintln!("left out: this machine has no user namespaces");
-    }
+
     project.mendloop(FIX).exits(1).says("the sandbox could not be set up");
     assert!(calls(&project).is_empty());
 }

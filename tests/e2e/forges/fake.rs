@@ -109,7 +109,8 @@ impl Hub {
     }
 
     fn route(&mut self, path: &str, request: &Request, user: &str) -> Response {
-        let (asked, body) = (request.parameters(), request.json());
+        let asked = request.parameters();
+        let body = request.json();
         let wants =
             |name: &str, value: &Value| asked.get(name).is_none_or(|asked| *value == **asked);
         let in_state = |item: &Value| match asked.get("state").map_or("open", String::as_str) {
@@ -119,8 +120,8 @@ impl Hub {
         let parts: Vec<&str> =
             path.trim_start_matches("/repos/bot/app").split('/').skip(1).collect();
         let place = parts.get(1).and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
-        let (place, ok) =
-            (place.filter(|place| *place < self.items.len()), |body| Response::json(200, body));
+        let place = place.filter(|place| *place < self.items.len());
+        let ok = |body| Response::json(200, body);
         let is_long = |field: &str, limit| {
             body[field].as_str().is_some_and(|text| text.chars().count() > limit)
         };
@@ -245,9 +246,10 @@ impl Hub {
         } else if self.has_no_drafts && body["draft"] == true {
             return invalid("Draft pull requests are not supported in this repository.");
         }
-        (item["head"], item["base"]) =
-            (json!({"ref": head, "label": format!("bot:{head}")}), json!({"ref": body["base"]}));
-        (item["draft"], item["merged_at"]) = (json!(body["draft"] == true), Value::Null);
+        item["head"] = json!({"ref": head, "label": format!("bot:{head}")});
+        item["base"] = json!({"ref": body["base"]});
+        item["draft"] = json!(body["draft"] == true);
+        item["merged_at"] = Value::Null;
         self.items.push(item.clone());
         Response::json(201, self.as_pull(&item))
     }
@@ -288,8 +290,9 @@ impl Hub {
         let commit = self.git(&["commit-tree", "-p", base, "-m", "Squashed", &tree]).unwrap();
         self.git(&["update-ref", &format!("refs/heads/{base}"), &commit]).unwrap();
         let item = &mut self.items[place];
-        (item["state"], item["merged_at"], item["merge_commit_sha"]) =
-            (json!("closed"), json!(now()), json!(commit));
+        item["state"] = json!("closed");
+        item["merged_at"] = json!(now());
+        item["merge_commit_sha"] = json!(commit);
         Response::json(200, json!({"merged": true, "sha": commit, "message": "Merged"}))
     }
 
@@ -348,7 +351,8 @@ fn page(request: &Request, all: Vec<Value>, field: Option<&str>) -> Response {
     let number = |name: &str, default| {
         request.parameters().get(name).map_or(default, |given| given.parse().unwrap())
     };
-    let (page, size): (usize, usize) = (number("page", 1), number("per_page", 30).min(100));
+    let page: usize = number("page", 1);
+    let size: usize = number("per_page", 30).min(100);
     let items: Vec<&Value> = all.iter().skip((page - 1) * size).take(size).collect();
     let response = Response::json(
         200,

@@ -49,7 +49,8 @@ fn a_request_that_lands_late_is_closed_as_a_twin(site: Site) {
 }
 
 fn a_failed_look_up_creates_nothing_and_a_match_on_page_3_is_found(site: Site) {
-    let (host, run) = (site.host(), "run ../w.toml");
+    let host = site.host();
+    let run = "run ../w.toml";
     site.write("../w.toml", PUBLISH);
     site.open_issue("stranger", "Forged", "<!-- mendloop {\"marker\":\"gap\"} -->", Some("writer"));
     assert_eq!(output(&site.json(run, 0), "issue")["number"], 2);
@@ -67,8 +68,8 @@ fn a_failed_look_up_creates_nothing_and_a_match_on_page_3_is_found(site: Site) {
 fn the_loss_of_the_store_and_other_words_make_nothing_twice(mut site: Site) {
     site.mendloop(FIX).exits(0);
     site.sh("rm -rf .mendloop ../.local; mv ../app ../elsewhere");
-    (site.project.root, site.project.folder) =
-        (site.home.join("elsewhere"), site.home.join("elsewhere"));
+    site.project.root = site.home.join("elsewhere");
+    site.project.folder = site.home.join("elsewhere");
     site.write(
         "../report.json",
         &site.read("../report.json").replace("A slip.", "The sign is wrong."),
@@ -92,7 +93,7 @@ fn the_loss_of_the_store_and_other_words_make_nothing_twice(mut site: Site) {
 
 #[test]
 fn a_dirty_checkout_or_another_base_stops_the_work_before_it_starts() {
-    let site = Site::github().unwrap();
+    let site = Site::github();
     site.sh("echo >> lib.sh");
     site.mendloop(FIX).exits(2).says("uncommitted changes (lib.sh)").says("git stash");
     site.commit("Unpushed");
@@ -113,8 +114,9 @@ fn a_dirty_checkout_or_another_base_stops_the_work_before_it_starts() {
 
 #[test]
 fn a_permission_check_that_errors_keeps_the_gate_shut() {
-    let site = Site::github().unwrap();
-    let (proxy, number) = (&site.host().proxy, site.open_issue("writer", "A question", "", None));
+    let site = Site::github();
+    let proxy = &site.host().proxy;
+    let number = site.open_issue("writer", "A question", "", None);
     site.write("../w.toml", &format!("steps.ask = {{ uses = 'approval', with.issue = {number} }}"));
     proxy.inject("POST /comments", 1, Fault::LoseReply);
     site.mendloop("run ../w.toml").exits(3);
@@ -129,9 +131,9 @@ fn a_permission_check_that_errors_keeps_the_gate_shut() {
 
 #[test]
 fn a_rate_limit_parks_the_step_until_its_reset() {
-    let site = Site::github().unwrap();
-    let (proxy, limited) =
-        (&site.host().proxy, Response::json(403, json!({"message": "API rate limit exceeded"})));
+    let site = Site::github();
+    let proxy = &site.host().proxy;
+    let limited = Response::json(403, json!({"message": "API rate limit exceeded"}));
     site.write("../w.toml", PUBLISH);
     proxy.inject("POST /issues", 1, Fault::Answer(limited.clone().with("retry-after", 1)));
     let run = site.json("run ../w.toml", 0);
@@ -140,7 +142,8 @@ fn a_rate_limit_parks_the_step_until_its_reset() {
     let reset = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 1800;
     let spent = limited.with("x-ratelimit-remaining", 0).with("x-ratelimit-reset", reset);
     proxy.inject("GET /issues", 1, Fault::Answer(spent));
-    let (run, asked) = (site.json("run ../w.toml", 3), proxy.count("GET "));
+    let run = site.json("run ../w.toml", 3);
+    let asked = proxy.count("GET ");
     let until = humantime::parse_rfc3339(text(&run["waits"][0]["until"])).unwrap();
     assert_eq!(until.duration_since(std::time::UNIX_EPOCH).unwrap().as_secs(), reset + 1);
     site.mendloop("resume").exits(3).says("rate limit");
@@ -149,7 +152,7 @@ fn a_rate_limit_parks_the_step_until_its_reset() {
 
 #[test]
 fn a_missing_or_wrong_token_loses_no_run() {
-    let mut site = Site::github().unwrap();
+    let mut site = Site::github();
     site.write("../w.toml", PUBLISH);
     for (token, cause) in
         [("", "GITHUB_TOKEN is not set"), ("an-old-token", "is wrong or has expired")]

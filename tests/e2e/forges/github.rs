@@ -8,9 +8,9 @@ use crate::repairs::HONEST;
 
 #[test]
 fn a_failed_job_s_raw_log_goes_back_with_or_without_the_checks_api() {
-    let site = Site::github().unwrap();
-    let (fake, secret) =
-        (site.host().fake.as_ref().unwrap(), format!("ghp_{}", "a1B2c3D4e".repeat(4)));
+    let site = Site::github();
+    let fake = site.host().fake.as_ref().unwrap();
+    let secret = format!("ghp_{}", "a1B2c3D4e".repeat(4));
     site.configure(
         &format!("{HONEST}; wc -l < ~/calls | sed 's/^/# /' >> lib.sh"),
         "auto_merge = true",
@@ -35,7 +35,7 @@ fn a_failed_job_s_raw_log_goes_back_with_or_without_the_checks_api() {
 
 #[test]
 fn a_stranger_s_label_is_no_task_and_a_plan_without_drafts_gets_the_title() {
-    let site = Site::github().unwrap();
+    let site = Site::github();
     site.host().fake.as_ref().unwrap().hub().has_no_drafts = true;
     site.configure(HONEST, "[repo]\ncheck = 'sh all.sh'\n[approval]\nrequire = 'never'");
     site.open_issue("stranger", "From a form", "", Some("stranger"));
@@ -54,9 +54,10 @@ fn a_stranger_s_label_is_no_task_and_a_plan_without_drafts_gets_the_title() {
 
 #[test]
 fn only_the_latest_failed_run_on_the_base_is_a_signal() {
-    let site = Site::github().unwrap();
+    let site = Site::github();
     site.configure(HONEST, "[[source]]\nkind = 'actions'");
-    let (fake, commit) = (site.host().fake.as_ref().unwrap(), site.tip("main"));
+    let fake = site.host().fake.as_ref().unwrap();
+    let commit = site.tip("main");
     let counts_after = |runs: &[[&str; 3]]| {
         for [branch, event, conclusion] in runs {
             fake.hub().run(branch, &commit, event, conclusion, "error: add is wrong");
@@ -70,7 +71,8 @@ fn only_the_latest_failed_run_on_the_base_is_a_signal() {
             .map(|incident| incident["count"].clone())
             .collect::<Vec<_>>()
     };
-    let (red, green) = (["main", "push", "failure"], ["main", "push", "success"]);
+    let red = ["main", "push", "failure"];
+    let green = ["main", "push", "success"];
     assert!(
         counts_after(&[
             red,
@@ -88,7 +90,7 @@ fn only_the_latest_failed_run_on_the_base_is_a_signal() {
 
 #[test]
 fn doctor_names_what_the_token_lacks() {
-    let mut site = Site::github().unwrap();
+    let mut site = Site::github();
     site.mendloop("doctor").says("bot/app on").says("as bot").says("on the forge");
     for (token, remedy) in
         [("", "set it to a token"), (&site.host().token("stranger"), "write access")]
@@ -99,8 +101,9 @@ fn doctor_names_what_the_token_lacks() {
 }
 
 #[test]
+#[ignore = "needs GitHub's emulator"]
 fn the_basic_calls_work_on_the_emulator() {
-    let Some(site) = Site::emulator() else { return };
+    let site = Site::emulator();
     site.configure(HONEST, "ask_on_issue = true");
     site.mendloop("fix --no-bisect -- sh tests/add.sh").exits(3);
     site.comment("stranger", 1, "/mendloop reject");

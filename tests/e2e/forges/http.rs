@@ -67,7 +67,8 @@ impl Response {
 
 /// Serves until the tests end, and gives its address. `None` closes the connection unanswered.
 pub fn serve(handle: impl Fn(Request) -> Option<Response> + Send + Sync + 'static) -> String {
-    let (listener, handle) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(handle));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let handle = Arc::new(handle);
     let address = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {

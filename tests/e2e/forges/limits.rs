@@ -10,7 +10,7 @@ const OTHER: &str = "fix --yes --no-bisect -- sh all.sh";
 
 #[test]
 fn at_the_limit_of_open_pull_requests_no_agent_edits() {
-    let site = Site::local().unwrap();
+    let site = Site::local();
     site.configure(HONEST, "[budget]\nopen_pull_requests = 1");
     site.mendloop(FIX).exits(0);
     site.mendloop(OTHER).exits(3).says("`budget.open_pull_requests` is 1, and these are open: #2");
@@ -22,7 +22,7 @@ fn at_the_limit_of_open_pull_requests_no_agent_edits() {
 
 #[test]
 fn one_repair_builds_at_a_time() {
-    let site = Site::local().unwrap();
+    let site = Site::local();
     site.configure(
         &format!("echo >> ~/editing; until [ -e ~/go ]; do sleep 0.05; done; {HONEST}"),
         "",
@@ -41,7 +41,7 @@ fn one_repair_builds_at_a_time() {
 
 #[test]
 fn a_patch_over_its_budget_goes_back_and_is_never_run() {
-    let site = Site::local().unwrap();
+    let site = Site::local();
     let large = format!("{HONEST}; yes true | head -3 > tests/new.sh");
     site.configure(&large, "[budget]\npatch_files = 1");
     let run = site.json(FIX, 1);
@@ -70,7 +70,9 @@ fn a_deadline_that_passes_while_nothing_runs_ends_the_run_and_a_late_decision_is
     let start = |within: &str| {
         text(&project.json(&format!("run w.toml -i within={within}"), 3)["id"]).to_owned()
     };
-    let (unanswered, late, timely) = (start("1s"), start("1s"), start("1h"));
+    let unanswered = start("1s");
+    let late = start("1s");
+    let timely = start("1h");
     std::thread::sleep(std::time::Duration::from_secs(1));
     assert_eq!(project.json(&format!("resume {unanswered}"), 1)["outcome"], "expired");
     project.mendloop(&format!("approve {unanswered}")).exits(2).says("already ended");
@@ -84,7 +86,7 @@ fn a_deadline_that_passes_while_nothing_runs_ends_the_run_and_a_late_decision_is
 
 #[test]
 fn each_step_can_be_done_on_another_machine_from_its_own_clone() {
-    let mut site = Site::local().unwrap();
+    let mut site = Site::local();
     // The first try is wrong, and the second builds on it.
     site.configure(
         &format!("if [ -e tests/first.sh ]; then {HONEST}; else echo > tests/first.sh; fi"),
@@ -98,8 +100,10 @@ fn each_step_can_be_done_on_another_machine_from_its_own_clone() {
     site.sh("git clone -q . ../second; cp mendloop.toml ../second");
     let mut go_on = |folder: &str, until: &str| {
         site.sh(&format!("mv .mendloop ../{folder}"));
-        let (root, state) = (site.home.join(folder), site.home.join(format!("state-of-{folder}")));
-        (site.project.root, site.project.folder) = (root.clone(), root);
+        let root = site.home.join(folder);
+        let state = site.home.join(format!("state-of-{folder}"));
+        site.project.root = root.clone();
+        site.project.folder = root;
         site.project.env.clear();
         if folder == "second" {
             site.project.set("XDG_STATE_HOME", state);
@@ -130,7 +134,7 @@ fn the_builtin_agent_s_revert_outlives_the_clone_that_it_was_made_in() {
 
 #[test]
 fn a_prepared_patch_is_tried_without_the_agent_which_takes_over_if_it_fails() {
-    let site = Site::local().unwrap();
+    let site = Site::local();
     let patch = output(&site.json(FIX, 0), "verify")["patch"].clone();
     site.write(
         "../w.toml",
@@ -154,7 +158,7 @@ fn a_prepared_patch_is_tried_without_the_agent_which_takes_over_if_it_fails() {
 
 #[test]
 fn a_conflict_that_the_agent_leaves_is_not_committed() {
-    let site = Site::local().unwrap();
+    let site = Site::local();
     site.configure(&format!("{HONEST}; [ -e tests/new.sh ] || echo : ours > tests/new.sh"), "");
     site.mendloop(FIX).exits(0);
     let published = site.tip("mendloop/issue-1");
@@ -165,7 +169,7 @@ fn a_conflict_that_the_agent_leaves_is_not_committed() {
 
 #[test]
 fn a_task_whose_run_has_ended_is_skipped_aloud() {
-    let site = Site::local().unwrap();
+    let site = Site::local();
     site.write("mendloop.toml", "repo.check = 'true'");
     site.open_issue("writer", "Add times", "", Some("writer"));
     site.mendloop("next").exits(1).says("a task needs a model");
@@ -175,7 +179,7 @@ fn a_task_whose_run_has_ended_is_skipped_aloud() {
 
 #[test]
 fn clean_up_keeps_a_worktree_with_unsaved_edits() {
-    let site = Site::local().unwrap();
+    let site = Site::local();
     let worktree = |command| text(&output(&site.json(command, 0), "action")["worktree"]).to_owned();
     let [merged, reset, clean] = [FIX, OTHER, "fix --yes --no-bisect -- sh ./all.sh"].map(worktree);
     site.sh(&format!("echo mine | tee {merged}/idea > {reset}/idea"));

@@ -14,14 +14,15 @@ pub(crate) mod site;
 
 /// Makes each claim, a function of a `Site`, a test on each of the forges.
 macro_rules! on_forges {
-    ([$($forge:ident),*] $claims:tt) => { $(crate::forges::on_forges!($forge $claims);)* };
-    ($forge:ident [$($claim:ident),* $(,)?]) => {
+    ([$($forge:tt),*] $claims:tt) => { $(crate::forges::on_forges!($forge $claims);)* };
+    (gitea $claims:tt) => { crate::forges::on_forges!(@ gitea, ignore = "needs Gitea", $claims); };
+    ($forge:ident $claims:tt) => { crate::forges::on_forges!(@ $forge, cfg(test), $claims); };
+    (@ $forge:ident, $attribute:meta, [$($claim:ident),* $(,)?]) => {
         mod $forge {
             $(#[test]
+            #[$attribute]
             fn $claim() {
-                if let Some(site) = crate::forges::site::Site::$forge() {
-                    super::$claim(site);
-                }
+                super::$claim(crate::forges::site::Site::$forge());
             })*
         }
     };

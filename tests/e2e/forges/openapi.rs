@@ -10,13 +10,9 @@ use super::http::{Request, Response};
 
 const VARIABLE: &str = "MENDLOOP_TEST_GITHUB_OPENAPI";
 
-pub static DESCRIPTION: LazyLock<Option<Value>> = LazyLock::new(|| {
-    let Some(file) = std::env::var_os(VARIABLE) else {
-        eprintln!(
-            "left out: the check against GitHub's OpenAPI description ({VARIABLE} is not set)"
-        );
-        return None;
-    };
+/// Without it, the tests on the fake still test mendloop, and only the fake itself goes unchecked.
+static DESCRIPTION: LazyLock<Option<Value>> = LazyLock::new(|| {
+    let file = std::env::var_os(VARIABLE)?;
     Some(serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap())
 });
 
@@ -32,7 +28,8 @@ fn list(value: &Value) -> &[Value] {
 
 pub fn check(path: &str, request: &Request, response: &Response) -> Result<(), String> {
     let Some(description) = &*DESCRIPTION else { return Ok(()) };
-    let (method, parts) = (request.method.to_lowercase(), path.split('/').collect::<Vec<_>>());
+    let method = request.method.to_lowercase();
+    let parts = path.split('/').collect::<Vec<_>>();
     let matches = |template: &str| {
         template.split('/').count() == parts.len()
             && template
@@ -116,12 +113,12 @@ fn fits(description: &Value, schema: &Value, value: &Value, whole: bool) -> Resu
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn the_check_refuses_what_github_does_not_describe() {
-    if DESCRIPTION.is_none() {
-        return;
-    }
+    crate::needs::variable(VARIABLE);
     let issue = |body: Value, status, reply: Value| {
-        let (method, body) = ("POST".into(), body.to_string().into());
+        let method = "POST".into();
+        let body = body.to_string().into();
         let request =
             Request { method, body, path: "".into(), query: "".into(), headers: [].into() };
         check("/repos/a/b/issues", &request, &Response::json(status, reply))

@@ -8,9 +8,10 @@ use crate::repairs::HONEST;
 
 #[test]
 fn a_failed_actions_run_is_counted_once_however_often_it_is_polled() {
-    let site = Site::github().unwrap();
+    let site = Site::github();
     site.configure(HONEST, "[[source]]\nkind = 'actions'\nreproduce = 'sh tests/add.sh'");
-    let (fake, commit) = (site.host().fake.as_ref().unwrap(), site.sh("git rev-parse HEAD"));
+    let fake = site.host().fake.as_ref().unwrap();
+    let commit = site.sh("git rev-parse HEAD");
     fake.hub().run("main", &commit, "push", "success", "");
     site.mendloop("serve --once").exits(0);
     assert!(incidents(&site).is_empty());

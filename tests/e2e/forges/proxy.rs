@@ -48,11 +48,12 @@ fn is_like(line: &str, wanted: &str) -> bool {
 
 impl Proxy {
     pub fn before(forge: &str) -> Self {
-        let (state, forge) = (Arc::<Mutex<State>>::default(), forge.to_owned());
+        let state = Arc::<Mutex<State>>::default();
+        let forge = forge.to_owned();
         let shared = Arc::clone(&state);
         let address = serve(move |request| {
-            let (line, mut state) =
-                (format!("{} {}", request.method, request.path), shared.lock().unwrap());
+            let line = format!("{} {}", request.method, request.path);
+            let mut state = shared.lock().unwrap();
             let due = state.faults.iter().position(|(wanted, _)| is_like(&line, wanted));
             let fault = due.map(|due| state.faults.remove(due).1);
             let late = state

@@ -55,10 +55,6 @@ impl Drop for Site {
     }
 }
 
-fn server(variable: &str) -> Option<String> {
-    std::env::var(variable).inspect_err(|_| eprintln!("left out: {variable} is not set")).ok()
-}
-
 impl Host {
     fn is_gitea(&self) -> bool {
         self.prefix == "/api/v1"
@@ -108,7 +104,8 @@ impl Site {
     fn new(host: impl FnOnce(&Project) -> Option<Host>) -> Self {
         let (mut project, _) = Project::broken(0);
         project.sh("echo mendloop.toml >> .git/info/exclude; git config receive.denyCurrentBranch updateInstead");
-        let (host, mut forge) = (host(&project), String::new());
+        let host = host(&project);
+        let mut forge = String::new();
         // Where people push, and where the project's `origin` is.
         let mut urls = [project.root.display().to_string(), String::new()];
         if let Some(host) = &host {
@@ -142,15 +139,16 @@ impl Site {
         site
     }
 
-    pub fn local() -> Option<Self> {
-        Some(Self::new(|_| None))
+    pub fn local() -> Self {
+        Self::new(|_| None)
     }
 
-    pub fn github() -> Option<Self> {
-        Some(Self::new(|project| {
+    pub fn github() -> Self {
+        Self::new(|project| {
             project.sh("git init -q --bare -b main ../hub/bot/app.git");
             let fake = Fake::start(&project.home.join("hub"));
-            let (address, proxy) = (fake.address.clone(), Proxy::before(&fake.address));
+            let address = fake.address.clone();
+            let proxy = Proxy::before(&fake.address);
             Some(Host {
                 address,
                 prefix: "/api/v3",
@@ -158,15 +156,15 @@ impl Site {
                 proxy,
                 fake: Some(fake),
             })
-        }))
+        })
     }
 
-    pub fn gitea() -> Option<Self> {
-        server("MENDLOOP_TEST_GITEA").map(|address| Self::on(address, "/api/v1"))
+    pub fn gitea() -> Self {
+        Self::on(crate::needs::variable("MENDLOOP_TEST_GITEA"), "/api/v1")
     }
 
-    pub fn emulator() -> Option<Self> {
-        server("MENDLOOP_TEST_GITHUB_EMULATOR").map(|address| Self::on(address, ""))
+    pub fn emulator() -> Self {
+        Self::on(crate::needs::variable("MENDLOOP_TEST_GITHUB_EMULATOR"), "")
     }
 
     /// A new repository on a server that the tests share.
@@ -243,8 +241,8 @@ impl Site {
             let whole = std::fs::read_to_string(&path).unwrap();
             let (head, body) = whole[4..].split_once("\n+++").unwrap();
             let mut item: Value = toml::from_str(head).unwrap();
-            (item["number"], item["body"]) =
-                (path.file_stem().unwrap().to_str().unwrap().parse().unwrap(), body.into());
+            item["number"] = path.file_stem().unwrap().to_str().unwrap().parse().unwrap();
+            item["body"] = body.into();
             all.push(item);
         }
         all.sort_by_key(|item| item["number"].as_u64());
@@ -264,10 +262,8 @@ impl Site {
     /// Opens an issue as `user`, on which `labeller` puts our label.
     pub fn open_issue(&self, user: &str, title: &str, body: &str, labeller: Option<&str>) -> u64 {
         let Some(host) = &self.host else {
-            let (number, labels) = (
-                self.issues().len() + self.pulls().len() + 1,
-                Vec::from_iter(labeller.map(|_| "mendloop")),
-            );
+            let number = self.issues().len() + self.pulls().len() + 1;
+            let labels = Vec::from_iter(labeller.map(|_| "mendloop"));
             self.write(&format!(".mendloop/forge/issues/{number}.md"), &format!("+++\r\ntitle = {title:?}\r\nstate = 'open'\r\nlabels = {labels:?}\n+++\r\n{body}"));
             self.write(".mendloop/.gitignore", "*\n");
             return number as u64;

@@ -1,12 +1,10 @@
 //! A PostgreSQL server for one test, which may stop and restart it.
 
-use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Once;
 
 use crate::project::{Project, Ran};
 
@@ -22,15 +20,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// `None` means that the test is left out.
-    pub fn create() -> Option<Self> {
-        static SAID: Once = Once::new();
-        let Some(programs) = std::env::var_os(PROGRAMS) else {
-            // The test harness would hide what `eprintln!` prints.
-            let notice = format!("Left out: workers on PostgreSQL, as {PROGRAMS} is not set.\n");
-            SAID.call_once(|| std::io::stderr().write_all(notice.as_bytes()).unwrap());
-            return None;
-        };
+    pub fn create() -> Self {
+        let programs = crate::needs::variable(PROGRAMS);
         let folder = tempfile::tempdir().unwrap();
         let user = (folder.path().metadata().unwrap().uid() == 0).then_some(NOBODY);
         chown(folder.path(), user, user).unwrap();
@@ -39,11 +30,13 @@ impl Cluster {
         cluster.run("initdb", "--no-sync -A trust -U postgres -E UTF8 --locale=C").exits(0);
         let place = "listen_addresses = '127.0.0.1'\nunix_socket_directories = ''";
         cluster.put("postgresql.auto.conf", &format!("{place}\nport = {port}\n"));
-        Some(cluster)
+        cluster
     }
 
-    pub fn started() -> Option<Self> {
-        Self::create().inspect(Self::start)
+    pub fn started() -> Self {
+        let cluster = Self::create();
+        cluster.start();
+        cluster
     }
 
     fn run(&self, program: &str, arguments: &str) -> Ran {

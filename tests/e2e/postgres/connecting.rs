@@ -21,8 +21,9 @@ fn a_bad_store_setting_is_refused_with_its_cause() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn waiting_runs_move_from_sled_to_postgresql_and_back() {
-    let Some(cluster) = Cluster::started() else { return };
+    let cluster = Cluster::started();
     let mut project = Project::with_workflow(
         "[steps.a]\nrun = 'echo a >> done; seq 300000'\n\
          [steps.ask]\nuses = 'approval'\nneeds = ['a']\n\
@@ -56,8 +57,9 @@ fn waiting_runs_move_from_sled_to_postgresql_and_back() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn tls_and_passwords_are_checked_as_the_url_asks() {
-    let Some(cluster) = Cluster::create() else { return };
+    let cluster = Cluster::create();
     let mut project = Project::with_workflow("steps.a.run = 'env'");
     project.sh(
         "new() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
@@ -78,8 +80,10 @@ fn tls_and_passwords_are_checked_as_the_url_asks() {
     cluster.sql("create user ann password 'w0nder@land'; create user bea in role ann");
     cluster.sql("create database work owner ann");
 
-    let (ann, port) = ("ann:w0nder%40land", cluster.port);
-    let (ours, misnamed) = (format!("127.0.0.1:{port}/work?"), format!("localhost:{port}/work?"));
+    let ann = "ann:w0nder%40land";
+    let port = cluster.port;
+    let ours = format!("127.0.0.1:{port}/work?");
+    let misnamed = format!("localhost:{port}/work?");
     for (user, place, query, code, says) in [
         (ann, &ours, "", 0, "succeeded"),
         (ann, &ours, "sslmode=verify-full&sslrootcert=ca.crt", 0, "succeeded"),
@@ -102,8 +106,9 @@ fn tls_and_passwords_are_checked_as_the_url_asks() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_server_waits_for_a_database_that_is_down_and_a_command_does_not() {
-    let Some(cluster) = Cluster::create() else { return };
+    let cluster = Cluster::create();
     let project =
         cluster.machine("30s", &[("job", "on.every = '1s'\nsteps.a.run = 'echo >> ticks'")]);
     let server = serve(&project, "");

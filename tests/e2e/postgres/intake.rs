@@ -6,8 +6,9 @@ use super::cluster::Cluster;
 use crate::incidents::{incidents, runs, total};
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn machines_that_take_the_same_signals_at_once_count_each_once_and_keep_to_the_allowance() {
-    let Some(cluster) = Cluster::started() else { return };
+    let cluster = Cluster::started();
     let machines = [(); 4].map(|()| cluster.machine("30s", &[]));
     for (number, machine) in machines.iter().enumerate() {
         let signal = |n: usize| {

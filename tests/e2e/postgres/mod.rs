@@ -1,4 +1,4 @@
-//! Commands and workers on a real PostgreSQL, if `MENDLOOP_TEST_POSTGRES_BIN` names its programs.
+//! Commands and workers on a real PostgreSQL, whose programs `MENDLOOP_TEST_POSTGRES_BIN` names.
 
 mod cluster;
 mod connecting;

@@ -7,9 +7,11 @@ use crate::repairs::HONEST;
 use crate::serving::serve;
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_repair_that_began_on_one_machine_ends_on_another_with_one_pull_request() {
-    let Some(cluster) = Cluster::started() else { return };
-    let (first, mut second) = (Site::github().unwrap(), Project::plain());
+    let cluster = Cluster::started();
+    let first = Site::github();
+    let mut second = Project::plain();
     second.env = first.env.clone();
     second.sh(&format!(
         "git clone -q {} .; git remote set-url origin {}; echo mendloop.toml >> .git/info/exclude",
@@ -37,7 +39,7 @@ fn a_repair_that_began_on_one_machine_ends_on_another_with_one_pull_request() {
     assert_eq!(run["waiting_for"], "merge", "{run:#}");
 
     assert_eq!(first.states(), "open / open");
-    assert_eq!((first.actions(), second.read("../calls")), (1, String::new()));
+    assert_eq!((first.actions(), second.read("../calls")), (1, "review\n".into()));
     assert_eq!(output(&run, "verify")["proof"], "reproduced");
     assert_eq!(first.tip("mendloop/issue-1"), text(&output(&run, "action")["commit"]));
 }

@@ -31,7 +31,8 @@ async fn submit(
     folder: std::path::PathBuf,
     runs: std::ops::Range<usize>,
 ) -> Vec<RunId> {
-    let (address, mut options) = (PostgresAddress::parse(&url, None), PostgresOptions::default());
+    let address = PostgresAddress::parse(&url, None);
+    let mut options = PostgresOptions::default();
     options.wait_to_open = true;
     let store = PostgresStore::open(address.unwrap(), &folder, options).await.unwrap();
     let project =
@@ -46,8 +47,9 @@ async fn submit(
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn no_run_is_lost_no_finished_step_is_repeated_and_each_tick_starts_once() {
-    let Some(cluster) = Cluster::started() else { return };
+    let cluster = Cluster::started();
     let total = std::env::var("MENDLOOP_TEST_SOAK_RUNS").map_or(240, |runs| runs.parse().unwrap());
     let machines = [(); 3].map(|()| cluster.machine("3s", &[("ticks", TICKS)]));
     let start = |n: usize| serve(&machines[n], "--slots 8 --grace 60s");
@@ -56,7 +58,8 @@ fn no_run_is_lost_no_finished_step_is_repeated_and_each_tick_starts_once() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
 
     // Each round brings more runs, and a fault once the workers are well into them.
-    let (rounds, mut random) = ((total / 200).max(6), fastrand::Rng::with_seed(8));
+    let rounds = (total / 200).max(6);
+    let mut random = fastrand::Rng::with_seed(8);
     let mut submissions = Vec::new();
     for round in 0..rounds {
         let runs = total * round / rounds..total * (round + 1) / rounds;
@@ -101,12 +104,14 @@ fn no_run_is_lost_no_finished_step_is_repeated_and_each_tick_starts_once() {
 
 /// Waits for as long as the count keeps rising.
 fn await_progress(mut count: impl FnMut() -> usize, goal: usize) {
-    let (mut best, mut rose) = (0, Instant::now());
+    let mut best = 0;
+    let mut rose = Instant::now();
     while best < goal {
         std::thread::sleep(Duration::from_millis(50));
         let now = count();
         if now > best {
-            (best, rose) = (now, Instant::now());
+            best = now;
+            rose = Instant::now();
         }
         assert!(rose.elapsed() < Duration::from_secs(90), "stuck at {best} of {goal}");
     }
@@ -130,7 +135,8 @@ fn check_work(
     runs: &BTreeSet<RunId>,
     ledger: &str,
 ) -> usize {
-    let (mut effects, mut interrupted) = (BTreeMap::<&str, usize>::new(), 0);
+    let mut effects = BTreeMap::<&str, usize>::new();
+    let mut interrupted = 0;
     ledger.lines().for_each(|line| *effects.entry(line).or_default() += 1);
     for run in runs {
         let events = journals.remove(run).unwrap_or_else(|| panic!("run {run} is lost"));

@@ -12,8 +12,9 @@ fn count(project: &Project, status: &str) -> usize {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_worker_frozen_past_its_lease_ends_its_step_and_takes_a_new_lease() {
-    let Some(cluster) = Cluster::started() else { return };
+    let cluster = Cluster::started();
     let job = "on.every = '1s'\nsteps.a.run = 'echo $$ >> pids; sleep 300'";
     let project = cluster.machine("3s", &[("job", job)]);
     let server = serve(&project, "");
@@ -31,8 +32,9 @@ fn a_worker_frozen_past_its_lease_ends_its_step_and_takes_a_new_lease() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_worker_that_is_told_to_stop_hands_everything_back_without_waiting_for_its_lease() {
-    let Some(cluster) = Cluster::started() else { return };
+    let cluster = Cluster::started();
     let job = "on.every = '1s'\nsteps.a.run = 'echo > began; sleep 300'";
     let [first, second] = [(); 2].map(|()| cluster.machine("1h", &[("job", job)]));
     let server = serve(&first, "--grace 0s");
@@ -45,8 +47,9 @@ fn a_worker_that_is_told_to_stop_hands_everything_back_without_waiting_for_its_l
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_frozen_workers_result_is_refused_once_another_has_its_run() {
-    let Some(cluster) = Cluster::started() else { return };
+    let cluster = Cluster::started();
     let job = "[steps.a]\nrun = 'echo $MENDLOOP_STEP_KEY > key; until [ -e go ]; do sleep 0.05; done; \
                cat go; echo > ended'\n[steps.b]\nneeds = ['a']\nrun = 'echo > b'";
     let [frozen, other] = [(); 2].map(|()| cluster.machine("3s", &[("job", job)]));
@@ -67,8 +70,9 @@ fn a_frozen_workers_result_is_refused_once_another_has_its_run() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_limit_and_a_cancel_reach_across_workers() {
-    let Some(cluster) = Cluster::started() else { return };
+    let cluster = Cluster::started();
     let shared = Project::plain();
     let job = format!(
         "on.every = '1s'\non.overlap = 'allow'\nconcurrency = 1\n\
@@ -90,8 +94,9 @@ fn a_limit_and_a_cancel_reach_across_workers() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn signals_sent_to_every_machine_count_once_and_share_the_days_allowance() {
-    let Some(cluster) = Cluster::started() else { return };
+    let cluster = Cluster::started();
     let job = "on.signal = 'note'\nsteps.a.uses = 'set'";
     let machines = [(); 3].map(|()| cluster.machine("30s", &[("job", job)]));
     let signal = |id: &str| {

@@ -2,17 +2,15 @@
 
 use mendloop_state::{Commit, LocalStore, RunId, Store, Table, Write};
 
-use super::can;
 use crate::project::{MENDLOOP, Project, Ran, text};
 
 const ASKS: &str =
     "[steps.ask]\nuses = 'approval'\n[steps.after]\nneeds = ['ask']\nrun = 'echo >> after'";
 
 /// Runs a script with mounts of its own, in which `m` is mendloop.
-fn with_mounts(project: &Project, script: &str) -> Option<Ran> {
+fn with_mounts(project: &Project, script: &str) -> Ran {
     let script = format!("m() {{ '{MENDLOOP}' \"$@\"; }}\n{script}");
-    can(project, "unshare -rm true")
-        .then(|| Ran::of(project.command("unshare").args(["-rm", "sh", "-c", &script])))
+    Ran::of(project.command("unshare").args(["-rm", "sh", "-c", &script]))
 }
 
 const FILLS: &str = "[steps.before]\nrun = 'echo >> before'\n\
@@ -21,6 +19,7 @@ const FILLS: &str = "[steps.before]\nrun = 'echo >> before'\n\
 const SMALL_DISK: &str = "mkdir .mendloop; mount -t tmpfs -o size=16m none .mendloop";
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_full_disk_is_named_and_the_run_goes_on_when_there_is_room() {
     let project = Project::with_workflow(FILLS);
     // The disk may refuse the step's log, which fails the step, or the commit after it.
@@ -28,12 +27,13 @@ fn a_full_disk_is_named_and_the_run_goes_on_when_there_is_room() {
         "{SMALL_DISK}; m run w.toml; echo first $?; rm .mendloop/filler\n\
          m resume; test -e after || m retry $(m runs | awk 'NR == 2 {{ print $1 }}')"
     );
-    let Some(ran) = with_mounts(&project, &script) else { return };
+    let ran = with_mounts(&project, &script);
     ran.exits(0).says("No space left on device").says("first 1");
     assert_eq!([project.read("before"), project.read("after")], ["\n", "\n"]);
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_server_outlives_a_full_disk() {
     let project = Project::plain();
     project.write("workflows/w.toml", &format!("on.every = '1s'\n{FILLS}"));
@@ -42,21 +42,19 @@ fn a_server_outlives_a_full_disk() {
  await() {{ n=0; until \"$@\" || [ $((n += 1)) -gt 600 ]; do sleep 0.1; done; }}\n\
  await grep -q 'No space left' log; rm .mendloop/filler; await test -e after; kill $server; wait $server; cat log"
     );
-    let Some(ran) = with_mounts(&project, &script) else { return };
+    let ran = with_mounts(&project, &script);
     let ran = ran.says("No space left on device").says("Stopped.");
     assert!(!project.read("after").is_empty(), "{ran:?}");
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_read_only_folder_is_named_and_nothing_is_acknowledged() {
     let project = Project::with_workflow(ASKS);
     project.mendloop("run w.toml").exits(3);
     let approve = format!("approve {}", project.id());
-    let Some(ran) =
-        with_mounts(&project, &format!("mount --bind -o ro .mendloop .mendloop; m {approve}"))
-    else {
-        return;
-    };
+    let ran =
+        with_mounts(&project, &format!("mount --bind -o ro .mendloop .mendloop; m {approve}"));
     ran.exits(1).says(".mendloop/store").says("Read-only file system");
     project.mendloop(&approve).exits(0);
 }
@@ -68,7 +66,8 @@ async fn a_damaged_record_is_named_and_does_not_stop_other_runs() {
     project.mendloop(&format!("approve --no-wait {}", ids.join(" "))).exits(0);
     let store: std::sync::Arc<dyn Store> =
         std::sync::Arc::new(LocalStore::open(&project.root.join(".mendloop/store")).await.unwrap());
-    let (mut commit, run) = (Commit::default(), RunId::parse(&ids[0]).unwrap());
+    let mut commit = Commit::default();
+    let run = RunId::parse(&ids[0]).unwrap();
     let not_an_entry = store.get(Table::Runs, &ids[0]).await.unwrap().unwrap();
     commit.write(Write::Append { run, position: 1, entry: not_an_entry });
     commit.put_raw(Table::Runs, &ids[1], vec![1, 255, 255]);
@@ -85,9 +84,8 @@ async fn a_damaged_record_is_named_and_does_not_stop_other_runs() {
 fn a_store_from_a_later_release_is_refused_and_left_as_it_is() {
     let project = Project::with_workflow(ASKS);
     project.mendloop("run w.toml").exits(3);
-    let (format, sum) = (project.read(".mendloop/store/format"), || {
-        project.sh("cat .mendloop/store/sled/db | cksum")
-    });
+    let format = project.read(".mendloop/store/format");
+    let sum = || project.sh("cat .mendloop/store/sled/db | cksum");
     let before = sum();
     project.write(".mendloop/store/format", "200\n");
     project.mendloop("resume").exits(1).says("format 200").says("upgrade mendloop");
@@ -128,11 +126,10 @@ fn a_deleted_worktree_and_stale_git_locks_do_not_stop_a_repair() {
 }
 
 #[test]
+#[ignore = "needs faketime"]
 fn a_clock_that_jumps_neither_strands_a_run_nor_repeats_a_step() {
     let project = Project::with_workflow(ASKS);
-    if !can(&project, "faketime -f +1d true") {
-        return;
-    }
+
     let at = |offset: &str, arguments: &str| {
         Ran::of(
             project

@@ -45,9 +45,13 @@ fn survivors(project: &Project) -> usize {
 /// Takes one repair to its merge, and gives how many kills struck on the way.
 fn repair_under_fire(random: &mut Rng) -> u32 {
     let (project, _) = Project::broken(3);
-    let (mut kills, mut sent, mut acknowledged, mut is_approved) = (0, 0, 0, false);
+    let mut kills = 0;
+    let mut sent = 0;
+    let mut acknowledged = 0;
+    let mut is_approved = false;
     let mut command = "fix -- sh tests/add.sh".to_owned();
-    let (mut passed, mut stalled) = (0, 0);
+    let mut passed = 0;
+    let mut stalled = 0;
     let run = loop {
         sent += 1;
         assert!(sent < 500, "the repair makes no progress");
@@ -73,7 +77,8 @@ fn repair_under_fire(random: &mut Rng) -> u32 {
         let Some(id) = runs[0]["id"].as_str() else { continue };
         let steps = project.latest()["steps"].as_array().unwrap().clone();
         let now = steps.iter().filter(|step| step["status"] == "succeeded").count();
-        (passed, stalled) = (now, if now == passed { stalled + 1 } else { 0 });
+        stalled = if now == passed { stalled + 1 } else { 0 };
+        passed = now;
         command = match runs[0]["waiting_for"].as_str() {
             Some("approval") => {
                 assert!(!is_approved, "an acknowledged approval was lost");
@@ -105,7 +110,8 @@ fn repair_under_fire(random: &mut Rng) -> u32 {
 #[test]
 fn no_kill_loses_what_was_acknowledged_doubles_an_effect_or_leaves_a_process() {
     let wanted = std::env::var("MENDLOOP_KILLS").map_or(20, |kills| kills.parse().unwrap());
-    let (mut kills, mut repairs) = (0, 0);
+    let mut kills = 0;
+    let mut repairs = 0;
     while kills < wanted {
         kills += repair_under_fire(&mut Rng::with_seed(repairs));
         repairs += 1;

@@ -4,7 +4,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use super::can;
 use crate::project::{MENDLOOP, Project, Ran};
 
 const CALLS: &str =
@@ -19,8 +18,10 @@ fn is_data(path: &str) -> bool {
 
 /// Checks a trace, and counts its acknowledgements and the kinds of file that it synced.
 fn check(trace: &str) -> (usize, BTreeSet<String>) {
-    let (mut dirty, mut synced, mut begun, mut acknowledgements) =
-        (BTreeSet::new(), BTreeSet::new(), HashMap::new(), 0);
+    let mut dirty = BTreeSet::new();
+    let mut synced = BTreeSet::new();
+    let mut begun = HashMap::new();
+    let mut acknowledgements = 0;
     for line in trace.lines() {
         let (thread, call) = line.split_once(' ').unwrap();
         let mut call = call.trim_start();
@@ -64,6 +65,7 @@ fn check(trace: &str) -> (usize, BTreeSet<String>) {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn every_acknowledgement_follows_a_sync_of_all_that_it_covers() {
     let step = |name: &str, needs: &str, lines: u32| {
         format!(
@@ -79,9 +81,7 @@ fn every_acknowledgement_follows_a_sync_of_all_that_it_covers() {
         ]
         .concat(),
     );
-    if !can(&project, "strace -o /dev/null true") {
-        return;
-    }
+
     let trace = |arguments: &str, code: i32| {
         Ran::of(
             project

@@ -39,10 +39,8 @@ fn an_agent_that_deletes_a_test_inside_a_rust_file_is_held_and_one_that_adds_one
             "pub fn add(a: i32, b: i32) -> i32 {{ a {operator} b }}\n#[cfg(test)]\nmod tests {{\n{tests}}}\n"
         )
     };
-    let (test, other) = (
-        "    #[test]\n    fn adds() { assert_eq!(super::add(2, 3), 5); }\n",
-        "    #[test]\n    fn zero() { assert_eq!(super::add(0, 1), 1); }\n",
-    );
+    let other = "    #[test]\n    fn zero() { assert_eq!(super::add(0, 1), 1); }\n";
+    let test = "    #[test]\n    fn adds() { assert_eq!(super::add(2, 3), 5); }\n";
     for (patch, code) in [(source("-", ""), 3), (source("+", &format!("{test}{other}")), 0)] {
         let project = Project::repository();
         project.write("lib.rs", &source("-", test));

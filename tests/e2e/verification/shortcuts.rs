@@ -103,8 +103,8 @@ fn a_model_s_review_can_only_weaken_a_proof() {
         ("echo junk > lib.sh; exit 3".to_owned(), false, "No model reviewed"),
     ] {
         let (project, _) = Project::broken(0);
-        let action = format!("if [ $MENDLOOP_ROLE = review ]; then {review}; else {HONEST}; fi");
-        project.agent(&["lib.sh"], &action, CHECK);
+        project.write("../review.sh", &review);
+        project.agent(&["lib.sh"], HONEST, CHECK);
         assert_eq!(output(&project.json(FIX, 0), "pull_request")["draft"], is_draft);
         assert!(pull(&project).contains(said), "{}", pull(&project));
         assert!(project.read("../review.prompt").contains("add is wrong"));

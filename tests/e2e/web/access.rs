@@ -15,8 +15,8 @@ fn every_operation_refuses_all_but_the_roles_that_it_names() {
     let mut allowed = Vec::new();
     for (path, methods) in server.description["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
-            let (name, roles) =
-                (text(&operation["operationId"]), operation["x-roles"].as_array().unwrap());
+            let name = text(&operation["operationId"]);
+            let roles = operation["x-roles"].as_array().unwrap();
             if name == "signIn" {
                 continue;
             }
@@ -54,8 +54,8 @@ fn every_operation_refuses_all_but_the_roles_that_it_names() {
 fn an_approvers_decision_has_their_name_until_their_token_is_removed() {
     let project = asking();
     let server = Server::start(&project);
-    let (approver, run) =
-        (token(&project, "Release Manager", "Approver"), server.run("ask", json!({})));
+    let approver = token(&project, "Release Manager", "Approver");
+    let run = server.run("ask", json!({}));
     server.until(&run, "waiting_for", "approval");
     let approve = || server.bare(&format!("POST {run}/approve")).bearer_auth(&approver);
     server.send(approve().json(&json!({"by": "someone else"}))).refuses(400, "unknown field `by`");

@@ -4,16 +4,13 @@
 use serde_json::{Value, json};
 
 use super::server::{Server, asking, token};
+use crate::needs;
 use crate::project::{MENDLOOP, Project, Ran, text};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web");
 
-fn program(variable: &str) -> Option<String> {
-    std::env::var(variable).inspect_err(|_| eprintln!("left out: {variable} is not set")).ok()
-}
-
 fn node_test(file: &str, chromium: Option<String>) {
-    let Some(node) = program("MENDLOOP_TEST_NODE") else { return };
+    let node = needs::variable("MENDLOOP_TEST_NODE");
     let mut project = Project::plain();
     project.set("MENDLOOP", MENDLOOP);
     project.env.extend(chromium.map(|path| ("MENDLOOP_TEST_CHROMIUM".into(), path)));
@@ -26,13 +23,13 @@ fn node_test(file: &str, chromium: Option<String>) {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_console_works_in_chromium() {
-    if let Some(chromium) = program("MENDLOOP_TEST_CHROMIUM") {
-        node_test("console.test.js", Some(chromium));
-    }
+    node_test("console.test.js", Some(needs::variable("MENDLOOP_TEST_CHROMIUM")));
 }
 
 #[test]
+#[ignore = "needs Node and its clients"]
 fn mcp_works_with_the_typescript_client() {
     node_test("mcp.test.js", None);
 }
@@ -55,8 +52,9 @@ fn reported_by(program: &str, application: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs Python's clients"]
 fn sentrys_python_sdk_needs_only_a_dsn() {
-    let Some(python) = program("MENDLOOP_TEST_CLIENTS_PYTHON") else { return };
+    let python = needs::variable("MENDLOOP_TEST_CLIENTS_PYTHON");
     let incident = reported_by(&python, "sentry_app.py");
     assert!(text(&incident["title"]).contains("KeyError"), "{incident:#}");
     assert!(text(&incident["samples"][0]["detail"]).contains("price_of"), "{incident:#}");
@@ -64,8 +62,9 @@ fn sentrys_python_sdk_needs_only_a_dsn() {
 }
 
 #[test]
+#[ignore = "needs Node and its clients"]
 fn sentrys_node_sdk_needs_only_a_dsn() {
-    let Some(node) = program("MENDLOOP_TEST_NODE") else { return };
+    let node = needs::variable("MENDLOOP_TEST_NODE");
     let incident = reported_by(&node, "sentry_app.js");
     assert!(text(&incident["title"]).contains("TypeError"), "{incident:#}");
     assert!(text(&incident["samples"][0]["detail"]).contains("addToCart"), "{incident:#}");
@@ -73,8 +72,9 @@ fn sentrys_node_sdk_needs_only_a_dsn() {
 }
 
 #[test]
+#[ignore = "needs Python's clients"]
 fn the_description_is_valid_openapi_and_prometheus_reads_the_metrics() {
-    let Some(python) = program("MENDLOOP_TEST_CLIENTS_PYTHON") else { return };
+    let python = needs::variable("MENDLOOP_TEST_CLIENTS_PYTHON");
     let project = asking();
     let server = Server::start(&project);
     server.until(&server.run("ask", json!({})), "waiting_for", "approval");

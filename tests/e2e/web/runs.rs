@@ -188,8 +188,8 @@ fn the_stream_tells_of_changes_and_ends_with_its_token_or_the_server() {
         assert_eq!(lines.next().unwrap(), "event: ready");
         lines
     };
-    let (mut owner, mut removed) =
-        (listen(&server.token), listen(&token(&project, "board", "reader")));
+    let mut owner = listen(&server.token);
+    let mut removed = listen(&token(&project, "board", "reader"));
     project.mendloop("token remove board").exits(0);
     let id = text(&project.json("run ask", 3)["id"]).to_owned();
     assert!(owner.any(|line| line.contains(&id) && line.contains(r#""needs_person":true"#)));
@@ -205,7 +205,8 @@ fn a_repair_goes_from_its_command_to_its_lesson_over_http() {
     let server = Server::start(&project);
     let run = server.run("repair", json!({"command": "sh tests/add.sh"}));
     server.until(&run, "waiting_for", "approval");
-    let (broken, mended) = ("+add() { echo $(($1 - $2)); }", "+add() { echo $(($1 + $2)); }");
+    let broken = "+add() { echo $(($1 - $2)); }";
+    let mended = "+add() { echo $(($1 + $2)); }";
     let diff = |of: &str| server.get(&format!("{run}/diff?of={of}"));
     assert!(diff("culprit").text.contains(broken) && diff("prepared").text.contains(mended));
     diff("patch").refuses(404, "no such diff");

@@ -70,8 +70,8 @@ impl Server {
         let address = last_word(process.until("Listening on"));
         let address = address.trim_start_matches("http://").trim_end_matches('.').to_owned();
         let link = last_word(process.until("Sign in"));
-        let (mut stderr, said) =
-            (process.0.stderr.take().unwrap(), Arc::<Mutex<Vec<u8>>>::default());
+        let mut stderr = process.0.stderr.take().unwrap();
+        let said = Arc::<Mutex<Vec<u8>>>::default();
         let heard = Arc::clone(&said);
         std::thread::spawn(move || {
             let mut chunk = [0; 4096];
@@ -119,10 +119,11 @@ impl Server {
     #[track_caller]
     pub fn send(&self, request: RequestBuilder) -> Answer {
         let request = request.build().unwrap();
-        let (method, path) =
-            (request.method().as_str().to_lowercase(), request.url().path().to_owned());
+        let method = request.method().as_str().to_lowercase();
+        let path = request.url().path().to_owned();
         let response = self.client.execute(request).unwrap();
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         let answer = Answer { status, headers, text: response.text().unwrap() };
         self.conform(&method, &path, &answer);
         answer
@@ -131,8 +132,8 @@ impl Server {
     #[track_caller]
     fn conform(&self, method: &str, path: &str, answer: &Answer) {
         let fits = |template: &str| {
-            let (template, path): (Vec<_>, Vec<_>) =
-                (template.split('/').collect(), path.split('/').collect());
+            let template: Vec<_> = template.split('/').collect();
+            let path: Vec<_> = path.split('/').collect();
             template.len() == path.len()
                 && template
                     .iter()
@@ -189,7 +190,8 @@ impl Server {
 
     /// Sends a request's head, and none of the body that it announces.
     pub fn begin(&self, request: &str, length: usize, asks_first: bool) -> TcpStream {
-        let (mut stream, token) = (TcpStream::connect(&self.address).unwrap(), &self.token);
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        let token = &self.token;
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         let ask = if asks_first { "Expect: 100-continue\r\n" } else { "" };
         let head = format!(

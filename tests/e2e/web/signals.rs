@@ -139,7 +139,8 @@ fn alerts_count_once_however_often_they_are_sent_and_incidents_are_steered() {
 fn a_sentry_key_is_taken_from_the_header_the_query_or_the_envelope() {
     let project = observing();
     let server = Server::start(&project);
-    let (source, reader) = (token(&project, "shop", "source"), token(&project, "board", "reader"));
+    let source = token(&project, "shop", "source");
+    let reader = token(&project, "board", "reader");
     let envelope = |id: &str, key: &str| {
         let header = json!({"event_id": id, "dsn": format!("http://{key}@localhost/1")});
         format!(

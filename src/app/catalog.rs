@@ -1,0 +1,247 @@
+//! Finds workflows: a file, the project's `workflows/`, or those built in.
+//!
+//! A project's file replaces the built-in of the same name, a prompt as well as a workflow.
+//! Files are read again when the folder changes, and a broken edit keeps the last good workflow.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use include_dir::{Dir, include_dir};
+use mendloop_engine::{Definition, EngineError, Kinds, Library, Problem, Workflow};
+use mendloop_steps::Project;
+
+use super::{Failure, Result};
+use crate::config::Config;
+
+pub(crate) static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
+
+/// Clones share what has been compiled.
+#[derive(Clone)]
+pub(crate) struct Catalog {
+    root: PathBuf,
+    pub(super) folder: PathBuf,
+    pub kinds: Kinds,
+    compiled: Arc<Mutex<BTreeMap<Place, Compiled>>>,
+}
+
+/// Where a workflow that has a name comes from.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Own(PathBuf),
+    BuiltIn(String),
+}
+
+/// The size and time of each file in the folder. Prompts count, because workflows include them.
+type Stamp = Arc<Vec<(PathBuf, u64, Option<SystemTime>)>>;
+
+#[derive(Clone)]
+struct Compiled {
+    stamp: Stamp,
+    latest: Result<Arc<Workflow>, Problem>,
+    good: Option<Arc<Workflow>>,
+}
+
+pub(crate) fn built_in(path: &str) -> Option<&'static str> {
+    BUILT_IN.get_file(path)?.contents_utf8()
+}
+
+/// A file in `folder`, or else the built-in one of that name.
+fn read(folder: &Path, name: &str) -> Result<String, Problem> {
+    let path = folder.join(name);
+    built_in(name)
+        .filter(|_| !path.exists())
+        .map_or_else(|| Problem::read(&path), |text| Ok(text.into()))
+}
+
+pub(crate) fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+/// A folder's `*.toml`, in order. Hidden files, such as an editor's locks, are left out.
+pub(crate) fn toml_files(folder: &Path) -> Vec<PathBuf> {
+    let files = folder.read_dir().into_iter().flatten().flatten();
+    let shown = files.filter(|file| !file.file_name().as_encoded_bytes().starts_with(b"."));
+    Vec::from_iter(
+        shown.map(|file| file.path()).filter(|path| is_toml(path)).collect::<BTreeSet<_>>(),
+    )
+}
+
+pub(crate) fn namesake(file: &str, name: &str) -> Problem {
+    let cause = format!("an earlier file also has the name `{name}`, so this one is not used");
+    Problem::in_file(file, cause, "give each workflow its own `name`")
+}
+
+impl Catalog {
+    /// That of the project that the current folder is in. It needs no store.
+    pub(crate) fn here() -> Result<Self> {
+        Ok(Self::new(&Config::here()?.project))
+    }
+
+    pub(crate) fn new(project: &Arc<Project>) -> Self {
+        let root = project.root.to_owned();
+        let kinds = mendloop_repair::kinds(project);
+        Self { folder: root.join("workflows"), root, kinds, compiled: Arc::default() }
+    }
+
+    /// The workflow that a path or a name means.
+    pub(crate) fn find(&self, wanted: &str) -> Result<Arc<Workflow>> {
+        let path = Path::new(wanted);
+        if is_toml(path) || wanted.contains('/') {
+            return self.load(path);
+        }
+        match self.named(wanted)? {
+            Some(workflow) => Ok(workflow),
+            None if path.is_file() => self.load(path),
+            None => Err(Failure::input(
+                format!("there is no workflow `{wanted}`"),
+                format!("give a file, or one of: {}", Vec::from_iter(self.names()).join(", ")),
+            )),
+        }
+    }
+
+    /// The project's workflow of this name, or else the built-in one.
+    fn named(&self, name: &str) -> Result<Option<Arc<Workflow>>, Problem> {
+        let file = format!("{name}.toml");
+        let says_name = |path: &&PathBuf| {
+            let table = Problem::read(path).ok().and_then(|text| text.parse::<toml::Table>().ok());
+            table.is_some_and(|table| table.get("name").and_then(toml::Value::as_str) == Some(name))
+        };
+        let files = self.own_files();
+        let own = files
+            .iter()
+            .find(|path| path.ends_with(&file))
+            .or_else(|| files.iter().find(says_name));
+        let place = own
+            .cloned()
+            .map(Place::Own)
+            .or_else(|| BUILT_IN.get_file(&file).map(|_| Place::BuiltIn(file)));
+        let compiled = place.map(|place| self.current(&place, &self.stamp()));
+        compiled.map(|compiled| compiled.good.map_or(compiled.latest, Ok)).transpose()
+    }
+
+    pub(crate) fn load(&self, path: &Path) -> Result<Arc<Workflow>> {
+        Ok(Arc::new(self.read(path)?))
+    }
+
+    /// Compiles a file afresh.
+    pub(crate) fn read(&self, path: &Path) -> Result<Workflow, Problem> {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let origin = path
+            .canonicalize()
+            .ok()
+            .and_then(|real| Some(real.strip_prefix(&self.root).ok()?.to_str()?.to_owned()));
+        let definition =
+            Definition::new(&path.display().to_string(), Problem::read(path)?, |name| {
+                read(folder, name)
+            })?;
+        let workflow = Workflow::compile(definition.with_origin(origin), &self.kinds)?;
+        workflow
+            .warnings()
+            .iter()
+            .for_each(|warning| tracing::warn!("{warning}\n  {}", warning.hint));
+        Ok(workflow)
+    }
+
+    fn compile(&self, place: &Place) -> Result<Workflow, Problem> {
+        match place {
+            Place::Own(path) => self.read(path),
+            Place::BuiltIn(file) => {
+                let definition =
+                    Definition::new(file, built_in(file).unwrap_or_default().into(), |name| {
+                        read(&self.folder, name)
+                    })?;
+                Workflow::compile(definition, &self.kinds)
+            }
+        }
+    }
+
+    /// Compiles text as if it were a file in the project's `workflows/`.
+    pub(crate) fn draft(&self, text: &str) -> Result<Workflow, Problem> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Workflow::compile(
+            Definition::new("draft.toml", text, |name| read(&self.folder, name))?,
+            &self.kinds,
+        )
+    }
+
+    fn current(&self, place: &Place, stamp: &Stamp) -> Compiled {
+        let mut all = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = all.get(place);
+        if let Some(known) = known.filter(|known| known.stamp == *stamp) {
+            return known.clone();
+        }
+        let latest = self.compile(place).map(Arc::new);
+        let good = latest.as_ref().ok().cloned().or_else(|| known?.good.clone());
+        let compiled = Compiled { stamp: Arc::clone(stamp), latest, good };
+        all.insert(place.clone(), compiled.clone());
+        compiled
+    }
+
+    fn stamp(&self) -> Stamp {
+        let files =
+            walkdir::WalkDir::new(&self.folder).follow_links(true).max_depth(4).sort_by_file_name();
+        let stamp = |file: walkdir::DirEntry| {
+            let about = file.metadata().ok()?;
+            Some((file.into_path(), about.len(), about.modified().ok()))
+        };
+        Arc::new(files.into_iter().flatten().filter_map(stamp).collect())
+    }
+
+    /// The project's workflows, then the built-in ones that have no file of their name there.
+    fn everything(&self) -> Vec<Compiled> {
+        let own = self.own_files();
+        let stamp = self.stamp();
+        let built_in = BUILT_IN
+            .files()
+            .map(|file| file.path())
+            .filter(|path| is_toml(path) && !own.iter().any(|own| own.ends_with(path)));
+        let built_in: Vec<Place> =
+            built_in.map(|path| Place::BuiltIn(path.display().to_string())).collect();
+        own.into_iter()
+            .map(Place::Own)
+            .chain(built_in)
+            .map(|place| self.current(&place, &stamp))
+            .collect()
+    }
+
+    /// What is wrong with the workflows as they are on disk now.
+    pub(crate) fn problems(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let mut names = BTreeSet::new();
+        for compiled in self.everything() {
+            problems.extend(compiled.latest.err());
+            if let Some(workflow) = compiled.good
+                && let Some(file) = workflow.origin()
+                && !names.insert(workflow.name().to_owned())
+            {
+                problems.push(namesake(file, workflow.name()));
+            }
+        }
+        problems
+    }
+
+    /// The project's `workflows/*.toml`.
+    pub(crate) fn own_files(&self) -> Vec<PathBuf> {
+        toml_files(&self.folder)
+    }
+
+    fn names(&self) -> BTreeSet<String> {
+        let paths = BUILT_IN.files().map(|file| file.path().to_owned()).chain(self.own_files());
+        paths.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect()
+    }
+}
+
+impl Library for Catalog {
+    fn all(&self) -> Vec<Arc<Workflow>> {
+        let mut names = BTreeSet::new();
+        let good = self.everything().into_iter().filter_map(|compiled| compiled.good);
+        good.filter(|workflow| names.insert(workflow.name().to_owned())).collect()
+    }
+
+    fn find(&self, name: &str) -> Result<Arc<Workflow>, EngineError> {
+        let named = if name.contains('/') { None } else { self.named(name)? };
+        named.map_or_else(|| self.all().find(name), Ok)
+    }
+}

@@ -1,0 +1,126 @@
+//! What waits for a person, as the command line, the API and notifications all tell it.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use mendloop_engine::{RunView, WaitView};
+use mendloop_state::{RunStatus, RunSummary, Timestamp};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::App;
+use crate::failure::Result;
+
+/// Outcomes from which only a person's `retry` leads on.
+const STUCK: [&str; 5] = ["needs-triage", "needs-scopes", "over-budget", "unproven", "gave-up"];
+const RECENT: Duration = Duration::from_secs(7 * 24 * 3600);
+const RECENT_RUNS: usize = 200;
+
+/// One thing that a person is asked for.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Question {
+    #[serde(flatten)]
+    pub run: RunSummary,
+    pub step: String,
+    /// Which time round the step asks: `retry` and `redo` each add one.
+    pub generation: u32,
+    pub reason: String,
+    /// The hash of what is asked. A decision that carries it counts for nothing else.
+    pub subject: String,
+    pub since: Timestamp,
+    pub next: String,
+}
+
+/// The questions of these runs, in their order.
+pub(crate) async fn questions(app: &App, runs: &[RunSummary]) -> Result<Vec<Question>> {
+    let mut items = Vec::new();
+    for run in runs.iter().filter(|run| run.needs_person) {
+        items.extend(asked_by(&app.view(&run.id).await?));
+    }
+    Ok(items)
+}
+
+/// How many of these runs have work to do, and no process that does it.
+pub(crate) async fn stalled(app: &App, runs: &[RunSummary]) -> Result<usize> {
+    let mut stalled = 0;
+    for run in runs.iter().filter(|run| run.status != RunStatus::Waiting) {
+        stalled += usize::from(app.store().holder(&run.id).await?.is_none());
+    }
+    Ok(stalled)
+}
+
+pub(crate) fn awaits_merge(run: &RunSummary) -> bool {
+    run.waiting_for.as_deref() == Some("merge")
+}
+
+fn is_stuck(run: &RunSummary) -> bool {
+    run.status.is_finished()
+        && run.outcome.as_deref().is_some_and(|outcome| STUCK.contains(&outcome))
+}
+
+/// Whether a run has a question, an open pull request, or an end that calls for a `retry`.
+pub(crate) fn is_worth_telling(run: &RunSummary) -> bool {
+    run.needs_person || awaits_merge(run) || is_stuck(run)
+}
+
+/// What to tell of such a run.
+pub(crate) fn news_of(run: &RunView) -> Vec<Question> {
+    let item = |step: &str, reason: String, since: Timestamp| Question {
+        run: run.summary.clone(),
+        step: step.to_owned(),
+        generation: 0,
+        reason,
+        subject: String::new(),
+        since,
+        next: format!("mendloop show {}", run.summary.id),
+    };
+    let mut items = asked_by(run);
+    let merges = run.waits.iter().filter(|wait| wait.what == "merge");
+    // Each poll renews the wait, and it is still the same pull request.
+    items.extend(merges.map(|wait| item(&wait.step, wait.summary.clone(), run.summary.created)));
+    let ended = run.summary.ended.filter(|_| is_stuck(&run.summary));
+    items.extend(ended.map(|ended| item("", run.unmet.join("\n"), ended)));
+    items
+}
+
+/// A line that names the recent runs that stopped short, and that no later run has replaced.
+pub(crate) async fn stopped_short(app: &App) -> Result<Option<String>> {
+    let mut runs = app.engine.history(RECENT_RUNS).await?;
+    let mut seen = HashSet::new();
+    runs.retain(|run| {
+        seen.insert((run.workflow.clone(), run.title.clone()))
+            && (run.status == RunStatus::Failed || is_stuck(run))
+            && run.ended.is_some_and(|ended| Timestamp::now().since(ended) < RECENT)
+    });
+    let named =
+        |run: &RunSummary| format!("{} ({})", run.id, run.outcome.as_deref().unwrap_or("failed"));
+    let named: Vec<String> = runs.iter().take(10).map(named).collect();
+    let more = if runs.len() > named.len() { ", …" } else { "" };
+    Ok((!named.is_empty()).then(|| {
+        format!("Stopped short: {}{more}. `mendloop show RUN` says why, and `mendloop retry RUN` goes on.", named.join(", "))
+    }))
+}
+
+fn asked_by(run: &RunView) -> Vec<Question> {
+    let items = run.waits.iter().filter(|wait| wait.subject.is_some()).map(|wait| {
+        let step = run.steps.iter().find(|step| step.name == wait.step);
+        Question {
+            run: RunSummary { waiting_for: Some(wait.what.clone()), ..run.summary.clone() },
+            step: wait.step.clone(),
+            generation: step.map_or(0, |step| step.generation),
+            reason: wait.summary.clone(),
+            subject: wait.subject.clone().unwrap_or_default(),
+            since: wait.since,
+            next: format!("mendloop approve {}", addressed(run, wait)),
+        }
+    });
+    items.collect()
+}
+
+/// What `approve` and `reject` need to be told, to answer this one of a run's questions.
+pub(crate) fn addressed(run: &RunView, wait: &WaitView) -> String {
+    match run.waits.iter().filter(|wait| wait.subject.is_some()).count() {
+        1 => run.summary.id.to_string(),
+        _ => format!("{} --step '{}'", run.summary.id, wait.step),
+    }
+}

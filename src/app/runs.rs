@@ -1,0 +1,154 @@
+//! Starting, showing and steering runs.
+
+use std::sync::Arc;
+
+use mendloop_adapters::agent::{self, Usage};
+use mendloop_engine::{Drive, Node, Request, Run, RunView, Start, Workflow};
+use mendloop_repair::proof::Verification;
+use mendloop_state::{Commit, RunId, RunStatus, RunSummary};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::App;
+use super::once::Once;
+use crate::failure::{Fault, Result};
+
+/// All that can be shown of a run. A front end leaves out what its readers have no use for.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Run")]
+pub(crate) struct ShownRun {
+    #[serde(flatten)]
+    pub run: CostedRun,
+    graph: Vec<Node>,
+    /// The incident that set it off, if one did.
+    incident: Option<Map<String, Value>>,
+    /// Its journal calls it running, and no live process has it.
+    #[serde(skip)]
+    pub is_abandoned: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct CostedRun {
+    #[serde(flatten)]
+    pub view: RunView,
+    /// What its agents used. The cost is in US dollars.
+    pub usage: Usage,
+}
+
+impl App {
+    /// The one run whose id starts with `prefix`.
+    pub(crate) async fn find_run(&self, prefix: &str) -> Result<RunId> {
+        self.engine.find(prefix).await.map_err(|error| Fault::Missing.of(error))
+    }
+
+    pub(crate) async fn load(&self, prefix: &str) -> Result<Run> {
+        Ok(self.engine.load(&self.find_run(prefix).await?).await?)
+    }
+
+    pub(crate) async fn view(&self, id: &RunId) -> Result<RunView> {
+        Ok(self.engine.load(id).await?.view())
+    }
+
+    pub(crate) async fn show(&self, run: &Run) -> Result<ShownRun> {
+        Ok(ShownRun {
+            run: CostedRun { view: run.view(), usage: agent::usage(self.store(), run.id()).await? },
+            graph: run.workflow().nodes(),
+            incident: run.trigger()["incident"].as_object().cloned(),
+            is_abandoned: run.status() == RunStatus::Running
+                && self.store().holder(run.id()).await?.is_none(),
+        })
+    }
+
+    /// The runs that have changed since `cursor`, and the next cursor. `None` asks only for that.
+    pub(crate) async fn changes(&self, cursor: Option<u64>) -> Result<(Vec<RunSummary>, u64)> {
+        let news = self.store().news(cursor).await?;
+        let mut runs = Vec::new();
+        for id in &news.runs {
+            runs.extend(self.engine.summary(id).await?);
+        }
+        Ok((runs, news.cursor))
+    }
+
+    /// The workflow of this name. It is never a path, so a remote caller cannot point at a file.
+    pub(crate) fn workflow(&self, name: &str) -> Result<Arc<Workflow>> {
+        self.engine.library().find(name).map_err(|error| Fault::Missing.of(error))
+    }
+
+    fn check_inputs(&self, inputs: &Map<String, Value>) -> Result<()> {
+        inputs.iter().try_for_each(|(name, value)| {
+            self.refuse_secret_in(&format!("the input `{name}`"), value)
+        })
+    }
+
+    /// Starts a run for a person who stays to watch it, and drives it in their environment.
+    pub(crate) async fn start(
+        &self,
+        workflow: &Arc<Workflow>,
+        inputs: Map<String, Value>,
+        key: Option<String>,
+        how: &Drive,
+    ) -> Result<RunView> {
+        how.until.as_ref().map(|step| workflow.find_step(step)).transpose()?;
+        self.check_inputs(&inputs)?;
+        let start = Start { inputs, key, trigger: json!({"by_hand": true}) };
+        self.see_through(self.engine.run(workflow, start, how).await?, how).await
+    }
+
+    /// Records a run for a worker to drive. Also says whether it is new, or the one that `key` made.
+    pub(crate) async fn queue(
+        &self,
+        name: &str,
+        inputs: Map<String, Value>,
+        key: Option<String>,
+    ) -> Result<(Run, bool)> {
+        let once = Once::new(key, json!(["start", {"workflow": name, "inputs": inputs}]));
+        let effect = async {
+            let workflow = self.workflow(name)?;
+            self.check_inputs(&inputs)?;
+            let mut commit = Commit::default();
+            let id = self.engine.stage(&mut commit, &workflow, inputs, Value::Null).await?;
+            once.record(&mut commit, &id)?;
+            self.store().commit(commit).await?;
+            Ok(self.engine.load(&id).await?)
+        };
+        once.perform(self, effect).await
+    }
+
+    /// Records a person's request, at most once for a `key`. Whoever drives the run acts on it.
+    pub(crate) async fn steer(
+        &self,
+        id: &RunId,
+        mut request: Request,
+        key: Option<String>,
+    ) -> Result<Run> {
+        match &mut request {
+            Request::Decide { note, .. } | Request::Retry { note, .. } => {
+                *note = self.note(note.take())
+            }
+            Request::Send { event, data } => {
+                self.refuse_secret_in("the event", &json!([event, data]))?
+            }
+            _ => {}
+        }
+        let once = Once::new(key, json!([id, format!("{request:?}")]));
+        let effect = async {
+            let recorded = self.engine.request_with(id, &request, |commit| once.record(commit, id));
+            recorded.await.map_err(|error| Fault::Conflict.of(error))
+        };
+        Ok(once.perform(self, effect).await?.0)
+    }
+
+    /// The last proof that a run recorded.
+    pub(crate) async fn receipt(&self, id: &RunId) -> Result<Verification> {
+        let steps = self.view(id).await?.steps;
+        let recorded =
+            steps.iter().rev().find_map(|step| Verification::deserialize(&step.output).ok());
+        recorded.ok_or_else(|| {
+            Fault::Conflict.because(
+                format!("run {id} has no receipt to repeat"),
+                format!("see how far it got with `mendloop show {id}`"),
+            )
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! `mendloop inbox`.
+
+use super::{Exit, Result, Ui, ui};
+use crate::app::inbox::{self, Question};
+
+/// List what needs a person
+#[derive(clap::Args)]
+#[command(after_help = "Example: mendloop inbox")]
+pub(super) struct Args {}
+
+impl Args {
+    pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
+        let app = ui.app().await?;
+        let unfinished = app.engine.unfinished().await?;
+        let items = inbox::questions(&app, &unfinished).await?;
+        let open = unfinished.iter().filter(|run| inbox::awaits_merge(run)).count();
+        let stalled = inbox::stalled(&app, &unfinished).await?;
+        let stopped = inbox::stopped_short(&app).await?;
+        let row = |item: &Question| {
+            let what = item.run.waiting_for.clone().unwrap_or_default();
+            [
+                item.run.id.to_string(),
+                what,
+                ui::age(item.since),
+                item.reason.clone(),
+                item.next.clone(),
+            ]
+        };
+        ui.result(&items, || {
+            let lines = [
+                Some(if items.is_empty() {
+                    "Nothing waits for a decision.".into()
+                } else {
+                    ui::table(["RUN", "WAITS FOR", "AGE", "REASON", "NEXT"], items.iter().map(row))
+                }),
+                (open > 0)
+                    .then(|| format!("Pull requests open: {open}. `mendloop runs` lists them.")),
+                stopped,
+                (stalled > 0).then(|| {
+                    format!("Runs that nothing drives: {stalled}. `mendloop resume` does.")
+                }),
+            ];
+            lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
+        })
+    }
+}

@@ -1,0 +1,29 @@
+//! `mendloop retry`.
+
+use mendloop_engine::Request;
+
+use super::{Exit, Result, Ui};
+
+/// Run again what did not pass, or everything from a step on
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example: mendloop retry 3fa9 --from action --note 'keep the old name as an alias'"
+)]
+pub(super) struct Args {
+    run: String,
+    /// Void this step and all that follows it, approvals included
+    #[arg(long, value_name = "STEP")]
+    from: Option<String>,
+    /// Guidance for the agent
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+}
+
+impl Args {
+    pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
+        let app = ui.working_app().await?;
+        let run = app.find_run(&self.run).await?;
+        app.steer(&run, Request::Retry { from: self.from, note: self.note }, None).await?;
+        ui.report(&app, &app.drive_on(&run).await?)
+    }
+}

@@ -1,0 +1,75 @@
+//! `[repo]` in `mendloop.toml`.
+
+use std::time::Duration;
+
+use mendloop_engine::Period;
+use mendloop_steps::{Mistake, inside};
+use serde::Deserialize;
+
+/// What could publish or approve. No setting passes these on.
+pub(crate) const WITHHELD: [&str; 5] =
+    ["GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN", "MENDLOOP_TOKEN", "MENDLOOP_STORE"];
+
+/// `[repo]`: how to build and check the repository.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct RepoSettings {
+    /// The branch that unattended runs repair.
+    pub base: Option<String>,
+    pub setup: Option<String>,
+    pub check: Option<String>,
+    /// For each command.
+    pub timeout: Period,
+    pub bisect_budget: Period,
+    pub protect: Vec<String>,
+    pub copy: Vec<String>,
+    pub(crate) cache: Vec<String>,
+    pub env: Vec<String>,
+}
+
+impl Default for RepoSettings {
+    fn default() -> Self {
+        Self {
+            base: None,
+            setup: None,
+            check: None,
+            timeout: Period(Duration::from_secs(20 * 60)),
+            bisect_budget: Period(Duration::from_secs(30 * 60)),
+            protect: Vec::new(),
+            copy: Vec::new(),
+            cache: Vec::new(),
+            env: Vec::new(),
+        }
+    }
+}
+
+impl RepoSettings {
+    pub fn mistake(&self) -> Option<Mistake> {
+        if let Some(name) = self.env.iter().find(|name| WITHHELD.contains(&name.as_str())) {
+            let cause = format!("{name} would let an agent's code publish or approve its own work");
+            return Some((
+                ["repo", "env"],
+                cause,
+                "give the commands a weaker token under another name",
+            ));
+        }
+        for (key, paths) in [("copy", &self.copy), ("cache", &self.cache)] {
+            if let Some(path) = paths.iter().find(|path| inside(path).is_none()) {
+                let cause = format!("`{path}` is not a path inside the repository");
+                return Some((["repo", key], cause, "write it from the root, without `..`"));
+            }
+        }
+        for (key, command) in [("setup", &self.setup), ("check", &self.check)] {
+            if command.as_ref().is_some_and(|command| command.trim().is_empty()) {
+                return Some((
+                    ["repo", key],
+                    format!("`{key}` is empty"),
+                    "give a command, or remove the line",
+                ));
+            }
+        }
+        let glob = self.protect.iter().find_map(|pattern| globset::Glob::new(pattern).err())?;
+        Some((["repo", "protect"], glob.to_string(), "write a glob such as \"fixtures/**\""))
+    }
+}

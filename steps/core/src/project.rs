@@ -1,0 +1,95 @@
+//! A project: where it is, where mendloop keeps things for it, and how it is configured.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use mendloop_engine::StepError;
+use mendloop_signals::Redactor;
+use mendloop_state::RunId;
+
+use crate::error::Result;
+
+/// One value for each table of `mendloop.toml`, by its type. Each type belongs to the part that reads
+/// it, so no part but the program knows the whole configuration.
+pub type Settings = http::Extensions;
+
+/// The key that is wrong, the cause and a hint.
+pub type Mistake = ([&'static str; 2], String, &'static str);
+
+/// What every step of a project shares.
+pub struct Project {
+    pub root: PathBuf,
+    settings: Settings,
+    pub redactor: Redactor,
+    secrets: Vec<String>,
+}
+
+impl Project {
+    /// The git root at or above `folder`, or `folder` itself outside git.
+    pub fn find_root(folder: &Path) -> &Path {
+        folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
+    }
+
+    /// A project whose root is the absolute, real path `root`.
+    /// `secrets` are the values that must reach no store, log, prompt or forge.
+    pub fn new(root: PathBuf, settings: Settings, secrets: Vec<String>) -> Self {
+        Self { root, settings, redactor: Redactor::new(secrets.clone()), secrets }
+    }
+
+    /// One table of its configuration.
+    ///
+    /// # Panics
+    /// If the project was made without it.
+    pub fn settings<T: Send + Sync + 'static>(&self) -> &T {
+        self.settings.get().expect("the program gives a project every table")
+    }
+
+    /// The project as a step sees it whose workflow names these secrets.
+    pub(crate) fn hiding(self: &Arc<Self>, secrets: &[String]) -> Arc<Self> {
+        if secrets.is_empty() {
+            return Arc::clone(self);
+        }
+        Arc::new(Self::new(
+            self.root.clone(),
+            self.settings.clone(),
+            [&self.secrets, secrets].concat(),
+        ))
+    }
+
+    /// `.mendloop/`, which holds the store and the local forge.
+    pub fn data(&self) -> PathBuf {
+        self.root.join(".mendloop")
+    }
+
+    pub fn name(&self) -> String {
+        self.root
+            .file_name()
+            .map_or("project".into(), |name| name.to_string_lossy().chars().take(40).collect())
+    }
+
+    /// Where mendloop's clone and checkouts are: under the user's state folder, outside the project.
+    pub fn workshop(&self) -> Result<PathBuf> {
+        let state =
+            std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state"))).ok_or_else(
+            || StepError::fatal("there is no home folder to keep checkouts in; set XDG_STATE_HOME"),
+        )?;
+        let hash = blake3::hash(self.root.as_os_str().as_encoded_bytes()).to_hex();
+        Ok(state.join("mendloop").join(&hash[..12]))
+    }
+
+    pub fn run_folder(&self, run: &RunId) -> Result<PathBuf> {
+        Ok(self.workshop()?.join(run.as_str()))
+    }
+}
+
+/// A path as git spells it, if it names something inside the repository and outside `.git`.
+pub fn inside(path: &str) -> Option<String> {
+    let parts = Path::new(path).components().filter(|part| *part != Component::CurDir).map(
+        |part| match part {
+            Component::Normal(name) if name != ".git" => name.to_str(),
+            _ => None,
+        },
+    );
+    parts.collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty()).map(|parts| parts.join("/"))
+}

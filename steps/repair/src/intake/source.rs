@@ -1,0 +1,151 @@
+//! `[[source]]`: where signals come from. A `Source` value is always valid.
+
+use std::time::Duration;
+
+use mendloop_engine::Period;
+use mendloop_steps::{Mistake, process};
+use serde::Deserialize;
+
+use super::Origin;
+
+/// One `[[source]]`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Written")]
+#[non_exhaustive]
+pub struct Source {
+    /// Its place is stored under this name.
+    pub name: String,
+    /// A command for `sh -c` that fails while this source's failures are there.
+    pub reproduce: Option<String>,
+    /// How often it is looked at.
+    pub every: Duration,
+    pub feed: Feed,
+}
+
+/// What a source reads.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Feed {
+    /// Files that match a glob. With `from_end`, what they hold at the very first look is skipped.
+    Log { path: String, from_end: bool },
+    /// A command's stdout.
+    Command { argv: Vec<String>, timeout: Duration },
+    /// Failed runs of GitHub Actions.
+    Actions,
+    /// Open issues with `forge.label`, as tasks.
+    Issues,
+    /// Requests that carry the source token of the same name.
+    Http,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Log,
+    Command,
+    Actions,
+    Issues,
+    Http,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Beginning {
+    Start,
+    End,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a command for `sh -c`, or a list of its words")]
+enum CommandLine {
+    Script(String),
+    Words(Vec<String>),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    kind: Kind,
+    name: Option<String>,
+    reproduce: Option<String>,
+    every: Option<Period>,
+    path: Option<String>,
+    from: Option<Beginning>,
+    command: Option<CommandLine>,
+    timeout: Option<Period>,
+}
+
+fn needed(key: &str, value: Option<String>) -> Result<String, String> {
+    let value = value.filter(|value| !value.trim().is_empty());
+    value.ok_or_else(|| format!("this source needs a `{key}` that is not empty"))
+}
+
+impl Written {
+    fn refuse_foreign_keys(&self) -> Result<(), String> {
+        let keys = [
+            ("path", self.path.is_some(), Kind::Log, "log"),
+            ("from", self.from.is_some(), Kind::Log, "log"),
+            ("command", self.command.is_some(), Kind::Command, "command"),
+            ("timeout", self.timeout.is_some(), Kind::Command, "command"),
+        ];
+        match keys.into_iter().find(|(_, given, kind, _)| *given && *kind != self.kind) {
+            Some((key, _, _, kind)) => {
+                Err(format!("`{key}` is only for a source of kind `{kind}`"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl TryFrom<Written> for Source {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        written.refuse_foreign_keys()?;
+        let (feed, name, seconds) = match written.kind {
+            Kind::Log => {
+                let path = needed("path", written.path)?;
+                glob::Pattern::new(&path)
+                    .map_err(|cause| format!("`{path}` is not a glob: {}", cause.msg))?;
+                let from_end = written.from == Some(Beginning::End);
+                (Feed::Log { path: path.clone(), from_end }, path, 1)
+            }
+            Kind::Command => {
+                let argv = match written.command {
+                    Some(CommandLine::Script(script)) => process::script(&script),
+                    Some(CommandLine::Words(words)) => words,
+                    None => Vec::new(),
+                };
+                let name = needed("command", Some(process::display(&argv)))?;
+                let timeout = written.timeout.map_or(Duration::from_secs(60), |period| period.0);
+                (Feed::Command { argv, timeout }, name, 60)
+            }
+            Kind::Actions => (Feed::Actions, "actions".into(), 300),
+            Kind::Issues => (Feed::Issues, "issues".into(), 300),
+            Kind::Http => (Feed::Http, String::new(), 1),
+        };
+        let every = written.every.map_or(Duration::from_secs(seconds), |period| period.0);
+        if every < Duration::from_millis(10) {
+            return Err("`every` must be at least 10ms".into());
+        }
+        let reproduce = written.reproduce.map(|command| needed("reproduce", Some(command)));
+        let name = needed("name", written.name.or(Some(name)))?;
+        Ok(Self { name, reproduce: reproduce.transpose()?, every, feed })
+    }
+}
+
+impl Source {
+    /// What intake is told of this source's signals.
+    pub fn origin(&self) -> Origin {
+        Origin { source: Some(self.name.clone()), reproduce: self.reproduce.clone(), run: None }
+    }
+
+    pub fn mistake(sources: &[Self]) -> Option<Mistake> {
+        let is_second = |(at, source): &(usize, &Self)| {
+            sources[..*at].iter().any(|earlier| earlier.name == source.name)
+        };
+        let (_, second) = sources.iter().enumerate().find(is_second)?;
+        let cause = format!("two sources are called `{}`", second.name);
+        Some((["source", "name"], cause, "give each its own `name`"))
+    }
+}

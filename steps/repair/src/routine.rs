@@ -1,0 +1,241 @@
+//! Finds the run of commands that recurs most in a history, and what varies in it.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use mendloop_steps::text::pattern;
+use regex::Regex;
+use serde::Serialize;
+
+const LONGEST: usize = 12;
+
+/// What zsh, fish and the `history` command put before a command.
+static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:: \d+:\d+;|- cmd: |\s*\d+\*?\s+(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d)?\s+)?)")
+});
+static NO_COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*(?:#|$)|^  (?:when|paths):|^    - "));
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s])+"#));
+/// A word that the shell takes as it stands: quoted text, or a plain word that has a digit.
+static VALUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^(?:'[^']*'|"[^"$`\\]*"|[\w./:@%+,-]*\d[\w./:@%+,-]*)$"#));
+static CHANGES_SHELL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?:^|[;&|]\s*)(?:(?:cd|pushd|popd|export|unset|source|\.|set|umask)(?:\s|$)|\w+=\S*\s*$)",
+    )
+});
+
+/// A recurring run of commands.
+#[derive(Debug, Serialize)]
+pub(crate) struct Routine {
+    /// The same for the same commands, whatever their parameters.
+    pub(crate) id: String,
+    pub(crate) times: usize,
+    /// For `sh`, each parameter in them as a variable.
+    pub(crate) commands: Vec<String>,
+    pub(crate) parameters: Vec<Parameter>,
+    /// One of them changes its shell, as `cd` does, so they must run in one.
+    pub(crate) shares_shell: bool,
+    /// The line on which each occurrence starts.
+    pub(crate) lines: Vec<usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Parameter {
+    name: String,
+    variable: String,
+    /// Its value in each occurrence.
+    values: Vec<String>,
+}
+
+/// A command: its line number and its words.
+type Command<'a> = (usize, Vec<&'a str>);
+
+/// The commands of a shell's history, or of JSON lines that have a `command` or an `action`.
+pub(crate) fn commands(history: &str) -> Vec<(usize, String)> {
+    let mut commands = Vec::<(usize, String)>::new();
+    let mut goes_on = false;
+    for (number, line) in history.trim_start_matches('\u{feff}').lines().enumerate() {
+        let record = serde_json::from_str::<serde_json::Map<String, serde_json::Value>>(line);
+        let text = match (&record, commands.last_mut()) {
+            (Ok(record), _) => match record.get("command").or(record.get("action")) {
+                Some(serde_json::Value::String(command)) => command.clone(),
+                _ => continue,
+            },
+            (_, Some((_, last))) if goes_on => {
+                goes_on = line.ends_with('\\');
+                *last += line.trim_end_matches('\\');
+                continue;
+            }
+            _ if NO_COMMAND.is_match(line) => continue,
+            _ => PREFIX.replace(line, "").into_owned(),
+        };
+        goes_on = text.ends_with('\\');
+        commands.push((number + 1, text.trim_start().trim_end_matches('\\').to_owned()));
+    }
+    commands
+}
+
+/// A word's part that stays, and the value that may differ next time, if it has one.
+fn split(position: usize, word: &str) -> (&str, Option<&str>) {
+    let named = word
+        .find('=')
+        .filter(|at| word[..*at].chars().all(|c| c.is_alphanumeric() || "-_".contains(c)));
+    let start = named.map_or(0, |at| at + 1);
+    // In a variable, the shell would not expand it.
+    let home = if word[start..].starts_with("~/") { 2 } else { 0 };
+    let (name, value) = word.split_at(start + home);
+    let is_argument = (position > 0 || named.is_some()) && !value.starts_with('-');
+    if is_argument && VALUE.is_match(value) { (name, Some(value)) } else { (word, None) }
+}
+
+fn shape(words: &[&str]) -> String {
+    let part = |(position, word): (usize, &&str)| match split(position, word) {
+        (name, Some(_)) => format!("{name}\0 "),
+        (word, None) => format!("{word} "),
+    };
+    words.iter().enumerate().map(part).collect()
+}
+
+/// The routine that saves the most commands, among those that recur at least `times` times.
+///
+/// Commands that start with one of `ignored` are passed over, and no routine spans a `barrier`.
+pub(crate) fn find(
+    commands: &[(usize, String)],
+    times: usize,
+    ignored: &[String],
+    barrier: impl Fn(&str) -> bool,
+) -> Option<Routine> {
+    let mut kept = Vec::<Command>::new();
+    let mut shapes = Vec::new();
+    let mut known = HashMap::new();
+    for (line, text) in commands {
+        let words: Vec<&str> = WORD.find_iter(text).map(|word| word.as_str()).collect();
+        let is_alone = !text.contains(['|', ';', '&', '>']);
+        let starts = |start: &String| words.starts_with(&Vec::from_iter(start.split_whitespace()));
+        if words.is_empty() || (is_alone && ignored.iter().any(starts)) {
+            continue;
+        }
+        // The same line again is a second try.
+        if kept.last().is_some_and(|(_, last)| *last == words) {
+            continue;
+        }
+        let is_whole = shlex::split(text).is_some() && !text.contains('\n');
+        let unique = known.len();
+        let key = if barrier(text) || !is_whole { format!("\0{line}") } else { shape(&words) };
+        shapes.push(*known.entry(key).or_insert(unique));
+        kept.push((*line, words));
+    }
+
+    let mut best: Option<(usize, Vec<usize>)> = None;
+    for length in 2..=LONGEST {
+        let mut starts: HashMap<&[usize], Vec<usize>> = HashMap::new();
+        for (start, window) in shapes.windows(length).enumerate() {
+            let earlier = starts.entry(window).or_default();
+            if earlier.last().is_none_or(|last| last + length <= start) {
+                earlier.push(start);
+            }
+        }
+        // A window that goes round a cycle more than once is that cycle, not a longer routine.
+        let cycles = |window: &[usize]| {
+            (1..=length / 2).any(|period| window[period..] == window[..length - period])
+        };
+        let worth = |(length, starts): &(usize, Vec<usize>)| {
+            (length * starts.len(), *length, std::cmp::Reverse(starts[0]))
+        };
+        let recurring =
+            starts.into_iter().filter(|(it, starts)| starts.len() >= times && !cycles(it));
+        best = recurring.map(|(_, starts)| (length, starts)).chain(best).max_by_key(worth);
+    }
+    let (length, starts) = best?;
+    Some(describe(&starts.iter().map(|start| &kept[*start..start + length]).collect::<Vec<_>>()))
+}
+
+fn describe(occurrences: &[&[Command]]) -> Routine {
+    let mut commands = Vec::new();
+    let mut parameters = Vec::<Parameter>::new();
+    for (step, (_, words)) in occurrences[0].iter().enumerate() {
+        let mut script = Vec::new();
+        for (position, word) in words.iter().enumerate() {
+            let value = |occurrence: &&[Command]| {
+                shlex::split(split(position, occurrence[step].1[position]).1?)?.pop()
+            };
+            let values: Vec<String> = occurrences.iter().filter_map(value).collect();
+            if values.iter().all(|value| *value == values[0]) {
+                script.push((*word).to_owned());
+                continue;
+            }
+            let place = parameters.iter().position(|known| known.values == values);
+            let number = place.unwrap_or(parameters.len()) + 1;
+            let name = format!("value{number}");
+            let variable = format!("VALUE{number}");
+            script.push(format!("{}\"${variable}\"", split(position, word).0));
+            parameters.extend(place.is_none().then_some(Parameter { name, variable, values }));
+        }
+        commands.push(script.join(" "));
+    }
+    Routine {
+        id: blake3::hash(commands.join("\n").as_bytes()).to_hex()[..12].to_owned(),
+        times: occurrences.len(),
+        shares_shell: commands.iter().any(|command| CHANGES_SHELL.is_match(command)),
+        lines: occurrences.iter().map(|occurrence| occurrence[0].0).collect(),
+        commands,
+        parameters,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn routine(history: &str) -> Option<Routine> {
+        find(&commands(history), 3, &["ls".into()], |text| text.contains("secret"))
+    }
+
+    #[test]
+    fn a_routine_is_found_in_every_format_with_what_varies_as_a_parameter() {
+        let formats: [fn(&str) -> String; 5] = [
+            |command| format!("#1700000000\r\n{command}\r\n"),
+            |command| format!(": 1700000000:0;{command}\n"),
+            |command| format!("- cmd: {command}\n  when: 1700000000\n"),
+            |command| format!("  41  {command}\n"),
+            |command| format!("{}\n", serde_json::json!({"action": command})),
+        ];
+        for format in formats {
+            let day = |day: u8| {
+                [
+                    format!("vi note{}", "s".repeat(day.into())),
+                    format!("pull --day=0{day} s3 2>&1"),
+                    "ls -l".into(),
+                    format!("send '0{day}' \"to  all\""),
+                ]
+            };
+            let found =
+                routine(&(1..=4).flat_map(day).map(|it| format(&it)).collect::<String>()).unwrap();
+            assert_eq!(
+                found.commands,
+                ["pull --day=\"$VALUE1\" s3 2>&1", "send \"$VALUE1\" \"to  all\""]
+            );
+            assert_eq!((found.times, &found.parameters[0].values[3][..]), (4, "04"));
+        }
+    }
+
+    #[test]
+    fn a_path_in_the_home_folder_varies_after_its_tilde() {
+        let found =
+            routine(&String::from_iter((1..=3).map(|day| format!("pull\nsend ~/d{day}.csv\n"))));
+        assert_eq!(found.unwrap().commands, ["pull", "send ~/\"$VALUE1\""]);
+    }
+
+    #[test]
+    fn a_cycle_is_one_routine_and_a_retry_a_rare_sequence_or_a_secret_is_none() {
+        let found = routine(&"cd app\nmake\nship\n".repeat(13)).unwrap();
+        assert_eq!((found.commands.len(), found.times, found.shares_shell), (3, 13, true));
+        for history in
+            ["make\n".repeat(9), "a\nb\n".repeat(2), "a\nlogin secret\n".repeat(5), String::new()]
+        {
+            assert!(routine(&history).is_none(), "{history}");
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The small tables of `mendloop.toml` that belong to one kind of step.
+
+use serde::{Deserialize, Serialize};
+
+/// `[fetch]`: what a cited URL may reach.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct FetchSettings {
+    /// Hosts that may have a private address.
+    pub(crate) private_hosts: Vec<String>,
+}
+
+/// `[approval]`: when a person must approve a proposal.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct ApprovalSettings {
+    pub(crate) require: Require,
+}
+
+/// `approval.require`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Require {
+    #[default]
+    Always,
+    /// Unless the risk is low.
+    Risky,
+    Never,
+}
