@@ -67,7 +67,20 @@ impl From<Problem> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Self::broken(error)
+        let hint = match error {
+            StoreError::Lost(_) => Some(
+                "Stop every mendloop in this project, and put the store back if you moved it. Or choose:\n  \
+                 mendloop store check     say what is wrong\n  \
+                 mendloop store salvage   copy what can be read into a new store\n  \
+                 mendloop store accept    go on with the store as it is, such as an older copy\n  \
+                 mendloop store reset     set it aside and start afresh; `mendloop import` then restores a backup",
+            ),
+            StoreError::Damaged(_) => Some(
+                "`mendloop store check` lists what is damaged, and `mendloop store salvage` keeps the rest",
+            ),
+            _ => None,
+        };
+        Self { hint: hint.map(String::from), ..Self::broken(error) }
     }
 }
 
@@ -88,6 +101,7 @@ impl From<EngineError> for Failure {
     fn from(error: EngineError) -> Self {
         match error {
             EngineError::Workflow(problem) => problem.into(),
+            EngineError::Store(error) => error.into(),
             EngineError::Refused { cause, hint } => Self::input(cause, hint),
             other => Self::broken(other),
         }
@@ -101,6 +115,7 @@ impl From<TransferError> for Failure {
                 format!("cannot import: {error}"),
                 "nothing was imported; give it the whole of what `mendloop export` wrote, uncompressed",
             ),
+            TransferError::Store(error) => error.into(),
             TransferError::Occupied => Self::input(
                 error,
                 "nothing was imported; use a new database, or move .mendloop/store away first",

@@ -1,7 +1,7 @@
 //! What the measurements share: a project, the engine over it, and a line of the table.
 
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,6 +9,7 @@ use std::time::Instant;
 use mendloop_engine::{Definition, Engine, Workflow};
 use mendloop_state::LocalStore;
 use mendloop_steps::{Project, Settings};
+use reqwest::{Client, Method, RequestBuilder};
 use tempfile::TempDir;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -41,9 +42,10 @@ impl Folder {
 
     /// The real executor, kinds and store, as the program wires them.
     pub async fn engine(&self) -> Result<(Engine, Arc<Workflow>)> {
-        let project =
-            Arc::new(Project::new(self.path().to_owned(), Settings::default(), Vec::new()));
-        let kinds = mendloop_steps::kinds(&project);
+        let mut settings = Settings::new();
+        settings.insert(mendloop_adapters::hosting::ForgeSettings::default());
+        let project = Arc::new(Project::new(self.path().to_owned(), settings, Vec::new()));
+        let kinds = mendloop_repair::kinds(&project);
         let data = project.data();
         let workflow =
             Workflow::compile(Definition::read(&self.path().join("workflows/w.toml"))?, &kinds)?;
@@ -63,6 +65,7 @@ impl Folder {
         let mut server = Server {
             process: command.stderr(std::fs::File::create(&log)?).spawn()?,
             url: String::new(),
+            token: self.path().join(".mendloop/token"),
         };
         while server.url.is_empty() {
             if server.process.try_wait()?.is_some() {
@@ -83,7 +86,18 @@ impl Folder {
 
 pub struct Server {
     pub process: Child,
-    pub url: String,
+    url: String,
+    token: PathBuf,
+}
+
+impl Server {
+    pub fn request(&self, method: Method, path: &str) -> Result<RequestBuilder> {
+        #[expect(deprecated, reason = "it is the provider that the program installs")]
+        drop(rustls::crypto::ring::default_provider().install_default());
+        let request =
+            Client::builder().no_proxy().build()?.request(method, format!("{}{path}", self.url));
+        Ok(request.bearer_auth(std::fs::read_to_string(&self.token)?.trim()))
+    }
 }
 
 impl Drop for Server {

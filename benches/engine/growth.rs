@@ -93,9 +93,11 @@ fn busy(process: u32) -> Result<f64> {
 
 pub fn waiting() -> Result<()> {
     const IDLE: Duration = Duration::from_secs(20);
-    let folder = Folder::with(
-        "[steps.ask]\nuses = 'approval'\n[steps.nap]\nuses = 'sleep'\nwith.duration = '30d'",
-    )?;
+    const WAITING: &str =
+        "[steps.ask]\nuses = 'approval'\n[steps.nap]\nuses = 'sleep'\nwith.duration = '30d'";
+    let few = Folder::with(WAITING)?;
+    fill(&few, 1_000)?;
+    let folder = Folder::with(WAITING)?;
     fill(&folder, MANY)?;
     let server = folder.serve()?;
     let process = server.process.id();
@@ -110,5 +112,15 @@ pub fn waiting() -> Result<()> {
         Target::AtMost(1.0),
     );
     row("The same when idle, % of a core", share, ("limit", 1.0), Target::AtMost(1.0));
+    let small = few.serve()?;
+    for path in ["/metrics", "/api/inbox"] {
+        let beside = ("1,000", crate::http::latency(&small, path)?);
+        row(
+            &format!("`{path}` with those, ms"),
+            crate::http::latency(&server, path)?,
+            beside,
+            Target::AtMost(2.0),
+        );
+    }
     Ok(())
 }

@@ -1,38 +1,46 @@
-//! The same workload through `mendloop serve`: each lane posts a run, and asks until it has ended.
+//! The same workload through `mendloop serve`: each lane posts a run, and waits for its end.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::Instant;
 
-use serde_json::{Value, json};
+use reqwest::Method;
+use serde_json::json;
 
-use crate::fixture::{Folder, NO_OP, Result, STEPS, chain};
+use crate::fixture::{Folder, Result, STEPS, Server, chain};
+
+#[derive(serde::Deserialize)]
+struct Ended {
+    status: String,
+}
 
 #[tokio::main(flavor = "current_thread")]
-pub async fn steps(lanes: usize) -> Result<f64> {
-    #[expect(deprecated, reason = "it is the provider that the program installs")]
-    drop(rustls::crypto::ring::default_provider().install_default());
-    let folder = Folder::with(&chain(STEPS, NO_OP))?;
+pub async fn steps(lanes: usize, step: &str) -> Result<f64> {
+    let folder = Folder::with(&chain(STEPS, step))?;
     let server = folder.serve()?;
-    let token = std::fs::read_to_string(folder.path().join(".mendloop/token"))?.trim().to_owned();
-    let client = reqwest::Client::builder().no_proxy().build()?;
-    let url = format!("{}/api/runs", server.url);
+    let request =
+        server.request(Method::POST, "/api/runs?wait=30s")?.json(&json!({"workflow": "w"}));
+    let request = Arc::new(request);
     let once = move || {
-        let client = client.clone();
-        let url = url.clone();
-        let token = token.clone();
+        let request = request.try_clone();
         async move {
-            let mut request = client.post(&url).json(&json!({"workflow": "w"}));
-            loop {
-                let run: Value =
-                    request.bearer_auth(&token).send().await?.error_for_status()?.json().await?;
-                if run["ended"].is_string() {
-                    return (run["status"] == "succeeded")
-                        .then_some(())
-                        .ok_or("a run failed".into());
-                }
-                tokio::time::sleep(Duration::from_millis(2 + lanes as u64 / 2)).await;
-                request = client.get(format!("{url}/{}", run["id"].as_str().unwrap_or_default()));
-            }
+            let run: Ended =
+                request.ok_or("no copy")?.send().await?.error_for_status()?.json().await?;
+            (run.status == "succeeded").then_some(()).ok_or("a run failed".into())
         }
     };
     Ok(crate::throughput::rate(lanes, once).await? * STEPS as f64)
+}
+
+/// The median time of a request, in milliseconds.
+#[tokio::main(flavor = "current_thread")]
+pub async fn latency(server: &Server, path: &str) -> Result<f64> {
+    let request = server.request(Method::GET, path)?;
+    let mut times = Vec::new();
+    for _ in 0..51 {
+        let began = Instant::now();
+        request.try_clone().ok_or("no copy")?.send().await?.error_for_status()?.bytes().await?;
+        times.push(began.elapsed());
+    }
+    times.sort();
+    Ok(1000.0 * times[25].as_secs_f64())
 }

@@ -112,8 +112,10 @@ pub fn compare() -> Result<()> {
     let [cold] = medians(21, || {
         Ok([1000.0 * time(&mut Folder::with(&chain(STEPS, NO_OP))?.mendloop(&["run", "w"]))?])
     })?;
-    let http_one = crate::http::steps(1)?;
-    let http_many = crate::http::steps(64)?;
+    let http_one = crate::http::steps(1, NO_OP)?;
+    let http_many = crate::http::steps(64, NO_OP)?;
+    let http_large =
+        crate::http::steps(64, &format!("{NO_OP}\nwith.text = '{}'", "x".repeat(16 << 10)))?;
 
     let best = |lanes: usize, sign: f64, figure: fn(&Peer) -> f64| {
         let peers = peers.iter().filter(|peer| lanes == 0 || peer.concurrency == lanes);
@@ -132,8 +134,14 @@ pub fn compare() -> Result<()> {
         Target::None,
     );
     row("Steps a second, 64 runs at a time", many, fastest(64), Target::AtLeast(10.0));
-    row("Through the HTTP API, one at a time", http_one, fastest(1), Target::None);
-    row("Through the HTTP API, 64 at a time", http_many, fastest(64), Target::None);
+    row("Through the HTTP API, one at a time", http_one, fastest(1), Target::AtLeast(3.0));
+    row("Through the HTTP API, 64 at a time", http_many, fastest(64), Target::AtLeast(7.0));
+    row(
+        "The same with 16 KiB from each step",
+        http_large,
+        ("small outputs", http_many),
+        Target::AtLeast(0.4),
+    );
     row("Peak memory at 64, MiB", memory, best(0, -1.0, |peer| peer.rss_mib), Target::AtMost(1.0));
     row(
         "Cold start to the first finished run, ms",

@@ -43,6 +43,8 @@ pub struct StepError {
     pub(crate) message: Box<str>,
     pub(crate) output: Value,
     pub(crate) retryable: bool,
+    /// The store failed for now, which is no fault of the step's. It starts again as after a crash.
+    pub(crate) is_outage: bool,
     /// The shortest pause before the next attempt.
     pub(crate) pause: Duration,
     /// Set if this is no failure, but a way out of the step from deep inside it.
@@ -56,6 +58,7 @@ impl StepError {
             message: message.into().into(),
             output: Value::Null,
             retryable: true,
+            is_outage: false,
             pause: Duration::ZERO,
             early: None,
         }
@@ -103,7 +106,7 @@ impl StepError {
 
 impl From<StoreError> for StepError {
     fn from(error: StoreError) -> Self {
-        Self::fatal(error.to_string())
+        Self { is_outage: error.may_pass(), ..Self::fatal(error.to_string()) }
     }
 }
 
@@ -111,6 +114,7 @@ impl From<crate::EngineError> for StepError {
     fn from(error: crate::EngineError) -> Self {
         match error {
             crate::EngineError::Refused { cause, hint } => Self::fatal(format!("{cause}; {hint}")),
+            crate::EngineError::Store(error) => error.into(),
             other => Self::fatal(other.to_string()),
         }
     }

@@ -42,7 +42,7 @@ jobs:
           SOURCE: ${{ vars.MENDLOOP_SOURCE }}
       - uses: actions/cache/restore@v4
         with:
-          path: .mendloop
+          path: .git/mendloop
           key: mendloop-store-${{ github.run_id }}
           restore-keys: mendloop-store-
       - run: mendloop serve --once
@@ -51,5 +51,5 @@ jobs:
       - if: always()
         uses: actions/cache/save@v4
         with:
-          path: .mendloop
+          path: .git/mendloop
           key: mendloop-store-${{ github.run_id }}

@@ -2,22 +2,29 @@
 
 use std::path::Path;
 
-use mendloop_state::{Tally, TransferError};
+use mendloop_adapters::forge::backup;
+use mendloop_state::{Rescue, StoreError, Tally, TransferError};
 use tokio::fs::File;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
 use super::{App, Failure, Result};
-use crate::config::Config;
+use crate::config::{Config, local_paths};
 
 const EXPORT_BEGINS: &[u8] = br#"{"mendloop_export""#;
 
-/// Writes the store as it stands at one moment.
+/// Writes the store as it stands at one moment, and the local forge.
 pub(crate) async fn export(
     app: &App,
     to: impl AsyncWrite + Unpin + Send,
 ) -> Result<Tally, TransferError> {
-    mendloop_state::export(app.store(), &app.project.data(), to).await
+    let data = app.project.data();
+    let unread = |cause: String| StoreError::Io { path: data.clone(), cause };
+    let scratch = tempfile::tempdir_in(&data).map_err(|cause| unread(cause.to_string()))?;
+    let files = async {
+        backup::files(&app.project, scratch.path()).await.map_err(|cause| unread(cause.to_string()))
+    };
+    mendloop_state::export(app.store(), &data, files, to).await
 }
 
 /// The file takes its name only when it is whole and on disk, so a failure spares the last backup.
@@ -66,6 +73,11 @@ pub(crate) async fn import(path: &Path) -> Result<Tally> {
         if path.is_file() { None } else { Some(Box::new(file)) }
     };
     let config = Config::here()?;
+    let [folder, mark] = local_paths(&config.project)?;
+    // Whoever imports has moved the old store away on purpose.
+    if config.store.address()?.is_none() && !folder.exists() {
+        Rescue::begin(&folder, &mark)?.accept()?;
+    }
     let store = config.store.open_as_it_is(&config.project, &CancellationToken::new()).await?;
     let data = config.project.data();
     // An export is read twice, which a pipe does not allow.
@@ -79,5 +91,10 @@ pub(crate) async fn import(path: &Path) -> Result<Tally> {
         }
         None => path,
     };
-    Ok(mendloop_state::import(&store, &data, file).await?)
+    let tally = mendloop_state::import(&store, &data, backup::FILES_UNDER, file).await?;
+    backup::restore_branches(&config.project).await.map_err(|cause| Failure {
+        hint: Some("all else was imported; fetch the commits that they start from, and run the same import again".into()),
+        ..Failure::broken(format!("cannot restore the branches of the local pull requests: {cause}"))
+    })?;
+    Ok(tally)
 }

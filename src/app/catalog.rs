@@ -1,16 +1,18 @@
 //! Finds workflows: a file, the project's `workflows/`, or those built in.
 //!
 //! A project's file replaces the built-in of the same name, a prompt as well as a workflow.
-//! Files are read again when the folder changes, and a broken edit keeps the last good workflow.
+//! Files are read again when they change, and a broken edit keeps the last good workflow.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::SystemTime;
 
 use include_dir::{Dir, include_dir};
 use mendloop_engine::{Definition, EngineError, Kinds, Library, Problem, Workflow};
 use mendloop_steps::Project;
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::{Failure, Result};
 use crate::config::Config;
@@ -33,8 +35,13 @@ enum Place {
     BuiltIn(String),
 }
 
-/// The size and time of each file in the folder. Prompts count, because workflows include them.
-type Stamp = Arc<Vec<(PathBuf, u64, Option<SystemTime>)>>;
+/// Each file that a workflow was made from, or would be if it existed, as it was before it was read.
+type Stamp = Arc<Vec<(PathBuf, Version)>>;
+type Version = Option<(u64, u64, i64, i64)>;
+
+fn version(path: &Path) -> Version {
+    path.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
 
 #[derive(Clone)]
 struct Compiled {
@@ -53,6 +60,14 @@ fn read(folder: &Path, name: &str) -> Result<String, Problem> {
     built_in(name)
         .filter(|_| !path.exists())
         .map_or_else(|| Problem::read(&path), |text| Ok(text.into()))
+}
+
+/// Does file work in place, once the thread's other tasks have been handed to another.
+fn aside<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
 }
 
 pub(crate) fn is_toml(path: &Path) -> bool {
@@ -104,20 +119,19 @@ impl Catalog {
     /// The project's workflow of this name, or else the built-in one.
     fn named(&self, name: &str) -> Result<Option<Arc<Workflow>>, Problem> {
         let file = format!("{name}.toml");
-        let says_name = |path: &&PathBuf| {
+        let own = self.folder.join(&file);
+        let says_name = |path: &PathBuf| {
             let table = Problem::read(path).ok().and_then(|text| text.parse::<toml::Table>().ok());
             table.is_some_and(|table| table.get("name").and_then(toml::Value::as_str) == Some(name))
         };
-        let files = self.own_files();
-        let own = files
-            .iter()
-            .find(|path| path.ends_with(&file))
-            .or_else(|| files.iter().find(says_name));
-        let place = own
-            .cloned()
-            .map(Place::Own)
-            .or_else(|| BUILT_IN.get_file(&file).map(|_| Place::BuiltIn(file)));
-        let compiled = place.map(|place| self.current(&place, &self.stamp()));
+        // Nearly always, one look at one file will do.
+        let own = match own.exists() && !name.starts_with('.') {
+            true => Some(own),
+            false => aside(|| self.own_files().into_iter().find(says_name)),
+        };
+        let place =
+            own.map(Place::Own).or_else(|| BUILT_IN.get_file(&file).map(|_| Place::BuiltIn(file)));
+        let compiled = place.map(|place| self.current(&place));
         compiled.map(|compiled| compiled.good.map_or(compiled.latest, Ok)).transpose()
     }
 
@@ -127,6 +141,12 @@ impl Catalog {
 
     /// Compiles a file afresh.
     pub(crate) fn read(&self, path: &Path) -> Result<Workflow, Problem> {
+        self.read_noting(path, &|_| ())
+    }
+
+    /// `note` hears of each file before it is read.
+    fn read_noting(&self, path: &Path, note: &dyn Fn(PathBuf)) -> Result<Workflow, Problem> {
+        note(path.to_owned());
         let folder = path.parent().unwrap_or(Path::new(""));
         let origin = path
             .canonicalize()
@@ -134,6 +154,7 @@ impl Catalog {
             .and_then(|real| Some(real.strip_prefix(&self.root).ok()?.to_str()?.to_owned()));
         let definition =
             Definition::new(&path.display().to_string(), Problem::read(path)?, |name| {
+                note(folder.join(name));
                 read(folder, name)
             })?;
         let workflow = Workflow::compile(definition.with_origin(origin), &self.kinds)?;
@@ -144,12 +165,13 @@ impl Catalog {
         Ok(workflow)
     }
 
-    fn compile(&self, place: &Place) -> Result<Workflow, Problem> {
+    fn compile(&self, place: &Place, note: &dyn Fn(PathBuf)) -> Result<Workflow, Problem> {
         match place {
-            Place::Own(path) => self.read(path),
+            Place::Own(path) => self.read_noting(path, note),
             Place::BuiltIn(file) => {
                 let definition =
                     Definition::new(file, built_in(file).unwrap_or_default().into(), |name| {
+                        note(self.folder.join(name));
                         read(&self.folder, name)
                     })?;
                 Workflow::compile(definition, &self.kinds)
@@ -166,44 +188,33 @@ impl Catalog {
         )
     }
 
-    fn current(&self, place: &Place, stamp: &Stamp) -> Compiled {
+    fn current(&self, place: &Place) -> Compiled {
         let mut all = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         let known = all.get(place);
-        if let Some(known) = known.filter(|known| known.stamp == *stamp) {
+        if let Some(known) =
+            known.filter(|known| known.stamp.iter().all(|(path, was)| version(path) == *was))
+        {
             return known.clone();
         }
-        let latest = self.compile(place).map(Arc::new);
+        let stamp = RefCell::new(Vec::new());
+        let note = |path: PathBuf| stamp.borrow_mut().push((path.clone(), version(&path)));
+        let latest = aside(|| self.compile(place, &note)).map(Arc::new);
         let good = latest.as_ref().ok().cloned().or_else(|| known?.good.clone());
-        let compiled = Compiled { stamp: Arc::clone(stamp), latest, good };
+        let compiled = Compiled { stamp: Arc::new(stamp.take()), latest, good };
         all.insert(place.clone(), compiled.clone());
         compiled
     }
 
-    fn stamp(&self) -> Stamp {
-        let files =
-            walkdir::WalkDir::new(&self.folder).follow_links(true).max_depth(4).sort_by_file_name();
-        let stamp = |file: walkdir::DirEntry| {
-            let about = file.metadata().ok()?;
-            Some((file.into_path(), about.len(), about.modified().ok()))
-        };
-        Arc::new(files.into_iter().flatten().filter_map(stamp).collect())
-    }
-
     /// The project's workflows, then the built-in ones that have no file of their name there.
     fn everything(&self) -> Vec<Compiled> {
-        let own = self.own_files();
-        let stamp = self.stamp();
+        let own = aside(|| self.own_files());
         let built_in = BUILT_IN
             .files()
             .map(|file| file.path())
             .filter(|path| is_toml(path) && !own.iter().any(|own| own.ends_with(path)));
         let built_in: Vec<Place> =
             built_in.map(|path| Place::BuiltIn(path.display().to_string())).collect();
-        own.into_iter()
-            .map(Place::Own)
-            .chain(built_in)
-            .map(|place| self.current(&place, &stamp))
-            .collect()
+        own.into_iter().map(Place::Own).chain(built_in).map(|place| self.current(&place)).collect()
     }
 
     /// What is wrong with the workflows as they are on disk now.

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use mendloop_engine::{RunView, WaitView};
-use mendloop_state::{RunStatus, RunSummary, Timestamp};
+use mendloop_engine::{EngineError, RunView, WaitView};
+use mendloop_state::{Census, RunId, RunStatus, RunSummary, StoreError, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -31,11 +31,21 @@ pub(crate) struct Question {
     pub next: String,
 }
 
-/// The questions of these runs, in their order.
-pub(crate) async fn questions(app: &App, runs: &[RunSummary]) -> Result<Vec<Question>> {
+/// The oldest `limit` runs that wait for a decision.
+pub(crate) async fn asking(app: &App, limit: usize) -> Result<Vec<RunId>> {
+    Ok(Census::oldest_asking(&**app.store(), limit).await?)
+}
+
+/// The questions of these runs, in their order. A damaged run does not hide the others'.
+pub(crate) async fn questions(app: &App, runs: &[RunId]) -> Result<Vec<Question>> {
     let mut items = Vec::new();
-    for run in runs.iter().filter(|run| run.needs_person) {
-        items.extend(asked_by(&app.view(&run.id).await?));
+    for run in runs {
+        match app.engine.load(run).await {
+            Err(EngineError::Store(StoreError::Damaged(cause))) => {
+                tracing::warn!(cause, "a damaged run is left out")
+            }
+            loaded => items.extend(asked_by(&loaded?.view())),
+        }
     }
     Ok(items)
 }

@@ -146,11 +146,13 @@ impl Input {
 pub(crate) fn matching(project: &Project, glob: &str) -> impl Iterator<Item = PathBuf> + use<> {
     let root = glob::Pattern::escape(&project.root.to_string_lossy());
     let paths = glob::glob(&Path::new(&root).join(glob).to_string_lossy()).into_iter().flatten();
-    let data = project.data();
+    let data = [project.data(), project.shown_data()];
     let readable = |path: glob::GlobResult| {
         path.inspect_err(|cause| tracing::debug!(%cause, "cannot look for logs there")).ok()
     };
-    paths.filter_map(readable).filter(move |path| path.is_file() && !path.starts_with(&data))
+    paths
+        .filter_map(readable)
+        .filter(move |path| path.is_file() && !data.iter().any(|data| path.starts_with(data)))
 }
 
 /// The globs of log sources that match no file. That may be a typo, or a log that is yet to come.

@@ -18,6 +18,7 @@ mod once;
 pub(crate) mod output;
 pub(crate) mod repair;
 pub(crate) mod rerun;
+pub(crate) mod rescue;
 pub(crate) mod reset;
 pub(crate) mod retention;
 pub(crate) mod run_failures;

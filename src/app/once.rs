@@ -4,7 +4,6 @@
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use mendloop_engine::Run;
 use mendloop_state::{Commit, RunId, Scan, StoreError, Table, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -43,8 +42,8 @@ impl Once {
     pub(super) async fn perform(
         &self,
         app: &App,
-        effect: impl Future<Output = Result<Run>>,
-    ) -> Result<(Run, bool)> {
+        effect: impl Future<Output = Result<RunId>>,
+    ) -> Result<(RunId, bool)> {
         let earlier = match self.recall(app).await? {
             Some(earlier) => earlier,
             None => match effect.await {
@@ -53,7 +52,7 @@ impl Once {
                 Err(failure) => self.recall(app).await?.ok_or(failure)?,
             },
         };
-        Ok((app.engine.load(&earlier).await?, false))
+        Ok((earlier, false))
     }
 
     pub(super) fn record(&self, commit: &mut Commit, run: &RunId) -> Result<(), StoreError> {

@@ -1,11 +1,12 @@
 //! Starting, showing and steering runs.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mendloop_adapters::agent::{self, Usage};
 use mendloop_engine::{Drive, Node, Request, Run, RunView, Start, Workflow};
 use mendloop_repair::proof::Verification;
-use mendloop_state::{Commit, RunId, RunStatus, RunSummary};
+use mendloop_state::{Census, RunId, RunStatus, RunSummary};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -44,6 +45,22 @@ impl App {
 
     pub(crate) async fn load(&self, prefix: &str) -> Result<Run> {
         Ok(self.engine.load(&self.find_run(prefix).await?).await?)
+    }
+
+    /// The run once it has come to rest, or as it is after `patience`.
+    pub(crate) async fn rested(&self, id: &RunId, patience: Option<Duration>) -> Result<Run> {
+        let Some(patience) = patience else { return Ok(self.engine.load(id).await?) };
+        let enough = self.shutdown.run_until_cancelled(tokio::time::sleep(patience));
+        Ok(self.engine.rested(id, enough).await?)
+    }
+
+    pub(crate) async fn census(&self) -> Result<Census> {
+        Ok(Census::take(&**self.store()).await?)
+    }
+
+    pub(crate) async fn oldest_pending(&self) -> Result<Option<RunSummary>> {
+        let Some(id) = Census::oldest_pending(&**self.store()).await? else { return Ok(None) };
+        Ok(self.engine.summary(&id).await?)
     }
 
     pub(crate) async fn view(&self, id: &RunId) -> Result<RunView> {
@@ -101,16 +118,15 @@ impl App {
         name: &str,
         inputs: Map<String, Value>,
         key: Option<String>,
-    ) -> Result<(Run, bool)> {
+    ) -> Result<(RunId, bool)> {
         let once = Once::new(key, json!(["start", {"workflow": name, "inputs": inputs}]));
         let effect = async {
             let workflow = self.workflow(name)?;
             self.check_inputs(&inputs)?;
-            let mut commit = Commit::default();
-            let id = self.engine.stage(&mut commit, &workflow, inputs, Value::Null).await?;
-            once.record(&mut commit, &id)?;
-            self.store().commit(commit).await?;
-            Ok(self.engine.load(&id).await?)
+            let start = Start { inputs, ..Start::default() };
+            let id =
+                self.engine.queue(&workflow, start, |commit, id| once.record(commit, id)).await?;
+            Ok(id)
         };
         once.perform(self, effect).await
     }
@@ -134,9 +150,9 @@ impl App {
         let once = Once::new(key, json!([id, format!("{request:?}")]));
         let effect = async {
             let recorded = self.engine.request_with(id, &request, |commit| once.record(commit, id));
-            recorded.await.map_err(|error| Fault::Conflict.of(error))
+            recorded.await.map(|_| id.clone()).map_err(|error| Fault::Conflict.of(error))
         };
-        Ok(once.perform(self, effect).await?.0)
+        Ok(self.engine.load(&once.perform(self, effect).await?.0).await?)
     }
 
     /// The last proof that a run recorded.

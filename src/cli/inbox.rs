@@ -12,7 +12,7 @@ impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let app = ui.app().await?;
         let unfinished = app.engine.unfinished().await?;
-        let items = inbox::questions(&app, &unfinished).await?;
+        let items = inbox::questions(&app, &inbox::asking(&app, usize::MAX).await?).await?;
         let open = unfinished.iter().filter(|run| inbox::awaits_merge(run)).count();
         let stalled = inbox::stalled(&app, &unfinished).await?;
         let stopped = inbox::stopped_short(&app).await?;

@@ -21,6 +21,7 @@ mod memory;
 mod new;
 mod next;
 mod rerun;
+mod rescue;
 mod reset;
 mod resume;
 mod retry;
@@ -137,6 +138,8 @@ enum Command {
     Export(export::Args),
     Import(import::Args),
     Gc(gc::Args),
+    #[command(name = "store")]
+    Rescue(rescue::Args),
     Token(token::Args),
     Mcp(mcp::Args),
 }
@@ -187,6 +190,7 @@ impl Command {
             Export(args) => args.run(ui).await,
             Import(args) => args.run(ui).await,
             Gc(args) => args.run(ui).await,
+            Rescue(args) => args.run(ui).await,
             Token(args) => args.run(ui).await,
             Mcp(args) => args.run(ui, mcp).await,
         }

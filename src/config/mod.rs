@@ -25,6 +25,7 @@ use notify::NotifySettings;
 use retention::RetentionSettings;
 use runs::RunsSettings;
 use store::StoreSettings;
+pub(crate) use store::local_paths;
 
 pub(crate) const FILE: &str = "mendloop.toml";
 

@@ -1,5 +1,6 @@
 //! `[store]`: which store a project uses, and opening it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +33,12 @@ pub(crate) struct StoreSettings {
     /// Whether to wait for a database that is down at the start, as a server does.
     #[serde(skip)]
     pub wait_to_open: bool,
+}
+
+/// The project's own store, and the mark of how far that has got. The data folder is then in place.
+pub(crate) fn local_paths(project: &Project) -> Result<[PathBuf; 2]> {
+    mendloop_adapters::git::settle_data(project).map_err(Failure::broken)?;
+    Ok(["store", "store.mark"].map(|name| project.data().join(name)))
 }
 
 impl StoreSettings {
@@ -94,15 +101,9 @@ impl StoreSettings {
         give_up: &CancellationToken,
     ) -> Result<Arc<dyn Store>> {
         let address = self.address()?;
-        let data = project.data();
-        let ignore = data.join(".gitignore");
-        if !ignore.metadata().is_ok_and(|file| file.len() > 0) {
-            std::fs::create_dir_all(&data)
-                .and_then(|()| std::fs::write(&ignore, "*\n"))
-                .map_err(Failure::at(&data))?;
-        }
+        let [folder, mark] = local_paths(project)?;
         let Some(address) = address else {
-            return Ok(Arc::new(LocalStore::open(&data.join("store")).await?));
+            return Ok(Arc::new(LocalStore::open_marked(&folder, &mark).await?));
         };
         let is_the_stores = std::env::var(PASSWORD).ok() == address.password();
         let agent: &AgentSettings = project.settings();
@@ -121,7 +122,7 @@ impl StoreSettings {
         options.connections = self.connections.unwrap_or(options.connections);
         options.wait_to_open = self.wait_to_open;
         options.give_up = give_up.clone();
-        Ok(Arc::new(PostgresStore::open(address, &data.join("copies"), options).await?))
+        Ok(Arc::new(PostgresStore::open(address, &project.data().join("copies"), options).await?))
     }
 
     pub(crate) async fn open(

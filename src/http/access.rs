@@ -86,6 +86,9 @@ impl Door {
                 request.extensions_mut().insert(caller);
                 match access {
                     Access::Report(_) => &self.server.room_for_sources,
+                    _ if request.uri().query().is_some_and(|query| query.contains("wait=")) => {
+                        &self.server.room_for_waiting
+                    }
                     _ => &self.server.room_for_people,
                 }
             }

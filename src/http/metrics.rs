@@ -74,20 +74,17 @@ fn labels(pairs: &[(&str, &dyn Display)]) -> String {
 }
 
 pub(super) async fn metrics(server: Api) -> Answer {
-    let runs = server.app.engine.unfinished().await?;
+    let census = server.app.census().await?;
     let mut text = Exposition::default();
     text.family(
         "build_info",
         "The version.",
         [(labels(&[("version", &env!("CARGO_PKG_VERSION"))]), 1)],
     );
-    let having = |status: RunStatus| {
-        (labels(&[("status", &status)]), runs.iter().filter(|run| run.status == status).count())
-    };
+    let having = |status: RunStatus| (labels(&[("status", &status)]), census.having(status));
     text.family("runs", "Unfinished runs.", UNFINISHED.map(having));
-    let asking = runs.iter().filter(|run| run.needs_person);
-    text.one("runs_needing_person", "Runs that wait for a decision.", asking.count());
-    let oldest = runs.iter().find(|run| run.status == RunStatus::Pending);
+    text.one("runs_needing_person", "Runs that wait for a decision.", census.asking());
+    let oldest = server.app.oldest_pending().await?;
     let age = oldest.map(|run| Timestamp::now().since(run.created)).unwrap_or_default();
     text.one(
         "oldest_pending_seconds",

@@ -47,6 +47,7 @@ use crate::app::tokens::Keys;
 const GRACE: Duration = Duration::from_secs(5);
 const MAX_LONG_WORK: usize = 2;
 const MAX_STREAMS: usize = 128;
+const MAX_WAITING: usize = 512;
 const MAX_STRANGERS: usize = 8;
 
 /// What every handler shares.
@@ -60,6 +61,8 @@ struct Server {
     /// Sources and people have room of their own, so a flood of signals cannot hold up an approval.
     room_for_people: Semaphore,
     room_for_sources: Semaphore,
+    /// Nor can callers who wait for their runs.
+    room_for_waiting: Semaphore,
     /// For requests whose secret is in their body.
     room_for_strangers: Semaphore,
     room_for_streams: Arc<Semaphore>,
@@ -110,6 +113,7 @@ pub(crate) async fn serve(app: Arc<App>, listener: TcpListener, prints_link: boo
     let server = Arc::new(Server {
         room_for_people: Semaphore::new(app.config.api.max_requests.get().into()),
         room_for_sources: Semaphore::new(app.config.api.max_requests.get().into()),
+        room_for_waiting: Semaphore::new(MAX_WAITING),
         room_for_streams: Arc::new(Semaphore::new(MAX_STREAMS)),
         room_for_long_work: Arc::new(Semaphore::new(MAX_LONG_WORK)),
         room_for_strangers: Semaphore::new(MAX_STRANGERS),

@@ -1,8 +1,10 @@
 //! Starting, reading and steering runs.
 
+use std::time::Duration;
+
 use axum::http::Uri;
 use axum::{Extension, Json};
-use mendloop_engine::Request;
+use mendloop_engine::{Period, Request};
 use mendloop_state::{RunId, RunSummary};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,7 +13,7 @@ use serde_json::Value;
 use super::answer::{Created, Fields, reshaped};
 use super::paging::{Page, Paging};
 use super::request::{Asked, Given, Key, TheRun};
-use super::{Answer, Api, Failure};
+use super::{Answer, Api, Failure, Refusal};
 use crate::app::history::Filter;
 use crate::app::inbox::{self, Question};
 use crate::app::runs::ShownRun;
@@ -70,6 +72,26 @@ pub(super) struct Verification {
     more: Fields,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Patience {
+    /// Answer once the run has ended, is paused or asks a person, or after this long: up to "30s".
+    wait: Option<Period>,
+}
+
+impl Patience {
+    fn time(&self) -> Answer<Option<Duration>> {
+        match self.wait {
+            Some(wait) if wait.0 > LONGEST_WAIT => {
+                Err(Refusal::bad("`wait` can be up to 30s; ask again for longer"))
+            }
+            wait => Ok(wait.map(|wait| wait.0)),
+        }
+    }
+}
+
+/// Within the time that any request gets, and that proxies allow by default.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
 type Shown = Answer<Json<ShownRun>>;
 
 pub(super) async fn list(
@@ -87,17 +109,18 @@ pub(super) async fn inbox(
     uri: Uri,
     Asked(paging): Asked<Paging>,
 ) -> Answer<Page<Question>> {
-    let mut runs = server.app.engine.unfinished().await?;
-    runs.retain(|run| run.needs_person);
-    let total = runs.len();
-    let (shown, next) = paging.part(runs)?;
+    let (shown, next) = paging.part(inbox::asking(&server.app, paging.reach()?).await?)?;
     let mut page = Page::new(&uri, (inbox::questions(&server.app, &shown).await?, next));
-    page.total = Some(total);
+    page.total = Some(server.app.census().await?.asking());
     Ok(page)
 }
 
-pub(super) async fn show(server: Api, TheRun(id): TheRun) -> Shown {
-    Ok(Json(server.app.show(&server.app.engine.load(&id).await?).await?))
+pub(super) async fn show(
+    server: Api,
+    TheRun(id): TheRun,
+    Asked(patience): Asked<Patience>,
+) -> Shown {
+    Ok(Json(server.app.show(&server.app.rested(&id, patience.time()?).await?).await?))
 }
 
 pub(super) async fn timeline(
@@ -116,9 +139,12 @@ pub(super) async fn timeline(
 pub(super) async fn start(
     server: Api,
     Key(key): Key,
+    Asked(patience): Asked<Patience>,
     Given(new): Given<NewRun>,
 ) -> Answer<Created<ShownRun>> {
-    let (run, is_new) = server.app.queue(&new.workflow, new.inputs, key).await?;
+    let patience = patience.time()?;
+    let (id, is_new) = server.app.queue(&new.workflow, new.inputs, key).await?;
+    let run = server.app.rested(&id, patience).await?;
     Ok(Created {
         is_new,
         location: format!("/api/runs/{}", run.id()),

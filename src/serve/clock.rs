@@ -45,6 +45,7 @@ impl<'a> Clock<'a> {
         if self.app.engine.server().await?.is_none() {
             self.standing = self.app.engine.stand_as_server().await?;
         }
+        self.app.project.link_data()?;
         self.check_files();
         let ticked = self.tick(Timestamp::now()).await;
         run_failures::report_failures(self.app).await?;

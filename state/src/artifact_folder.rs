@@ -22,8 +22,10 @@ impl ArtifactFolder {
         let hash = blake3::Hash::from_hex(hash)
             .map_err(|_| StoreError::Damaged(format!("`{hash}` is not an artifact's hash")))?;
         let path = self.0.join(hash.to_string());
-        fs::metadata(&path).map_err(StoreError::at(&path))?;
-        Ok(path)
+        match path.try_exists().map_err(StoreError::at(&path))? {
+            true => Ok(path),
+            false => Err(StoreError::Damaged(format!("{} is gone", path.display()))),
+        }
     }
 
     pub(crate) fn put_bytes(&self, bytes: &[u8]) -> Result<Artifact, StoreError> {

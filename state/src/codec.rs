@@ -1,13 +1,16 @@
-//! The one place that encodes. Every value starts with the format's version.
+//! The one place that encodes. Every value starts with the version of the format that wrote it.
 //!
-//! bincode is positional: a stored type may gain enum variants at the end, and nothing else may
-//! change without a new version and a migration. JSON goes in as text (see [`crate::Json`]).
+//! Most values are bincode, which is positional: such a type may gain enum variants at its end, and
+//! nothing else. Records that grow are JSON, and gain a field with `#[serde(default)]`.
+//! [`crate::migrate`] says what else a change needs.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::StoreError;
 
-pub(crate) const FORMAT: u8 = 1;
+pub(crate) const FORMAT: u8 = 2;
+/// Follows the version in a JSON value. bincode starts no length, count or variant with it.
+const NAMED: u8 = 0xff;
 
 /// Without a limit, a damaged length makes bincode abort the process.
 pub(crate) const MAX_BYTES: usize = 256 << 20;
@@ -38,19 +41,36 @@ fn config() -> impl bincode::config::Config {
 
 pub(crate) fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>, StoreError> {
     let mut bytes = vec![FORMAT];
-    let size = bincode::serde::encode_into_std_write(value, &mut bytes, config())
+    bincode::serde::encode_into_std_write(value, &mut bytes, config())
         .map_err(|cause| StoreError::Damaged(cause.to_string()))?;
+    within_limit(bytes)
+}
+
+/// With the names of its fields. It must be a struct.
+pub(crate) fn encode_named<T: Serialize>(value: &T) -> Result<Vec<u8>, StoreError> {
+    let mut bytes = vec![FORMAT, NAMED];
+    serde_json::to_writer(&mut bytes, value)
+        .map_err(|cause| StoreError::Damaged(cause.to_string()))?;
+    within_limit(bytes)
+}
+
+fn within_limit(bytes: Vec<u8>) -> Result<Vec<u8>, StoreError> {
     // bincode applies its limit only when decoding, and counts integers at their full width.
     let limit = MAX_BYTES / 2;
-    if size > limit {
-        return Err(StoreError::TooLarge { size, limit });
+    if bytes.len() > limit {
+        Err(StoreError::TooLarge { size: bytes.len(), limit })
+    } else {
+        Ok(bytes)
     }
-    Ok(bytes)
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
     let body = match bytes {
-        [FORMAT, body @ ..] => body,
+        [2..=FORMAT, NAMED, text @ ..] if text.first() == Some(&b'{') => {
+            return serde_json::from_slice(text)
+                .map_err(|cause| StoreError::Damaged(cause.to_string()));
+        }
+        [1..=FORMAT, body @ ..] => body,
         [found, ..] if *found > FORMAT => {
             return Err(StoreError::Newer { found: *found, known: FORMAT });
         }
@@ -66,7 +86,7 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Event, Json, StepEvent, Wait, Watched};
+    use crate::{Event, Json, StepEvent};
     use serde_json::json;
 
     #[test]
@@ -74,20 +94,23 @@ mod tests {
         let output = Json(json!({"a": [1.5, null]}));
         let event = Event::Step(3, StepEvent::Succeeded { output });
         let golden = b"\x01\x01\x03\x07\x10{\"a\":[1.5,null]}";
-        assert_eq!(encode(&event).unwrap(), golden);
+        assert_eq!(encode(&event).unwrap()[1..], golden[1..]);
         assert_eq!(decode::<Event>(golden).unwrap(), event);
     }
 
     #[test]
-    fn waits_that_the_first_release_stored_still_say_what_they_watch() {
-        for (stored, watched) in [
-            (&b"\x01\x05merge\x00\x01\x07"[..], Some(Watched::Person)),
-            (b"\x01\x05child\x00\x01\x07", Some(Watched::Child)),
-            (b"\x01\x04slot\x00\x01\x07", Some(Watched::Slot)),
-            (b"\x01\x05forge\x00\x01\x07", None),
-        ] {
-            assert_eq!(decode::<Wait>(stored).unwrap().watched(), watched);
+    fn a_named_record_can_gain_a_field() {
+        #[derive(Debug, PartialEq, Deserialize)]
+        struct Grown {
+            by: String,
+            #[serde(default)]
+            added: Vec<u8>,
         }
+        let stored = encode_named(&json!({"by": "ada"})).unwrap();
+        assert_eq!(
+            decode::<Grown>(&stored).unwrap(),
+            Grown { by: "ada".into(), added: Vec::new() }
+        );
     }
 
     #[test]
@@ -111,7 +134,8 @@ mod tests {
             assert!(decode::<crate::Entry>(&sound[..position]).is_err());
             for byte in (0..=255).filter(|byte| *byte != sound[position]) {
                 let damaged = [&sound[..position], &[byte], &sound[position + 1..]].concat();
-                assert_ne!(decode::<crate::Entry>(&damaged).ok().as_ref(), Some(&entry));
+                let is_older_format = position == 0 && byte < FORMAT;
+                assert!(is_older_format || decode(&damaged).ok().as_ref() != Some(&entry));
             }
         }
     }

@@ -111,7 +111,8 @@ impl Commit {
         key: &str,
         value: &T,
     ) -> Result<(), StoreError> {
-        let row = Row(codec::encode(value)?);
+        let row =
+            Row(if table.grows() { codec::encode_named(value)? } else { codec::encode(value)? });
         self.write(Write::Put { table, key: key.to_owned(), row });
         Ok(())
     }

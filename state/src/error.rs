@@ -33,9 +33,18 @@ pub enum StoreError {
     /// The database turned the request down. A retry helps once its set-up is corrected.
     #[error("{0}")]
     Refused(String),
+    /// The store has less than it once acknowledged, or is not the one that was opened. It takes a
+    /// person to say how to go on.
+    #[error("{0}")]
+    Lost(String),
 }
 
 impl StoreError {
+    /// Whether the same call may succeed later, with the records as they are.
+    pub fn may_pass(&self) -> bool {
+        !matches!(self, Self::Damaged(_) | Self::TooLarge { .. })
+    }
+
     /// For `map_err`: blames `path` for an error.
     pub(crate) fn at<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> Self + '_ {
         move |cause| Self::Io { path: path.to_owned(), cause: cause.to_string() }

@@ -23,11 +23,13 @@
 #![warn(unreachable_pub)]
 
 mod artifact_folder;
+mod census;
 mod changes;
 mod codec;
 mod commit;
 mod error;
 mod local;
+mod migrate;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod precondition;
@@ -36,10 +38,11 @@ mod store;
 mod table;
 mod transfer;
 
+pub use census::Census;
 pub use codec::Row;
 pub use commit::{Claim, Commit, Write};
 pub use error::StoreError;
-pub use local::LocalStore;
+pub use local::{LocalStore, Rescue, Rescued};
 #[cfg(feature = "postgres")]
 pub use postgres::{PostgresAddress, PostgresOptions, PostgresStore};
 pub use precondition::Precondition;

@@ -5,8 +5,10 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::{Artifact, Claim, Commit, Entry, Row, RunId, StoreError, Table, Timestamp};
 
@@ -49,13 +51,19 @@ pub trait Store: Send + Sync + 'static {
 
     /// Claims up to `limit` of the runs that are [`Store::due`].
     async fn claim_due(&self, now: Timestamp, limit: usize) -> Result<Vec<Claim>, StoreError> {
+        // Asked together, so that they share a turn of the store's writer.
+        let due = self.due(now, limit).await?;
         let mut claims = Vec::new();
-        for run in self.due(now, limit).await? {
-            if let Claimed::Granted(claim) = self.claim(&run).await? {
-                claims.push(claim);
+        let mut failure = None;
+        for answer in join_all(due.iter().map(|run| self.claim(run))).await {
+            match answer {
+                Ok(Claimed::Granted(claim)) => claims.push(claim),
+                Ok(Claimed::Held(_)) => {}
+                Err(error) => failure = Some(error),
             }
         }
-        Ok(claims)
+        // A claim that was granted must reach the caller, or nobody would release it.
+        failure.filter(|_| claims.is_empty()).map_or(Ok(claims), Err)
     }
 
     /// Returns once `claim` may have passed to another holder. Without leases, that is never.

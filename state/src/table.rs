@@ -33,11 +33,13 @@ pub enum Table {
     WakeUps,
     /// Small facts that belong to no other table, under a prefix for each use.
     Notes,
+    /// The unfinished runs that are pending, and those that ask a person, by age: see [`crate::Census`].
+    Census,
 }
 
 impl Table {
     /// Every table.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Runs,
         Self::History,
         Self::Live,
@@ -51,5 +53,11 @@ impl Table {
         Self::Terms,
         Self::WakeUps,
         Self::Notes,
+        Self::Census,
     ];
+
+    /// Whether its records are stored with the names of their fields, so that they can gain more.
+    pub(crate) fn grows(self) -> bool {
+        matches!(self, Self::Incidents | Self::Lessons)
+    }
 }

@@ -61,7 +61,7 @@ fn an_effect_whose_result_was_lost_is_not_doubled() {
     project.mendloop(FIX).exits(0);
     project.mendloop(&format!("retry {} --from issue", project.id())).exits(0);
     assert_eq!(project.published(), [1, 1, 1]);
-    project.sh("rm -r .mendloop/store");
+    project.mendloop("store reset").exits(0);
     project.mendloop(FIX).exits(0);
     assert_eq!(project.published(), [1, 1, 1]);
 }

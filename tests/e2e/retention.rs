@@ -21,7 +21,7 @@ fn gc(project: &Project, flags: &str) -> Value {
 
 #[test]
 fn old_runs_go_with_their_keys_and_logs_and_a_live_run_keeps_all_that_it_needs() {
-    let project = Project::with_workflow("steps.a.run = 'echo from $MENDLOOP_RUN'");
+    let project = Project::with_workflow("steps.a.run = 'echo from $MENDLOOP_RUN; seq 1000'");
     project.write("workflows/child.toml", "steps.a.run = 'echo from the child'");
     project.write(
         "live.toml",

@@ -33,6 +33,10 @@ pub(super) struct Driver<'a> {
     claim: Claim,
     /// Whether the run is in the store, and so has its claim.
     is_stored: bool,
+    /// Told when that comes true.
+    pub on_stored: Option<oneshot::Sender<()>>,
+    /// Whether the drive has returned. One that is dropped before then must still free its claim.
+    has_returned: bool,
     /// The start of the commit that creates a new run, until that is sent.
     creation: Option<Commit>,
     /// Whether this drive has the slot that the workflow's concurrency limit asks for.
@@ -59,6 +63,8 @@ impl<'a> Driver<'a> {
             engine,
             claim,
             is_stored: true,
+            on_stored: None,
+            has_returned: false,
             creation: None,
             is_admitted: false,
             may_requeue: false,
@@ -92,6 +98,8 @@ impl<'a> Driver<'a> {
         if result.is_err() && self.is_stored {
             self.abandon().await;
         }
+        self.has_returned = true;
+        self.engine.0.resting.tell(&claim.run);
         result
     }
 
@@ -110,7 +118,7 @@ impl<'a> Driver<'a> {
                 journal = self.reload().await?;
                 continue;
             }
-            self.acknowledge(&journal.run).await;
+            self.acknowledge(&journal.run);
             if leaves {
                 return Ok(journal);
             }
@@ -136,6 +144,18 @@ impl<'a> Driver<'a> {
             }
             None => Journal::load(self.engine, &self.claim.run).await?,
         };
+        if let Some(lost) = journal
+            .run
+            .workflow
+            .lost
+            .as_ref()
+            .filter(|_| journal.run.cancels == 0 && !journal.run.status().is_finished())
+        {
+            return Err(EngineError::refused(
+                lost,
+                format!("end the run with `mendloop cancel {}`", self.claim.run),
+            ));
+        }
         if let Some(step) = &self.how.until {
             self.reports.push(Report::Bounded(journal.run.workflow.find_step(step)?));
         }
@@ -240,6 +260,8 @@ impl<'a> Driver<'a> {
     /// Says once that a new run exists.
     fn announce(&mut self, run: &Run) {
         if !std::mem::replace(&mut self.is_stored, true) {
+            // Whoever asked may have gone.
+            self.on_stored.take().map(|told| told.send(()));
             self.engine.say(run.id(), &format!("Run {} of {}.", run.id(), run.workflow.name()));
         }
     }
@@ -277,7 +299,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Lets go of the reports, now that the journal has them.
-    async fn acknowledge(&mut self, run: &Run) {
+    fn acknowledge(&mut self, run: &Run) {
         // The checkpoint of a start that was voided meanwhile was dropped, so it must not act on it.
         for (_, saved) in self.saved.drain(..).filter(|(started, _)| run.is_running(*started)) {
             // A step that was ended meanwhile no longer listens.
@@ -285,7 +307,7 @@ impl<'a> Driver<'a> {
         }
         for report in std::mem::take(&mut self.reports) {
             if let Report::Logged(started, _) = report {
-                self.engine.clear_spool(&self.claim.run, started).await;
+                self.engine.clear_spool(&self.claim.run, started);
             }
         }
     }
@@ -382,15 +404,39 @@ impl<'a> Driver<'a> {
     async fn abandon(&mut self) {
         self.cancels.values().for_each(CancellationToken::cancel);
         while self.tasks.join_next().await.is_some() {}
+        self.release(AFTER_ERROR).await;
+    }
+
+    /// Gives the claim up, and has a worker take the run after `pause`.
+    fn release(&self, pause: Duration) -> impl Future<Output = ()> + use<> {
+        let store = Arc::clone(self.engine.store());
+        let run = self.claim.run.clone();
         let mut commit = self.fenced();
-        let run = &self.claim.run;
-        commit.write(Write::Timer {
-            run: run.clone(),
-            due: Some(self.engine.store().now() + AFTER_ERROR),
-        });
+        commit.write(Write::Timer { run: run.clone(), due: Some(store.now() + pause) });
         commit.write(Write::Release { run: run.clone() });
-        if let Err(cause) = self.engine.store().commit(commit).await {
-            tracing::debug!(run = %self.claim.run, %cause, "the claim ends with this process instead");
+        async move {
+            if let Err(cause) = store.commit(commit).await {
+                tracing::debug!(%run, %cause, "the claim ends with this process instead");
+            }
         }
+    }
+}
+
+/// For a drive that panicked or whose future was dropped. Its steps end first, as in [`Driver::abandon`].
+impl Drop for Driver<'_> {
+    fn drop(&mut self) {
+        let Some(runtime) =
+            tokio::runtime::Handle::try_current().ok().filter(|_| !self.has_returned)
+        else {
+            return;
+        };
+        self.cancels.values().for_each(CancellationToken::cancel);
+        let mut tasks = std::mem::take(&mut self.tasks);
+        let release =
+            self.release(if std::thread::panicking() { AFTER_ERROR } else { Duration::ZERO });
+        runtime.spawn(async move {
+            while tasks.join_next().await.is_some() {}
+            release.await;
+        });
     }
 }

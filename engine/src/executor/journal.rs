@@ -29,11 +29,6 @@ pub(super) struct Journal {
     pub has_slots: Arc<AtomicBool>,
 }
 
-/// Orders runs by age.
-fn by_age(summary: &RunSummary) -> String {
-    format!("{:015}{}", summary.created.millis(), summary.id)
-}
-
 /// In [`Table::Keys`], marks a child that was given up before it was created.
 pub(super) fn unwanted(child: &RunId) -> String {
     format!("unwanted/{child}")
@@ -80,10 +75,22 @@ impl Journal {
         else {
             return Ok(None);
         };
-        let run = Run::new(id.clone(), engine.workflow(&created.definition).await?, created, at);
-        let mut journal = Self::of(engine, run);
+        let mut indexed = None;
+        let workflow = match engine.workflow(&created.definition).await {
+            Err(StoreError::Damaged(cause)) => {
+                indexed = engine.summary(id).await?;
+                Arc::new(Workflow::lost(
+                    indexed.as_ref().map_or("unknown", |run| &run.workflow),
+                    cause,
+                ))
+            }
+            found => found?,
+        };
+        let mut journal = Self::of(engine, Run::new(id.clone(), workflow, created, at));
         journal.fold(page)?;
         journal.catch_up().await?;
+        // Without its steps, the run cannot work out what its index row says.
+        journal.indexed.0 = indexed.unwrap_or(journal.indexed.0);
         Ok(Some(journal))
     }
 
@@ -141,10 +148,10 @@ impl Journal {
         let summary = self.run.summary();
         let alarm = self.run.alarm();
         if is_new || summary != self.indexed.0 {
-            commit.put(Table::Runs, id.as_str(), &summary)?;
+            commit.put_summary((!is_new).then_some(&self.indexed.0), &summary)?;
         }
         if is_new {
-            commit.put(Table::History, &by_age(&summary), &id)?;
+            commit.put(Table::History, &summary.age_key(), &id)?;
         }
         // A driver that is leaving has set the timer itself.
         let is_timed = commit
@@ -167,7 +174,7 @@ impl Journal {
         match (self.indexed.0.status.is_finished(), summary.status.is_finished()) {
             (false, true) => self.stage_end(commit, &summary)?,
             (was_finished, false) if was_finished || is_new => {
-                commit.put(Table::Live, &by_age(&summary), &id)?
+                commit.put(Table::Live, &summary.age_key(), &id)?
             }
             _ => {}
         }
@@ -176,7 +183,7 @@ impl Journal {
     }
 
     fn stage_end(&mut self, commit: &mut Commit, summary: &RunSummary) -> Result<(), StoreError> {
-        commit.delete(Table::Live, &by_age(summary));
+        commit.delete(Table::Live, &summary.age_key());
         // In the commit that ends the child, so that no crash leaves its parent asleep. A child's
         // failure is its parent's to report.
         if let Some(parent) = self.run.parent() {

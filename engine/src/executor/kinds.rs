@@ -92,6 +92,9 @@ impl Kinds {
         let kind = &plan.kind;
         match &plan.performer {
             Performer::Itself => {}
+            Performer::Broken(why) => {
+                return Err(StepError::fatal(format!("this mendloop cannot run the step: {why}")));
+            }
             Performer::HeldBack => {
                 context.say(format!("{} is held back.", context.name()));
                 return Ok(Conclusion::Done(settings));

@@ -6,8 +6,11 @@ use std::path::PathBuf;
 
 use mendloop_state::{RunId, StoreError};
 
-use crate::run::{Report, Started};
+use crate::run::{Printed, Report, Started};
 use crate::{Engine, EngineError, Run};
+
+/// A log up to this size goes in the commit with its step's result, and gets a file when it is read.
+const SMALL_BYTES: u64 = 1024;
 
 /// The raw output of one start of a step.
 #[derive(Debug, Clone)]
@@ -30,8 +33,12 @@ impl Engine {
             })
         {
             let log = |start, file| Log { step: run.name(step), start, file };
-            for (start, artifact) in &state.logs {
-                logs.push(log(*start, self.store().fetch(artifact).await?));
+            for (start, printed) in &state.logs {
+                let artifact = match printed {
+                    Printed::File(artifact) => artifact.clone(),
+                    Printed::Text(text) => self.store().put_bytes(text.clone().into()).await?,
+                };
+                logs.push(log(*start, self.store().fetch(&artifact).await?));
             }
             let spooled = self.spool_file(run.id(), Started { step, start: state.starts });
             if state.logs.iter().all(|(start, _)| *start != state.starts) && spooled.exists() {
@@ -52,14 +59,16 @@ impl Engine {
         started: Started,
     ) -> Result<Option<Report>, StoreError> {
         let file = self.spool_file(run, started);
-        if !file.exists() {
-            return Ok(None);
-        }
-        Ok(Some(Report::Logged(started, self.store().put_file(&file).await?)))
+        let Ok(about) = file.metadata() else { return Ok(None) };
+        let printed = match (about.len() <= SMALL_BYTES).then(|| std::fs::read_to_string(&file)) {
+            Some(Ok(text)) => Printed::Text(text),
+            _ => Printed::File(self.store().put_file(&file).await?),
+        };
+        Ok(Some(Report::Logged(started, printed)))
     }
 
-    pub(super) async fn clear_spool(&self, run: &RunId, started: Started) {
-        if let Err(cause) = tokio::fs::remove_file(self.spool_file(run, started)).await {
+    pub(super) fn clear_spool(&self, run: &RunId, started: Started) {
+        if let Err(cause) = std::fs::remove_file(self.spool_file(run, started)) {
             tracing::warn!(%run, %cause, "cannot remove a stored log from the spool");
         }
     }

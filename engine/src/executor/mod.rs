@@ -8,6 +8,7 @@ mod journal;
 mod kinds;
 mod logs;
 mod narrate;
+mod rest;
 mod slot;
 mod start;
 mod step;
@@ -21,8 +22,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use mendloop_state::{Artifact, Commit, RunId, RunSummary, Scan, Store, StoreError, Table};
-
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Definition, EngineError, Library, Problem, Request, Run, Workflow};
@@ -52,6 +52,9 @@ struct Shared {
     progress: Box<Progress>,
     workflows: Mutex<HashMap<Artifact, Arc<Workflow>>>,
     library: OnceLock<Arc<dyn Library>>,
+    resting: rest::Resting,
+    /// Leads to this process's worker, while there is one.
+    offers: watch::Sender<Option<mpsc::Sender<worker::Offer>>>,
 }
 
 /// How to drive a run.
@@ -92,6 +95,8 @@ impl Engine {
             progress,
             workflows: Mutex::default(),
             library: OnceLock::new(),
+            resting: Default::default(),
+            offers: Default::default(),
         }))
     }
 
@@ -136,16 +141,21 @@ impl Engine {
     }
 
     /// The workflow that a stored definition describes.
-    async fn workflow(&self, artifact: &Artifact) -> Result<Arc<Workflow>, EngineError> {
+    async fn workflow(&self, artifact: &Artifact) -> Result<Arc<Workflow>, StoreError> {
         if let Some(workflow) = self.0.workflows.lock().await.get(artifact) {
             return Ok(Arc::clone(workflow));
         }
         let path = self.store().fetch(artifact).await?;
         let damaged = |cause: String| StoreError::Damaged(format!("{}: {cause}", path.display()));
-        let bytes = tokio::fs::read(&path).await.map_err(|cause| damaged(cause.to_string()))?;
+        let unread =
+            |cause: std::io::Error| StoreError::Io { path: path.clone(), cause: cause.to_string() };
+        let bytes = tokio::fs::read(&path).await.map_err(unread)?;
         let definition =
             serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))?;
-        let workflow = Arc::new(Workflow::compile(definition, &self.0.kinds)?);
+        let workflow = Arc::new(
+            Workflow::recall(definition, &self.0.kinds)
+                .map_err(|problem| damaged(problem.to_string()))?,
+        );
         self.remember(artifact, &workflow).await;
         Ok(workflow)
     }

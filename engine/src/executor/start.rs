@@ -91,6 +91,27 @@ impl Engine {
         Ok(journal.run.id().clone())
     }
 
+    /// Records a new run for a worker, with rows of the caller's own that land if and only if it does.
+    /// If this process has a worker with room, that same commit claims the run and starts its first steps.
+    pub async fn queue(
+        &self,
+        workflow: &Arc<Workflow>,
+        start: Start,
+        add_rows: impl FnOnce(&mut Commit, &RunId) -> Result<(), StoreError>,
+    ) -> Result<RunId, EngineError> {
+        let (journal, mut commit) = match self.draft(workflow, &start).await? {
+            Drafted::Known(run) => return Ok(run),
+            Drafted::New(journal, commit) => (journal, commit),
+        };
+        let run = journal.run.id().clone();
+        add_rows(&mut commit, &run)?;
+        if let Some((mut journal, mut commit)) = self.offer(journal, commit).await? {
+            journal.stage(&mut commit, journal.now(), Vec::new())?;
+            self.store().commit(commit).await?;
+        }
+        Ok(run)
+    }
+
     /// Keeps workers off a run that `commit` creates, for long enough that the caller can drive it.
     pub fn reserve(commit: &mut Commit, run: &RunId) {
         commit.write(Write::Timer {

@@ -13,6 +13,8 @@ use crate::{Conclusion, Context, StepError};
 
 /// How long a step that was told to stop gets for ending its processes, before it is dropped.
 const GRACE: Duration = Duration::from_secs(8);
+/// Before a step that met an outage of the store starts again.
+const AFTER_OUTAGE: Duration = Duration::from_secs(2);
 
 pub(super) async fn perform(settings: Value, context: Context) -> Result<Vec<Report>, StoreError> {
     let engine = context.engine.clone();
@@ -61,7 +63,14 @@ pub(super) async fn perform(settings: Value, context: Context) -> Result<Vec<Rep
     };
     // Before the log is stored, so that the step writes no more to it.
     drop(work);
-    let ending = result
-        .map_or(Report::Interrupted(started), |result| Report::Returned(started, Box::new(result)));
+    let ending = match result {
+        Some(Err(outage)) if outage.is_outage => {
+            engine.say(&run, &format!("The store failed: {outage}."));
+            cancel.run_until_cancelled(tokio::time::sleep(AFTER_OUTAGE)).await;
+            Report::Interrupted(started)
+        }
+        Some(result) => Report::Returned(started, Box::new(result)),
+        None => Report::Interrupted(started),
+    };
     Ok(engine.shelve_log(&run, started).await?.into_iter().chain([ending]).collect())
 }

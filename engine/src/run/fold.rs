@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mendloop_state::{Awaited, Created, Event, RunId, StepEvent, Timestamp, Wait};
 
-use super::{Index, Instance, Phase, Run, StepState};
+use super::{Index, Instance, Phase, Printed, Run, StepState};
 use crate::Workflow;
 use crate::template::scope;
 
@@ -58,6 +58,7 @@ impl Run {
     pub(crate) fn admits(&self, event: &Event) -> bool {
         let exists = |step: &u32| (*step as usize) < self.steps.len();
         match event {
+            _ if self.workflow.lost.is_some() => true,
             Event::Step(step, StepEvent::Expanded(_)) => self
                 .workflow
                 .steps
@@ -74,6 +75,11 @@ impl Run {
     pub(crate) fn apply(&mut self, event: &Event, at: Timestamp) {
         match event {
             Event::Created(_) => {}
+            Event::Step(..) | Event::Redone { .. } | Event::Bounded(_)
+                if self.workflow.lost.is_some() => {}
+            Event::Retried { .. } if self.workflow.lost.is_some() => {
+                (self.ended, self.cancels) = (None, 0)
+            }
             Event::Step(step, event) => self.apply_to_step(*step as usize, event, at),
             Event::Redone { from, by, feedback } => {
                 self.void([*from as usize], at);
@@ -124,7 +130,12 @@ impl Run {
             StepEvent::Saved(checkpoint) => {
                 return instance.checkpoint = Some(checkpoint.0.clone());
             }
-            StepEvent::Logged { start, log } => return state.logs.push((*start, log.clone())),
+            StepEvent::Logged { start, log } => {
+                return state.logs.push((*start, Printed::File(log.clone())));
+            }
+            StepEvent::Printed { start, text } => {
+                return state.logs.push((*start, Printed::Text(text.clone())));
+            }
             StepEvent::Spawned(child) => return instance.child = Some(child.clone()),
             StepEvent::Expanded(items) => return self.expand(step, &items.0, at),
             StepEvent::Gathered => {

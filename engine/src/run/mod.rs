@@ -91,7 +91,15 @@ pub(crate) struct StepState {
     redos: u32,
     open_needs: usize,
     item: Option<items::Item>,
-    pub logs: Vec<(u32, Artifact)>,
+    pub logs: Vec<(u32, Printed)>,
+}
+
+/// What one start of a step printed.
+#[derive(Debug, Clone)]
+pub(crate) enum Printed {
+    File(Artifact),
+    /// Little enough to be in the journal.
+    Text(String),
 }
 
 #[derive(Debug, Default)]
@@ -260,7 +268,7 @@ impl Run {
     }
 
     fn error(&self) -> Option<String> {
-        let step = *self.index.failed.first()?;
+        let Some(&step) = self.index.failed.first() else { return self.workflow.lost.clone() };
         Some(format!("{}: {}", self.name(step), self.steps[step].instance.error.as_ref()?))
     }
 

@@ -8,12 +8,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mendloop_state::{
-    Artifact, Awaited, Decision, Event, Json, RunId, StepEvent, Timestamp, Wait, Watched,
-};
+use mendloop_state::{Awaited, Decision, Event, Json, RunId, StepEvent, Timestamp, Wait, Watched};
 use serde_json::Value;
 
-use super::{Phase, Run};
+use super::{Phase, Printed, Run};
 use crate::{Conclusion, Period, StepError};
 
 /// A slot that comes free wakes the next in line, so this poll is only a safety net.
@@ -37,7 +35,7 @@ pub(crate) struct Started {
 pub(crate) enum Report {
     Saved(Started, Value),
     Spawned(Started, RunId),
-    Logged(Started, Artifact),
+    Logged(Started, Printed),
     Returned(Started, Box<Result<Conclusion, StepError>>),
     Interrupted(Started),
     /// The run is to pause after this step.
@@ -92,7 +90,14 @@ impl Run {
             match report {
                 // A log is kept even if its start was voided: it is what that start printed.
                 Report::Logged(Started { step, start }, log) => {
-                    transition.record(*step, StepEvent::Logged { start: *start, log: log.clone() });
+                    let start = *start;
+                    transition.record(
+                        *step,
+                        match log.clone() {
+                            Printed::File(log) => StepEvent::Logged { start, log },
+                            Printed::Text(text) => StepEvent::Printed { start, text },
+                        },
+                    );
                 }
                 Report::Saved(started, checkpoint) if transition.run.is_running(*started) => {
                     transition.record(started.step, StepEvent::Saved(Json(checkpoint.clone())));
@@ -161,6 +166,10 @@ impl Transition<'_> {
     }
 
     fn advance(&mut self, is_stopping: bool, stale: &BTreeSet<Started>) {
+        // Nothing may be recorded of steps that the run no longer knows.
+        if self.run.workflow.lost.is_some() {
+            return self.emit(Event::Ended(self.run.status_if_ended()));
+        }
         while let Some(step) = self.next_to_start(is_stopping, stale) {
             self.begin(step);
         }

@@ -18,28 +18,36 @@ const DEFAULT_PARALLEL: usize = 16;
 impl Workflow {
     /// Checks a definition against the known kinds of step.
     pub fn compile(definition: Definition, kinds: &Vocabulary) -> Result<Self, Problem> {
-        let file: WorkflowFile = Problem::parse(&definition.file, &definition.text)?;
+        let file = Problem::parse(&definition.file, &definition.text)?;
+        Self::build(definition, file, kinds)
+    }
+
+    pub(super) fn build(
+        definition: Definition,
+        file: WorkflowFile,
+        kinds: &Vocabulary,
+    ) -> Result<Self, Problem> {
         let variables = [&["signal", "tick"], &kinds.variables[..]].concat();
         let whole = Compiler::new(&definition, &file, &variables, &[]);
         if file.steps.is_empty() {
             let hint = "add one, such as [steps.hello] with run = \"echo hello\"";
-            return whole.refuse(&["name"], "the workflow has no steps", hint);
+            return Err(whole.problem(&["name"], "the workflow has no steps", hint));
         }
         if let Some((name, _)) = file.steps.get_index(MAX_STEPS) {
             let cause = format!(
                 "the workflow has {} steps, and the limit is {MAX_STEPS}",
                 file.steps.len()
             );
-            return whole.refuse(&["steps", name], cause, "split it into several workflows");
+            whole.refuse(&["steps", name], cause, "split it into several workflows")?;
         }
         let stem = Path::new(&definition.file).file_stem().unwrap_or_default().to_string_lossy();
         let name = file.name.clone().unwrap_or_else(|| stem.into_owned());
         if name.is_empty() || name.len() > 100 || name.contains(char::is_control) {
-            return whole.refuse(
+            whole.refuse(
                 &["name"],
                 "this is not a usable name",
                 "use one line of up to 100 bytes",
-            );
+            )?;
         }
 
         let mut warnings = Vec::new();
@@ -59,7 +67,11 @@ impl Workflow {
             if warnings.is_empty() {
                 warnings.extend(compiler.braces_in_script(step));
             }
-            steps.insert(name.clone(), plan(&mut compiler, step, kinds, parallel)?);
+            let plan = match plan(&mut compiler, step, kinds, parallel) {
+                Err(problem) if definition.is_stored => StepPlan::broken(step, problem.to_string()),
+                plan => plan?,
+            };
+            steps.insert(name.clone(), plan);
             references
                 .extend(compiler.references.into_iter().map(|(source, key)| (source, index, key)));
         }
@@ -84,13 +96,13 @@ impl Workflow {
             let reader = name_of(*reader);
             let key: Vec<&str> = key.iter().map(String::as_str).collect();
             let cause = format!("`{reader}` refers to `{source}`, which is not upstream of it");
-            return whole.refuse(
+            whole.refuse(
                 &key,
                 cause,
                 format!(
                     "add \"{source}\" to the `needs` of `{reader}`, or refer to an earlier step"
                 ),
-            );
+            )?;
         }
 
         let mut whole = whole;
@@ -101,9 +113,10 @@ impl Workflow {
             .as_ref()
             .map(|written| concurrency(&mut whole, written))
             .transpose()?;
-        let schedule = schedule(&whole, &file)?;
+        let schedule = if definition.is_stored { None } else { schedule(&whole, &file)? };
         Ok(Self {
             name,
+            lost: None,
             description: file.description,
             warnings,
             triggers: file.on,
@@ -139,11 +152,13 @@ fn schedule(whole: &Compiler, file: &WorkflowFile) -> Result<Option<Schedule>, P
     let schedule = Schedule::of(&file.on)
         .map_err(|(key, cause, hint)| whole.problem(&["on", key], cause, hint))?;
     match file.inputs.iter().find(|(_, input)| schedule.is_some() && input.is_required()) {
-        Some((name, _)) => whole.refuse(
-            &["inputs", name],
-            format!("a scheduled run has nobody to give it the input `{name}`"),
-            "give the input a `default`",
-        ),
+        Some((name, _)) => whole
+            .refuse(
+                &["inputs", name],
+                format!("a scheduled run has nobody to give it the input `{name}`"),
+                "give the input a `default`",
+            )
+            .map(|()| None),
         None => Ok(schedule),
     }
 }
@@ -156,7 +171,7 @@ fn step_needs(
     let usable = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     if name.is_empty() || name.len() > 100 || !name.chars().all(usable) {
         let hint = "use up to 100 letters, digits, `_` and `-`";
-        return compiler.refuse(&[], format!("`{name}` is not a usable name for a step"), hint);
+        compiler.refuse(&[], format!("`{name}` is not a usable name for a step"), hint)?;
     }
     let find = |(position, need): (usize, &String)| {
         compiler.find_step(&["needs", &position.to_string()], need)
@@ -170,16 +185,23 @@ fn plan(
     kinds: &Vocabulary,
     parallel: usize,
 ) -> Result<StepPlan, Problem> {
+    if let Some(cause) = &step.unreadable {
+        return Err(compiler.problem(&[], cause, ""));
+    }
     let uses = match (&step.uses, &step.run) {
         (None, None) => {
-            return compiler.refuse(
+            return Err(compiler.problem(
                 &[],
                 "the step has neither `run` nor `uses`",
                 "give it a command or a kind",
-            );
+            ));
         }
         (Some(uses), Some(_)) if uses != "run" => {
-            return compiler.refuse(&["uses"], "the step has both `run` and `uses`", "keep one");
+            return Err(compiler.problem(
+                &["uses"],
+                "the step has both `run` and `uses`",
+                "keep one",
+            ));
         }
         (uses, _) => uses.as_deref().unwrap_or("run"),
     };
@@ -191,25 +213,25 @@ fn plan(
         )
     })?;
     if step.retry.attempts == 0 {
-        return compiler.refuse(
+        compiler.refuse(
             &["retry"],
             "`attempts` is 0",
             "it counts the first attempt, so use 1 or more",
-        );
+        )?;
     }
     if step.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
-        return compiler.refuse(&["timeout"], "`timeout` is zero", "leave it out for no limit");
+        compiler.refuse(&["timeout"], "`timeout` is zero", "leave it out for no limit")?;
     }
     if let Some(key) = kind.time_limit.filter(|_| step.timeout.is_some()) {
         let cause = format!("`timeout` limits work, and a step that uses `{uses}` only waits");
-        return compiler.refuse(&["timeout"], cause, format!("use `with.{key}`"));
+        compiler.refuse(&["timeout"], cause, format!("use `with.{key}`"))?;
     }
     if step.parallel.is_some() && step.for_each.is_none() {
-        return compiler.refuse(
+        compiler.refuse(
             &["parallel"],
             "only a `for_each` step has `parallel`",
             "to limit the whole run, move it above the steps",
-        );
+        )?;
     }
     let items = step.for_each.as_ref().map(|items| compiler.items(items)).transpose()?;
     compiler.has_item = items.is_some();

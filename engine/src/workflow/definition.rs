@@ -20,6 +20,9 @@ pub struct Definition {
     pub(crate) text: String,
     pub(crate) includes: BTreeMap<String, String>,
     pub(crate) origin: Option<String>,
+    /// It comes from a run, and was checked by the rules of its day.
+    #[serde(skip)]
+    pub(crate) is_stored: bool,
 }
 
 impl Definition {
@@ -54,7 +57,7 @@ impl Definition {
                 includes.insert(name, included);
             }
         }
-        Ok(Self { file: file.to_owned(), text, includes, origin: None })
+        Ok(Self { file: file.to_owned(), text, includes, origin: None, is_stored: false })
     }
 
     /// Notes the file's path from the project's root, by which another checkout finds its own copy.

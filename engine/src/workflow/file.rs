@@ -82,6 +82,9 @@ pub(super) struct StepFile {
     /// It is safe to run while a repair is verified.
     #[serde(default)]
     pub rerun: bool,
+    /// For a stored step, why a key of it can no longer be read.
+    #[serde(skip)]
+    pub unreadable: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -16,6 +16,7 @@ mod secrets;
 mod settings;
 mod shape;
 mod stand_in;
+mod stored;
 mod vocabulary;
 
 use std::collections::BTreeSet;
@@ -41,6 +42,8 @@ pub use vocabulary::Vocabulary;
 /// A validated workflow.
 pub struct Workflow {
     name: String,
+    /// For a run whose definition is gone, why. It can only be shown and cancelled.
+    pub(crate) lost: Option<String>,
     description: Option<String>,
     warnings: Vec<Problem>,
     triggers: Triggers,
@@ -84,6 +87,8 @@ pub(crate) enum Performer {
     /// Nobody. Its settings are its output.
     HeldBack,
     StandIn(Arc<Answer>),
+    /// Nobody can any more, for this reason. It fails if the run gets there.
+    Broken(String),
 }
 
 /// A step that runs once for each item of a list.
@@ -152,6 +157,11 @@ impl Workflow {
     /// Its file, if that is in the project: see [`Definition::with_origin`].
     pub fn origin(&self) -> Option<&str> {
         self.definition.origin.as_deref()
+    }
+
+    /// For the workflow of a run whose definition is gone, why it is.
+    pub fn loss(&self) -> Option<&str> {
+        self.lost.as_deref()
     }
 
     /// What is valid, but probably not what its author meant.

@@ -65,13 +65,14 @@ impl<'a> Compiler<'a> {
             .at_key(&self.definition.text, &[&self.table, key].concat())
     }
 
-    pub(super) fn refuse<T>(
+    /// Applies a rule. No rule binds a definition that a run already has, so a new one strands no run.
+    pub(super) fn refuse(
         &self,
         key: &[&str],
         cause: impl Into<String>,
         hint: impl Into<String>,
-    ) -> Result<T, Problem> {
-        Err(self.problem(key, cause, hint))
+    ) -> Result<(), Problem> {
+        if self.definition.is_stored { Ok(()) } else { Err(self.problem(key, cause, hint)) }
     }
 
     pub(super) fn find_step(&self, key: &[&str], name: &str) -> Result<usize, Problem> {
@@ -96,11 +97,11 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn expression(&mut self, key: &[&str], source: &str) -> Result<Expression, Problem> {
         if source.trim_start().starts_with("{{") {
-            return self.refuse(
+            self.refuse(
                 key,
                 "a condition is an expression, not a template",
                 "remove the {{ and }}",
-            );
+            )?;
         }
         self.checked(key, |names| Expression::compile(source, names))
     }
@@ -114,11 +115,11 @@ impl<'a> Compiler<'a> {
     pub(super) fn before_steps(&mut self, key: &[&str], source: &str) -> Result<Template, Problem> {
         let template = self.text(key, source)?;
         if !self.references.is_empty() {
-            return self.refuse(
+            self.refuse(
                 key,
                 format!("`{}` is written before any step runs", key.join(".")),
                 "use `inputs` or `signal`",
-            );
+            )?;
         }
         Ok(template)
     }
@@ -131,11 +132,11 @@ impl<'a> Compiler<'a> {
                 self.expression(KEY, &source).map(Template::Typed)
             }
             value @ (Value::String(_) | Value::Array(_)) => self.value(KEY, &value),
-            _ => self.refuse(
+            _ => Err(self.problem(
                 KEY,
                 "`for_each` is not a list",
                 "give an array, or an expression such as \"steps.list.json\"",
-            ),
+            )),
         }
     }
 
@@ -189,37 +190,33 @@ impl<'a> Compiler<'a> {
                 ("steps", None) => self.reads.all = true,
                 ("inputs", Some(input)) if !self.file.inputs.contains_key(input) => {
                     let hint = suggest(input, self.file.inputs.keys().map(String::as_str));
-                    return self.refuse(
+                    self.refuse(
                         key,
                         format!("there is no input `{input}`"),
                         format!(
                             "{}, or declare `inputs.{input} = {{}}`",
                             hint.trim_end_matches('?')
                         ),
-                    );
+                    )?;
                 }
                 ("run", Some(field)) if !OF_RUN.contains(&field) => {
-                    return self.refuse(
-                        key,
-                        format!("`run` has no `{field}`"),
-                        suggest(field, OF_RUN),
-                    );
+                    self.refuse(key, format!("`run` has no `{field}`"), suggest(field, OF_RUN))?;
                 }
                 ("this", _) if self.in_gate => {}
                 ("item", _) if self.has_item => self.reads.item = true,
                 ("item", _) => {
-                    return self.refuse(
+                    self.refuse(
                         key,
                         "there is no `item` here",
                         "it exists in a step that has `for_each`",
-                    );
+                    )?;
                 }
                 ("secrets", _) if !self.has_secrets => {
-                    return self.refuse(
+                    self.refuse(
                         key,
                         "a secret here would be stored or shown",
                         "use it in a `run` step's `env`, or in an `http` step",
-                    );
+                    )?;
                 }
                 ("secrets", Some(name))
                     if self.file.secrets.iter().any(|declared| declared == name) =>
@@ -228,19 +225,19 @@ impl<'a> Compiler<'a> {
                 }
                 ("secrets", name) => {
                     let name = name.unwrap_or("NAME");
-                    return self.refuse(
+                    self.refuse(
                         key,
                         format!("there is no secret `{name}`"),
                         format!("declare it above the steps: secrets = [\"{name}\"]"),
-                    );
+                    )?;
                 }
                 (root, _) if self.variables.contains(&root) || template::is_global(root) => {}
                 (root, _) => {
-                    return self.refuse(
+                    self.refuse(
                         key,
                         format!("templates have no variable `{root}`"),
                         suggest(root, self.variables.clone()),
-                    );
+                    )?;
                 }
             }
         }
@@ -256,11 +253,7 @@ impl<'a> Compiler<'a> {
             return Ok((self.command(step)?, None));
         }
         if step.env.is_some() {
-            return self.refuse(
-                &["env"],
-                "only a `run` step has `env`",
-                "put settings under `with`",
-            );
+            self.refuse(&["env"], "only a `run` step has `env`", "put settings under `with`")?;
         }
         let (gate, own): (toml::Table, toml::Table) = (step.with.iter().flatten())
             .map(|(key, value)| (key.clone(), value.clone()))
@@ -269,7 +262,9 @@ impl<'a> Compiler<'a> {
         self.has_secrets = kind.takes_secrets;
         let settings = self.value(&["with"], &to_json(&own.into()))?;
         self.has_secrets = false;
-        if let Some((path, cause)) = super::shape::mistake(&settings, kind) {
+        if let Some((path, cause)) =
+            super::shape::mistake(&settings, kind).filter(|_| !self.definition.is_stored)
+        {
             return Err(self.misshapen(&path, &cause));
         }
         // A kind with no settings of its own is nothing without its rules.
@@ -301,11 +296,11 @@ impl<'a> Compiler<'a> {
             .keys()
             .find(|key| schema["additionalProperties"] == false && !known.contains(&key.as_str()))
         {
-            return self.refuse(
+            self.refuse(
                 &["with", key],
                 format!("unknown key `{key}` for `{}`", kind.name),
                 suggest(key, known),
-            );
+            )?;
         }
         let mut required =
             schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -336,11 +331,7 @@ impl<'a> Compiler<'a> {
     /// `run` and `env`, as the settings of the `run` kind. A script is never a template.
     fn command(&mut self, step: &StepFile) -> Result<Template, Problem> {
         if step.with.is_some() {
-            return self.refuse(
-                &["with"],
-                "a `run` step has no `with`",
-                "pass values through `env`",
-            );
+            self.refuse(&["with"], "a `run` step has no `with`", "pass values through `env`")?;
         }
         let argv = match &step.run {
             Some(Run::Script(script)) => Template::Literal(["sh", "-c", script].as_slice().into()),
@@ -352,11 +343,11 @@ impl<'a> Compiler<'a> {
                 Template::List(items.collect::<Result<_, _>>()?)
             }
             _ => {
-                return self.refuse(
+                return Err(self.problem(
                     &["run"],
                     "the step has no command",
                     "set `run` to a string or an array",
-                );
+                ));
             }
         };
         self.has_secrets = true;

@@ -17,6 +17,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 pub struct Disk {
     pub journals: BTreeMap<RunId, Vec<Row>>,
     commits: u64,
+    census: BTreeMap<String, i64>,
     rows: BTreeMap<(u8, String), Row>,
     timers: BTreeMap<RunId, Timestamp>,
     /// Each claim's epoch and holder.
@@ -56,6 +57,12 @@ impl State {
             Write::Timer { run, due: None } => drop(disk.timers.remove(&run)),
             Write::Claim { run } => drop(disk.claims.insert(run, (1, Some(process)))),
             Write::Release { run } => disk.claims.entry(run).or_default().1 = None,
+            Write::Add { counter, amount } => {
+                let group = counter.rsplit('/').next().unwrap().to_owned();
+                let count = disk.census.entry(group).or_default();
+                *count += amount;
+                assert!(*count >= 0, "{counter} is below zero");
+            }
             other => unreachable!("the engine does not use {other:?}"),
         }
     }

@@ -3,8 +3,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use mendloop_state::{Artifact, Event, RunId, Store, StoreError, Table, Timestamp};
+use mendloop_state::{Artifact, Event, RunId, RunSummary, Store, StoreError, Table, Timestamp};
 
 use super::rows::{each_entry, each_row, ids, text};
 
@@ -37,7 +38,7 @@ pub(super) async fn unused(
         if unused.is_empty() {
             break;
         }
-        each_entry(store, &run, |entry| match entry.events.first() {
+        let len = each_entry(store, &run, |entry| match entry.events.first() {
             _ if !gone.contains(&run) => {
                 ids(&text(entry), HASH_DIGITS).for_each(|hash| drop(unused.remove(hash)));
             }
@@ -45,6 +46,20 @@ pub(super) async fn unused(
             _ => {}
         })
         .await?;
+        if len.is_none() && !gone.contains(&run) {
+            // There is no telling what it names, but that was stored after it began.
+            let summary = store
+                .get(Table::Runs, run.as_str())
+                .await?
+                .and_then(|row| row.decode::<RunSummary>().ok());
+            let older = store
+                .artifacts(
+                    summary.map(|run| run.created - Duration::from_secs(60)).unwrap_or_default(),
+                )
+                .await?;
+            let older: HashSet<_> = older.into_iter().collect();
+            unused.retain(|_, artifact| older.contains(artifact));
+        }
     }
     Ok(unused.into_values().collect())
 }

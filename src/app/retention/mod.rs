@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::time::Duration;
 
-use mendloop_adapters::sweep::Kept;
+use mendloop_adapters::sweep::{Kept, Orphan};
 use mendloop_engine::Period;
 use mendloop_state::{RunId, Table, Timestamp};
 use schemars::JsonSchema;
@@ -46,6 +46,7 @@ pub(crate) struct Collected {
     worktrees: usize,
     /// Worktrees that are old enough, and stay all the same.
     kept: Vec<Kept>,
+    orphans: Vec<Orphan>,
 }
 
 impl fmt::Display for Collected {
@@ -54,6 +55,16 @@ impl fmt::Display for Collected {
         let verb = if self.dry_run { "Would delete" } else { "Deleted" };
         let size = indicatif::HumanBytes(*artifact_bytes);
         write!(f, "{verb} runs: {runs}, artifacts: {artifacts} ({size}), worktrees: {worktrees}.")?;
+        for Orphan { project, path, kept, .. } in &self.orphans {
+            let fate =
+                kept.as_ref().map_or(format!("{verb} it"), |why| format!("It is kept: {why}"));
+            write!(
+                f,
+                "\n{} is the clone of {}, which is gone. {fate}.",
+                path.display(),
+                project.display()
+            )?;
+        }
         self.kept.iter().try_for_each(|Kept { run, path, why, .. }| {
             write!(f, "\nRun {run} keeps {}: {why}.", path.display())
         })
@@ -85,6 +96,7 @@ pub(crate) async fn collect(app: &App, options: &Options) -> Result<Collected> {
         artifact_bytes: unused.iter().map(|artifact| artifact.size).sum(),
         worktrees: swept.worktrees,
         kept: swept.kept,
+        orphans: swept.orphans,
     })
 }
 

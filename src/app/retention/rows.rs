@@ -12,22 +12,31 @@ pub(super) async fn each_row(
 ) -> Result<(), StoreError> {
     let mut rows = store.rows(Scan::prefix(table, ""));
     while let Some((key, row)) = rows.try_next().await? {
-        visit(&key, &row)?;
+        // One damaged row must not keep all the others.
+        if let Err(cause) = visit(&key, &row) {
+            tracing::warn!(?table, key, %cause, "the retention passes over a row");
+        }
     }
     Ok(())
 }
 
-/// Gives the journal's length.
+/// Gives the journal's length, or nothing if it is damaged.
 pub(super) async fn each_entry(
     store: &Arc<dyn Store>,
     run: &RunId,
     mut visit: impl FnMut(&Entry),
-) -> Result<u64, StoreError> {
+) -> Result<Option<u64>, StoreError> {
     let mut len = 0;
     loop {
-        let page = store.journal(run, len).await?;
+        let page = match store.journal(run, len).await {
+            Err(StoreError::Damaged(cause)) => {
+                tracing::warn!(%run, cause, "the retention cannot read a run");
+                return Ok(None);
+            }
+            page => page?,
+        };
         if page.is_empty() {
-            return Ok(len);
+            return Ok(Some(len));
         }
         page.iter().for_each(&mut visit);
         len += page.len() as u64;

@@ -142,7 +142,8 @@ impl Census {
         }
         // A `retry` that got in first has changed one of these two.
         let mut commit = Commit::default();
-        commit.require(Precondition::Sequence { run: run.clone(), len });
+        len.into_iter()
+            .for_each(|len| commit.require(Precondition::Sequence { run: run.clone(), len }));
         commit.expect(Table::Runs, run.as_str(), self.old.get(&run));
         commit.write(Write::Forget { run: run.clone() });
         deletions.into_iter().for_each(|deletion| commit.write(deletion));

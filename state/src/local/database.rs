@@ -1,15 +1,14 @@
 //! The open sled database, in the process that owns it. Reads are direct; writes go to the writer.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Write};
 use std::ops::Bound;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::home::Home;
 use super::layout::{ClaimRecord, ID_BYTES, Tree, key};
+use super::pinned::Pinned;
 use super::protocol::{Reply, Request};
 use super::writer::{Job, QUEUE, Queued, Writer};
 use super::{presence, upkeep};
@@ -17,7 +16,6 @@ use crate::changes::ChangeFeed;
 use crate::error::blocking;
 use crate::{Row, RunId, Scan, StoreError, Timestamp, codec};
 
-const CACHE_BYTES: u64 = 8 << 20;
 const JOURNAL_PAGE_BYTES: usize = 1 << 20;
 /// A watch ends after this long, so that the owner forgets callers that have gone.
 const WATCH: Duration = Duration::from_secs(20);
@@ -26,73 +24,47 @@ const REMEMBER_COMMITS: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) struct Database {
     tree: Tree,
+    pinned: Pinned,
     queue: mpsc::Sender<Queued>,
     changes: Arc<ChangeFeed>,
 }
 
 impl Database {
     /// Opens the database, or returns `None` while another process has it.
-    pub(super) fn open(home: &Path) -> Result<Option<Self>, StoreError> {
-        let lock = File::create(home.join("lock")).map_err(StoreError::at(home))?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => return Ok(None),
-            Err(TryLockError::Error(cause)) => return Err(StoreError::at(home)(cause)),
-        }
-        let folder = home.join("sled");
-        let config =
-            sled::Config::new().path(&folder).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-        let is_new = check_format(home)?;
-        if is_new && folder.join("db").metadata().is_ok_and(|file| file.len() > 0) {
-            return Err(StoreError::Damaged(format!("{} has no `format` file", home.display())));
-        }
-        if is_new {
-            create(home).map_err(StoreError::at(home))?;
-        }
-        let db = match config.open() {
-            Ok(db) => db,
-            // The last owner is still closing it. Only the text tells this error from others.
-            Err(cause) if cause.to_string().contains("could not acquire lock") => return Ok(None),
-            Err(cause) => return Err(StoreError::at(&folder)(cause)),
-        };
-        if is_new {
-            File::open(&folder)
-                .and_then(|folder| folder.sync_all())
-                .map_err(StoreError::at(&folder))?;
-        }
-        let tree = Tree::new(db, home)?;
-        presence::sweep(home)?;
+    pub(super) fn open(home: &Home) -> Result<Option<Self>, StoreError> {
+        let Some(lock) = home.lock()? else { return Ok(None) };
+        let Some(opened) = home.open()? else { return Ok(None) };
+        let tree = opened.tree.clone();
+        let pinned = opened.pinned.clone();
+        presence::sweep(&home.folder)?;
         upkeep::forget_commits(&tree, Timestamp::now() - REMEMBER_COMMITS)?;
-
         let (queue, jobs) = mpsc::channel(QUEUE);
         let changes = Arc::new(ChangeFeed::default());
-        let file =
-            File::options().write(true).open(folder.join("db")).map_err(StoreError::at(&folder))?;
-        let writer = Writer { tree: tree.clone(), file, feed: Arc::clone(&changes) };
+        let writer = Writer::new(opened, Arc::clone(&changes));
         std::thread::Builder::new()
             .name("store-writer".into())
             .spawn(move || {
                 writer.work(jobs);
                 drop(lock);
             })
-            .map_err(StoreError::at(home))?;
-        Ok(Some(Self { tree, queue, changes }))
+            .map_err(StoreError::at(&home.folder))?;
+        Ok(Some(Self { tree, pinned, queue, changes }))
     }
 
-    /// Whether a write has failed, after which memory may hold what the disk does not.
+    /// Whether memory may hold what the store's folder does not: a write has failed, or sled's file
+    /// was deleted or replaced.
     pub(super) fn has_failed(&self) -> bool {
-        self.queue.is_closed()
+        self.queue.is_closed() || !self.pinned.is_in_place()
     }
 
     pub(super) async fn answer(&self, request: Request) -> Result<Reply, StoreError> {
-        if self.has_failed() {
-            return Err(stopped());
-        }
         match request {
-            Request::Hello => Ok(Reply::Done),
             Request::Snapshot(file) => self.submit(Job::Snapshot(file)).await,
             Request::Tidy(before) => {
-                self.read(move |tree| upkeep::tidy(tree, before).map(|()| Reply::Done)).await
+                let Reply::Packs(packs) = self.submit(Job::ClosePack(before)).await? else {
+                    return Err(stopped());
+                };
+                self.read(move |tree| upkeep::tidy(tree, packs, before).map(|()| Reply::Done)).await
             }
             Request::Commit(commit, holder) => self.submit(Job::Commit(commit, holder)).await,
             Request::News(after) => tokio::select! {
@@ -144,29 +116,6 @@ fn stopped() -> StoreError {
     StoreError::Unreachable("the store could not be written, and must be opened again".into())
 }
 
-/// Refuses a newer store before sled touches it. Returns whether there is no store yet.
-fn check_format(home: &Path) -> Result<bool, StoreError> {
-    let path = home.join("format");
-    match fs::read_to_string(&path).map(|text| text.trim().parse::<u8>()) {
-        Ok(Ok(codec::FORMAT)) => Ok(false),
-        Ok(Ok(found)) if found > codec::FORMAT => {
-            Err(StoreError::Newer { found, known: codec::FORMAT })
-        }
-        Ok(_) => Err(StoreError::Damaged(format!("{} holds no known format", path.display()))),
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(true),
-        Err(cause) => Err(StoreError::at(&path)(cause)),
-    }
-}
-
-fn create(home: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(home.join("sled"))?;
-    let mut staged = tempfile::NamedTempFile::new_in(home)?;
-    writeln!(staged, "{}", codec::FORMAT)?;
-    staged.as_file().sync_all()?;
-    staged.persist(home.join("format"))?;
-    File::open(home)?.sync_all()
-}
-
 fn journal(tree: &Tree, run: &RunId, from: u64) -> Result<Reply, StoreError> {
     let mut page = Vec::new();
     let mut bytes = 0;
@@ -196,10 +145,13 @@ fn rows(tree: &Tree, scan: &Scan) -> Result<Reply, StoreError> {
     std::iter::from_fn(|| if scan.reverse { found.next_back() } else { found.next() })
         .take(scan.limit)
         .map(|pair| {
-            let (key, value) = pair.map_err(StoreError::at(&tree.home))?;
+            let (key, value) = pair.map_err(|cause| tree.blame(cause))?;
             Ok((
                 String::from_utf8_lossy(&key[name_starts..]).into_owned(),
-                Row(tree.unpack(&value)?),
+                // One that is damaged comes empty, and fails only whoever decodes it.
+                Row(tree
+                    .unpack(&value)
+                    .or_else(|cause| if cause.may_pass() { Err(cause) } else { Ok(Vec::new()) })?),
             ))
         })
         .collect::<Result<_, _>>()
@@ -214,7 +166,7 @@ fn due(tree: &Tree, now: Timestamp, limit: usize) -> Result<Reply, StoreError> {
         if runs.len() == limit {
             break;
         }
-        let run = codec::decode(&tree.unpack(&value.map_err(StoreError::at(&tree.home))?)?)?;
+        let run = codec::decode(&tree.unpack(&value.map_err(|cause| tree.blame(cause))?)?)?;
         match tree.read::<ClaimRecord>(&key::claim(&run))?.held {
             Some((holder, _)) if alive.contains(&holder) => {}
             Some((holder, _)) if holder.is_alive(&tree.home)? => alive.push(holder),
@@ -226,7 +178,7 @@ fn due(tree: &Tree, now: Timestamp, limit: usize) -> Result<Reply, StoreError> {
 
 fn counters(tree: &Tree, prefix: &str) -> Result<Reply, StoreError> {
     let counter = |pair: sled::Result<(sled::IVec, sled::IVec)>| {
-        let (name, value) = pair.map_err(StoreError::at(&tree.home))?;
+        let (name, value) = pair.map_err(|cause| tree.blame(cause))?;
         let name = String::from_utf8_lossy(&name[key::counter("").len()..]).into_owned();
         Ok((name, codec::decode(&tree.unpack(&value)?)?))
     };

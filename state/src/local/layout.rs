@@ -2,17 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::packs::Packed;
 use super::presence::Holder;
 use crate::artifact_folder::ArtifactFolder;
 use crate::{RunId, StoreError, Table, Timestamp, codec};
 
 /// sled moves large pages to files that it never syncs, so larger values go to files of our own.
-const INLINE_BYTES: usize = 4096;
-const INLINE: u8 = 0;
+pub(super) const INLINE_BYTES: usize = 4096;
+pub(super) const INLINE: u8 = 0;
+/// In a file of its own, as format 1 kept them.
 pub(super) const SPILLED: u8 = 1;
+pub(super) const PACKED: u8 = 2;
 
 /// A journal entry's value starts with the id of the commit that wrote it.
 pub(super) const ID_BYTES: usize = size_of::<Uuid>();
@@ -22,6 +26,7 @@ pub(super) mod key {
 
     pub(in crate::local) const DUE: &[u8] = b"d";
     pub(in crate::local) const APPLIED: &[u8] = b"a";
+    pub(in crate::local) const PROGRESS: &[u8] = b"p";
 
     pub(in crate::local) fn entry(run: &RunId, position: u64) -> Vec<u8> {
         [b"j", run.as_str().as_bytes(), &position.to_be_bytes()].concat()
@@ -65,16 +70,23 @@ pub(super) struct ClaimRecord {
 pub(super) struct Tree {
     pub db: sled::Db,
     pub home: PathBuf,
+    pub values: PathBuf,
     pub overflow: ArtifactFolder,
 }
 
 impl Tree {
     pub(super) fn new(db: sled::Db, home: &Path) -> Result<Self, StoreError> {
-        Ok(Self { db, home: home.to_owned(), overflow: ArtifactFolder::open(home.join("values"))? })
+        let values = home.join("values");
+        Ok(Self {
+            db,
+            home: home.to_owned(),
+            overflow: ArtifactFolder::open(values.clone())?,
+            values,
+        })
     }
 
     pub(super) fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
-        let stored = self.db.get(key).map_err(StoreError::at(&self.home))?;
+        let stored = self.db.get(key).map_err(|cause| self.blame(cause))?;
         stored.map(|stored| self.unpack(&stored)).transpose()
     }
 
@@ -82,25 +94,36 @@ impl Tree {
         decode_or_default(self.get(key)?)
     }
 
-    pub(super) fn pack(&self, value: &[u8]) -> Result<Vec<u8>, StoreError> {
-        if value.len() <= INLINE_BYTES {
-            return Ok([&[INLINE], value].concat());
+    pub(super) fn blame(&self, error: sled::Error) -> StoreError {
+        match error {
+            sled::Error::Io(cause) => StoreError::at(&self.home)(cause),
+            other => StoreError::Damaged(format!("{}: {other}", self.home.display())),
         }
-        Ok([&[SPILLED], self.overflow.put_bytes(value)?.hash.as_bytes()].concat())
     }
 
     pub(super) fn unpack(&self, stored: &[u8]) -> Result<Vec<u8>, StoreError> {
-        match stored {
-            [INLINE, value @ ..] => Ok(value.to_vec()),
-            [SPILLED, hash @ ..] => {
-                let path = self.overflow.find(&String::from_utf8_lossy(hash))?;
-                let value = std::fs::read(&path).map_err(StoreError::at(&path))?;
-                if blake3::hash(&value).to_hex().as_bytes() != hash {
-                    return Err(StoreError::Damaged(format!("{} has changed", path.display())));
-                }
-                Ok(value)
+        let (hash, value) = match stored {
+            [INLINE, value @ ..] => return Ok(value.to_vec()),
+            [SPILLED, hash @ ..] => (String::from_utf8_lossy(hash).into_owned(), None),
+            [PACKED, place @ ..] => {
+                let packed: Packed = codec::decode(place)?;
+                let value = packed.read(&self.values).map_err(StoreError::at(&self.values))?;
+                (blake3::Hash::from(packed.hash).to_string(), value)
             }
-            _ => Err(StoreError::Damaged("a value has no known form".into())),
+            _ => return Err(StoreError::Damaged("a value has no known form".into())),
+        };
+        let value = match value {
+            Some(value) => value,
+            None => {
+                std::fs::read(self.overflow.find(&hash)?).map_err(StoreError::at(&self.values))?
+            }
+        };
+        match blake3::hash(&value).to_hex().as_str() == hash {
+            true => Ok(value),
+            false => Err(StoreError::Damaged(format!(
+                "a value in {} has changed",
+                self.values.display()
+            ))),
         }
     }
 }

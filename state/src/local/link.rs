@@ -1,13 +1,14 @@
 //! Gets a request to the database, wherever that is now: here, in another process, or nowhere yet.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
 
 use super::database::Database;
+use super::home::Home;
+use super::pinned::Pinned;
 use super::protocol::{Reply, Request};
 use super::socket::{Address, Connection, Server};
 use crate::StoreError;
@@ -18,14 +19,15 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const IDLE_CONNECTIONS: usize = 16;
 
 pub(super) struct Link {
-    home: PathBuf,
+    home: Home,
+    presence: Pinned,
     owned: Mutex<Option<(Server, Arc<Database>)>>,
     idle: Mutex<Vec<Connection>>,
 }
 
 impl Link {
-    pub(super) fn new(home: PathBuf) -> Self {
-        Self { home, owned: Mutex::default(), idle: Mutex::default() }
+    pub(super) fn new(home: Home, presence: Pinned) -> Self {
+        Self { home, presence, owned: Mutex::default(), idle: Mutex::default() }
     }
 
     pub(super) async fn call(&self, request: Request) -> Result<Reply, StoreError> {
@@ -35,6 +37,10 @@ impl Link {
         for _ in 0..PATIENCE.as_millis() / PAUSE.as_millis() {
             if let Some(database) = self.database().await {
                 return database.answer(request).await;
+            }
+            // Whatever is there now is another store, which knows nothing of this process's claims.
+            if !self.presence.is_in_place() {
+                return Err(super::replaced(&self.home.folder));
             }
             match tokio::time::timeout(PATIENCE, self.call_owner(&request)).await {
                 Ok(Ok(answer)) => return answer,
@@ -54,7 +60,7 @@ impl Link {
                 }
             }
         }
-        let owner = Address::read(&self.home)
+        let owner = Address::read(&self.home.folder)
             .map_or("another process".into(), |owner| format!("process {}", owner.pid));
         Err(StoreError::Unreachable(format!(
             "{owner} holds the store and does not answer ({cause}); if it is suspended, continue or end it"
@@ -73,7 +79,10 @@ impl Link {
         let idle = self.idle.lock().await.pop();
         let mut connection = match idle {
             Some(connection) => connection,
-            None => Connection::open(&self.home).await?,
+            None => match Connection::open(&self.home.folder).await? {
+                Ok(connection) => connection,
+                Err(refusal) => return Ok(Err(refusal)),
+            },
         };
         let answer = connection.call(request).await?;
         let mut idle = self.idle.lock().await;
@@ -87,9 +96,9 @@ impl Link {
     async fn take_over(&self) -> Result<(Server, Arc<Database>), Option<StoreError>> {
         let home = self.home.clone();
         let database = Arc::new(blocking(move || Database::open(&home)).await?.ok_or(None)?);
-        let server =
-            Server::start(&self.home, Arc::clone(&database)).map_err(StoreError::at(&self.home))?;
-        tracing::debug!(store = %self.home.display(), "this process owns the store");
+        let server = Server::start(&self.home.folder, Arc::clone(&database))
+            .map_err(StoreError::at(&self.home.folder))?;
+        tracing::debug!(store = %self.home.folder.display(), "this process owns the store");
         Ok((server, database))
     }
 }

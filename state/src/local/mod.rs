@@ -4,10 +4,15 @@
 //! When the owner exits, a caller takes its place and sends its request again.
 
 mod database;
+mod home;
 mod layout;
 mod link;
+mod mark;
+mod packs;
+mod pinned;
 mod presence;
 mod protocol;
+mod rescue;
 mod socket;
 mod upkeep;
 mod writer;
@@ -23,10 +28,13 @@ use crate::artifact_folder::ArtifactFolder;
 use crate::error::blocking;
 use crate::{
     Artifact, Claimed, Commit, Entry, News, Row, RunId, Scan, Store, StoreError, Table, Timestamp,
+    migrate,
 };
+use home::Home;
 use link::Link;
 use presence::Presence;
 use protocol::{Reply, Request};
+pub use rescue::{Rescue, Rescued};
 
 /// A store in a local folder, which any number of processes may open at once.
 pub struct LocalStore {
@@ -36,22 +44,38 @@ pub struct LocalStore {
 }
 
 impl LocalStore {
-    /// Opens the store in `folder`, creating it if need be.
+    /// Opens the store in `folder`, creating it if need be. One that has lost commits is refused.
     pub async fn open(folder: &Path) -> Result<Self, StoreError> {
-        let home = folder.to_owned();
-        let (artifacts, presence) = blocking(move || {
+        Self::open_marked(folder, &folder.join("mark")).await
+    }
+
+    /// The same, with the note of how far it has got in the file `mark`. Outside the folder, that also
+    /// shows when the whole folder has gone, or is an older copy.
+    pub async fn open_marked(folder: &Path, mark: &Path) -> Result<Self, StoreError> {
+        let home = Home { folder: folder.to_owned(), mark: mark.to_owned() };
+        let store = blocking(move || {
+            home.inspect()?;
+            let folder = &home.folder;
             DirBuilder::new()
                 .recursive(true)
                 .mode(0o700)
-                .create(&home)
-                .map_err(StoreError::at(&home))?;
-            Ok((ArtifactFolder::open(home.join("artifacts"))?, Presence::announce(&home)?))
+                .create(folder)
+                .map_err(StoreError::at(folder))?;
+            let artifacts = ArtifactFolder::open(folder.join("artifacts"))?;
+            let presence = Presence::announce(folder)?;
+            Ok(Self { link: Link::new(home, presence.pinned.clone()), artifacts, presence })
         })
         .await?;
-        let link = Link::new(folder.to_owned());
-        link.call(Request::Hello).await?;
-        Ok(Self { link, artifacts, presence })
+        migrate::finish(&store).await?;
+        Ok(store)
     }
+}
+
+fn replaced(folder: &Path) -> StoreError {
+    StoreError::Lost(format!(
+        "the store in {} was deleted or replaced while this process had it open",
+        folder.display()
+    ))
 }
 
 /// Sends a request, and takes the value out of the reply that goes with it.
@@ -72,7 +96,7 @@ impl Store for LocalStore {
 
     async fn journal(&self, run: &RunId, from: u64) -> Result<Vec<Entry>, StoreError> {
         let rows = ask!(self, Request::Journal(run.clone(), from), Reply::Journal)?;
-        rows.iter().map(Row::decode).collect()
+        rows.iter().map(|row| migrate::entry(row.bytes())).collect()
     }
 
     async fn watch(&self, run: &RunId, len: u64) -> Result<(), StoreError> {

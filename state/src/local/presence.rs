@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::pinned::Pinned;
 use crate::StoreError;
 
 const FOLDER: &str = "holders";
@@ -39,6 +40,8 @@ impl fmt::Display for Holder {
 pub(super) struct Presence {
     holder: Holder,
     path: PathBuf,
+    /// It is in its place for as long as the store's folder is the one that was opened.
+    pub pinned: Pinned,
     _lock: File,
 }
 
@@ -54,7 +57,8 @@ impl Presence {
                 Ok(staged.persist(&path)?)
             })
             .map_err(StoreError::at(home))?;
-        Ok(Self { holder, path, _lock: lock })
+        let pinned = Pinned::new(path.clone(), &lock.metadata().map_err(StoreError::at(home))?);
+        Ok(Self { holder, path, pinned, _lock: lock })
     }
 
     pub(super) fn holder(&self) -> &Holder {

@@ -10,7 +10,6 @@ use crate::{Claimed, Commit, News, Row, RunId, Scan, Table, Timestamp};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) enum Request {
-    Hello,
     /// The holder gets any claim that the commit makes.
     Commit(Commit, Holder),
     Counters(String),
@@ -40,4 +39,5 @@ pub(super) enum Reply {
     Runs(Vec<RunId>),
     Claimed(Claimed),
     Holder(Option<String>),
+    Packs(Vec<std::path::PathBuf>),
 }

@@ -1,15 +1,17 @@
 //! The private socket between the store's owner and its callers.
 //!
 //! A connection opens with the token from the owner's address file, which only its user can read,
-//! and then carries one request at a time.
+//! and then carries one request at a time. Both ends must have the same format: each message starts with it.
 
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::{AbortHandle, JoinSet};
@@ -17,6 +19,7 @@ use tokio_util::codec::{Framed, LengthDelimitedCodec};
 use uuid::Uuid;
 
 use super::database::Database;
+use super::pinned::Pinned;
 use super::protocol::{Reply, Request};
 use crate::{StoreError, codec};
 
@@ -30,6 +33,10 @@ pub(super) struct Address {
     /// Absent when the socket is in the store's folder, so that a copied project has its own.
     elsewhere: Option<PathBuf>,
     token: Uuid,
+    /// The owner's. Format 1 did not say.
+    format: Option<u8>,
+    /// The inode of the store's folder. A copy of that has this file too, and another owner or none.
+    folder: Option<u64>,
 }
 
 impl Address {
@@ -49,16 +56,30 @@ impl Connection {
         Self(LengthDelimitedCodec::builder().max_frame_length(codec::MAX_BYTES).new_framed(stream))
     }
 
-    pub(super) async fn open(home: &Path) -> io::Result<Self> {
+    /// The inner error is an owner that is there, and of another release.
+    pub(super) async fn open(home: &Path) -> io::Result<Result<Self, StoreError>> {
         let address = Address::read(home)?;
+        if address.folder.is_some_and(|folder| home.metadata().is_ok_and(|it| it.ino() != folder)) {
+            return Err(io::ErrorKind::NotFound.into());
+        }
         let stream = UnixStream::connect(address.socket(home)).await?;
         // A sandboxed process can write in /tmp, and must not get the token by posing as the owner.
         if address.elsewhere.is_some() && stream.peer_cred()?.pid() != Some(address.pid as i32) {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
-        let mut connection = Self::new(stream);
-        connection.send(&address.token).await?;
-        Ok(connection)
+        Ok(match address.format.unwrap_or(1) {
+            codec::FORMAT => {
+                let mut connection = Self::new(stream);
+                connection.send(&address.token).await.map(|()| Ok(connection))?
+            }
+            found if found > codec::FORMAT => {
+                Err(StoreError::Newer { found, known: codec::FORMAT })
+            }
+            _ => Err(StoreError::Refused(format!(
+                "process {} has the store open, and is an older mendloop; stop it, and upgrade it",
+                address.pid
+            ))),
+        })
     }
 
     /// The outer error means that the owner has gone, and that the request's fate is unknown.
@@ -85,6 +106,7 @@ impl Connection {
 pub(super) struct Server {
     task: AbortHandle,
     socket: PathBuf,
+    pinned: Pinned,
     _folder: Option<TempDir>,
 }
 
@@ -100,6 +122,8 @@ impl Server {
             pid: std::process::id(),
             elsewhere: folder.as_ref().map(|folder| folder.path().to_owned()),
             token: Uuid::new_v4(),
+            format: Some(codec::FORMAT),
+            folder: Some(home.metadata()?.ino()),
         };
         let socket = address.socket(home);
         remove(&socket);
@@ -108,13 +132,20 @@ impl Server {
         staged.write_all(&serde_json::to_vec(&address)?)?;
         staged.persist(home.join(ADDRESS_FILE))?;
         let task = tokio::spawn(accept(listener, database, address.token)).abort_handle();
-        Ok(Self { task, socket, _folder: folder })
+        Ok(Self {
+            task,
+            pinned: Pinned::new(socket.clone(), &socket.metadata()?),
+            socket,
+            _folder: folder,
+        })
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        remove(&self.socket);
+        if self.pinned.is_in_place() {
+            remove(&self.socket);
+        }
         self.task.abort();
     }
 }
@@ -144,11 +175,24 @@ async fn accept(listener: UnixListener, database: Arc<Database>, token: Uuid) {
 }
 
 async fn serve(mut caller: Connection, database: Arc<Database>, token: Uuid) -> io::Result<()> {
-    if caller.receive::<Uuid>().await?.as_u128() != token.as_u128() {
+    let greeting = caller.0.next().await.ok_or(io::ErrorKind::UnexpectedEof)??;
+    if codec::decode::<Uuid>(&greeting).map_err(io::Error::other)?.as_u128() != token.as_u128() {
         return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    let known = greeting[0];
+    if known != codec::FORMAT {
+        // This error has had the same bytes in every format, so any caller can read it under its own.
+        let refusal = Err::<Reply, _>(StoreError::Newer { found: codec::FORMAT, known });
+        let mut bytes = codec::encode(&refusal).map_err(io::Error::other)?;
+        bytes[0] = known;
+        caller.0.next().await.ok_or(io::ErrorKind::UnexpectedEof)??;
+        return caller.0.send(tokio_util::bytes::Bytes::from(bytes)).await;
     }
     loop {
         let request = caller.receive().await?;
+        if database.has_failed() {
+            return Ok(());
+        }
         match database.answer(request).await {
             // This process is exiting, or letting the store go. The caller asks the next owner.
             Err(StoreError::Unreachable(_)) => return Ok(()),

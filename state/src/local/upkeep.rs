@@ -1,11 +1,12 @@
 //! Work on the whole tree: copying it out, and dropping what it no longer needs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::layout::{ID_BYTES, SPILLED, Tree, key};
+use super::layout::{ID_BYTES, PACKED, SPILLED, Tree, key};
+use super::packs::Packed;
 use crate::transfer::Item;
 use crate::{Commit, RunId, StoreError, Table, Timestamp, codec};
 
@@ -15,7 +16,7 @@ pub(super) fn snapshot(tree: &Tree, path: &Path) -> Result<(), StoreError> {
     let file = File::options().write(true).truncate(true).open(path);
     let mut file = BufWriter::new(file.map_err(StoreError::at(path))?);
     for pair in tree.db.iter() {
-        let (key, value) = pair.map_err(StoreError::at(&tree.home))?;
+        let (key, value) = pair.map_err(|cause| tree.blame(cause))?;
         if let Some(item) = item(&key, &tree.unpack(&value)?)? {
             file.write_all(&item.frame()?).map_err(StoreError::at(path))?;
         }
@@ -24,7 +25,7 @@ pub(super) fn snapshot(tree: &Tree, path: &Path) -> Result<(), StoreError> {
 }
 
 /// The reverse of [`key`]. Claims and applied commits belong to this store alone.
-fn item(key: &[u8], value: &[u8]) -> Result<Option<Item>, StoreError> {
+pub(super) fn item(key: &[u8], value: &[u8]) -> Result<Option<Item>, StoreError> {
     let damaged = || StoreError::Damaged("a key has no known form".into());
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     let run = |bytes| RunId::parse(&text(bytes)).ok_or_else(damaged);
@@ -51,18 +52,40 @@ pub(super) fn forget_commits(tree: &Tree, before: Timestamp) -> Result<(), Store
     forgotten.map_err(StoreError::at(&tree.home))
 }
 
-/// A value that is written during the scan renews its file's time, so it is safe all the same.
-pub(super) fn tidy(tree: &Tree, before: Timestamp) -> Result<(), StoreError> {
+/// Drops large values that no key names. `packs` are closed, so no new key can name a value in one.
+pub(super) fn tidy(tree: &Tree, packs: Vec<PathBuf>, before: Timestamp) -> Result<(), StoreError> {
     forget_commits(tree, before)?;
-    let older = tree.overflow.older(before)?;
-    let mut unused: HashSet<&[u8]> = older.iter().map(|file| file.hash.as_bytes()).collect();
+    let mut unused: HashSet<String> =
+        tree.overflow.older(before)?.into_iter().map(|file| file.hash).collect();
+    let mut packs: HashMap<_, (u64, Vec<_>)> =
+        packs.into_iter().map(|pack| (pack, Default::default())).collect();
     for value in tree.db.iter().values() {
-        if unused.is_empty() {
+        if unused.is_empty() && packs.is_empty() {
             break;
         }
-        if let [SPILLED, hash @ ..] = &value.map_err(StoreError::at(&tree.home))?[..] {
-            unused.remove(hash);
+        let value = value.map_err(|cause| tree.blame(cause))?;
+        match &value[..] {
+            [SPILLED, hash @ ..] => drop(unused.remove(&*String::from_utf8_lossy(hash))),
+            [PACKED, place @ ..] => {
+                let packed: Packed = codec::decode(place)?;
+                unused.remove(blake3::Hash::from(packed.hash).to_hex().as_str());
+                if let Some((used, values)) = packs.get_mut(&packed.path(&tree.values)) {
+                    *used += packed.len as u64;
+                    values.push(value);
+                }
+            }
+            _ => {}
         }
     }
-    unused.iter().try_for_each(|hash| tree.overflow.discard(&String::from_utf8_lossy(hash), before))
+    for (pack, (used, values)) in packs {
+        // What is left in a pack that is mostly waste moves to files of its own.
+        if pack.metadata().is_ok_and(|about| about.len() >= 2 * used)
+            && values
+                .iter()
+                .all(|value| tree.unpack(value).and_then(|it| tree.overflow.put_bytes(&it)).is_ok())
+        {
+            std::fs::remove_file(&pack).map_err(StoreError::at(&pack))?;
+        }
+    }
+    unused.iter().try_for_each(|hash| tree.overflow.discard(hash, before))
 }

@@ -4,14 +4,16 @@
 //! it acknowledges anything.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
-use super::layout::{ClaimRecord, Tree, decode_or_default, key};
+use super::home::Opened;
+use super::layout::{ClaimRecord, INLINE, INLINE_BYTES, PACKED, Tree, decode_or_default, key};
+use super::mark::Progress;
+use super::packs::Packer;
 use super::presence::Holder;
 use super::protocol::Reply;
 use crate::changes::ChangeFeed;
@@ -25,6 +27,7 @@ pub(super) enum Job {
     Commit(Commit, Holder),
     Claim(RunId, Holder, Uuid),
     Snapshot(std::path::PathBuf),
+    ClosePack(Timestamp),
 }
 
 pub(super) type Queued = (Job, oneshot::Sender<Result<Reply, StoreError>>);
@@ -33,21 +36,34 @@ pub(super) type Queued = (Job, oneshot::Sender<Result<Reply, StoreError>>);
 type Changes = HashMap<Vec<u8>, Option<Vec<u8>>>;
 
 pub(super) struct Writer {
-    pub tree: Tree,
-    pub file: File,
-    pub feed: Arc<ChangeFeed>,
+    store: Opened,
+    packer: Packer,
+    feed: Arc<ChangeFeed>,
 }
 
 impl Writer {
-    pub(super) fn work(self, mut queue: mpsc::Receiver<Queued>) {
+    pub(super) fn new(store: Opened, feed: Arc<ChangeFeed>) -> Self {
+        Self { packer: Packer::new(store.tree.values.clone()), store, feed }
+    }
+
+    pub(super) fn work(mut self, mut queue: mpsc::Receiver<Queued>) {
         let mut jobs = Vec::new();
         while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
-            let mut group =
-                Group { tree: &self.tree, accepted: Changes::new(), current: Changes::new() };
+            // These go first, while no value is staged in the pack that they close.
+            jobs.sort_by_key(|(job, _)| !matches!(job, Job::ClosePack(_)));
+            let Opened { tree, progress, .. } = &mut self.store;
+            let mut group = Group {
+                tree,
+                progress,
+                packer: &mut self.packer,
+                accepted: Changes::new(),
+                current: Changes::new(),
+            };
             let answers: Vec<_> = jobs.iter().map(|(job, _)| group.stage(job)).collect();
+            let changes = group.accepted;
             // A claim needs no sync: after a power cut its holder is dead anyway.
             let sync = jobs.iter().any(|(job, _)| matches!(job, Job::Commit(..)));
-            let written = self.write(group.accepted, sync);
+            let written = self.write(changes, sync);
             if written.is_err() {
                 // After a failed write, sled's memory and the disk may differ, so this owner takes
                 // no more.
@@ -68,14 +84,37 @@ impl Writer {
         }
     }
 
-    fn write(&self, changes: Changes, sync: bool) -> Result<(), StoreError> {
-        let Tree { db, home, .. } = &self.tree;
-        apply(db, changes).and_then(|()| db.flush()).map_err(StoreError::at(home))?;
+    fn write(&mut self, mut changes: Changes, sync: bool) -> Result<(), StoreError> {
+        let progress = &mut self.store.progress;
+        if sync && !changes.is_empty() {
+            progress.at = Timestamp::now();
+            let is_entry =
+                |(key, value): &(&Vec<u8>, &Option<_>)| key[0] == b'j' && value.is_some();
+            let lone = changes.iter().next().filter(is_entry).filter(|_| changes.len() == 1);
+            progress.entry = lone.map(|(key, _)| key.clone());
+            if progress.entry.is_none() {
+                progress.batched = progress.commits;
+                changes.insert(
+                    key::PROGRESS.into(),
+                    Some([&[INLINE], &codec::encode(progress)?[..]].concat()),
+                );
+            }
+        }
+        let Opened { tree, file, pinned, mark, progress } = &self.store;
+        self.packer.sync().map_err(StoreError::at(&tree.values))?;
+        apply(&tree.db, changes)
+            .and_then(|()| tree.db.flush())
+            .map_err(|cause| tree.blame(cause))?;
         if sync {
             self.reserve();
-            self.file.sync_data().map_err(StoreError::at(home))?;
+            file.sync_data()
+                .and_then(|()| progress.mark(mark))
+                .map_err(StoreError::at(&tree.home))?;
         }
-        Ok(())
+        match pinned.is_in_place() {
+            true => Ok(()),
+            false => Err(super::replaced(&tree.home)),
+        }
     }
 
     /// Lengthens sled's file to the end of its last segment, as sled's own recovery does. A sync is
@@ -86,10 +125,13 @@ impl Writer {
             use rustix::fs::{FallocateFlags, SeekFrom, fallocate, seek};
             const SEGMENT: u64 = 512 << 10;
             // Unlike `set_len`, this cannot cut off what one of sled's threads has just written.
-            let reserved = seek(&self.file, SeekFrom::End(0)).and_then(|len| match len % SEGMENT {
-                0 => Ok(()),
-                used => fallocate(&self.file, FallocateFlags::empty(), len, SEGMENT - used),
-            });
+            let reserved =
+                seek(&self.store.file, SeekFrom::End(0)).and_then(|len| match len % SEGMENT {
+                    0 => Ok(()),
+                    used => {
+                        fallocate(&self.store.file, FallocateFlags::empty(), len, SEGMENT - used)
+                    }
+                });
             if let Err(cause) = reserved {
                 tracing::trace!(%cause, "cannot reserve room, so syncs are slower");
             }
@@ -114,6 +156,8 @@ fn apply(db: &sled::Db, changes: Changes) -> sled::Result<()> {
 /// The tree as it will be once the jobs staged so far are written.
 struct Group<'a> {
     tree: &'a Tree,
+    progress: &'a mut Progress,
+    packer: &'a mut Packer,
     accepted: Changes,
     /// Those of the job in hand. They are kept apart so that a job that fails leaves nothing behind.
     current: Changes,
@@ -126,6 +170,9 @@ impl Group<'_> {
             Job::Commit(commit, holder) => self.commit(commit, holder).map(|()| Reply::Done)?,
             Job::Snapshot(file) => {
                 super::upkeep::snapshot(self.tree, file).map(|()| Reply::Done)?
+            }
+            Job::ClosePack(before) => {
+                Reply::Packs(self.packer.older(*before).map_err(StoreError::at(&self.tree.values))?)
             }
             Job::Claim(run, holder, request) => Reply::Claimed(self.claim(run, holder, *request)?),
         };
@@ -140,12 +187,26 @@ impl Group<'_> {
         }
     }
 
+    /// Unlike [`Self::get`], this reads no large value.
+    fn has(&self, key: &[u8]) -> Result<bool, StoreError> {
+        match self.current.get(key).or_else(|| self.accepted.get(key)) {
+            Some(staged) => Ok(staged.is_some()),
+            None => self.tree.db.contains_key(key).map_err(|cause| self.tree.blame(cause)),
+        }
+    }
+
     fn read<T: DeserializeOwned + Default>(&self, key: &[u8]) -> Result<T, StoreError> {
         decode_or_default(self.get(key)?)
     }
 
     fn set(&mut self, key: Vec<u8>, value: &[u8]) -> Result<(), StoreError> {
-        self.current.insert(key, Some(self.tree.pack(value)?));
+        let stored = if value.len() <= INLINE_BYTES {
+            [&[INLINE], value].concat()
+        } else {
+            let packed = self.packer.add(value).map_err(StoreError::at(&self.tree.values))?;
+            [&[PACKED], &codec::encode(&packed)?[..]].concat()
+        };
+        self.current.insert(key, Some(stored));
         Ok(())
     }
 
@@ -167,14 +228,21 @@ impl Group<'_> {
         if entry.is_none() {
             self.set(trace, commit.id.as_bytes())?;
         }
-        commit.writes.iter().try_for_each(|write| self.apply(commit.id, holder, write))
+        commit.writes.iter().try_for_each(|write| self.apply(commit.id, holder, write))?;
+        self.progress.commits += 1;
+        self.progress.runs += commit
+            .writes
+            .iter()
+            .filter(|write| matches!(write, Write::Append { position: 0, .. }))
+            .count() as u64;
+        Ok(())
     }
 
     fn holds(&self, precondition: &Precondition) -> Result<bool, StoreError> {
         Ok(match precondition {
             Precondition::Sequence { run, len } => {
-                self.get(&key::entry(run, *len))?.is_none()
-                    && (*len == 0 || self.get(&key::entry(run, len - 1))?.is_some())
+                !self.has(&key::entry(run, *len))?
+                    && (*len == 0 || self.has(&key::entry(run, len - 1))?)
             }
             Precondition::Claim { run, epoch } => {
                 let claim: ClaimRecord = self.read(&key::claim(run))?;
@@ -213,8 +281,7 @@ impl Group<'_> {
             }
             Write::Forget { run } => {
                 for entry in (0..).map(|position| key::entry(run, position)) {
-                    // A damaged entry must go too.
-                    if matches!(self.get(&entry), Ok(None)) {
+                    if !self.has(&entry)? {
                         break;
                     }
                     self.current.insert(entry, None);

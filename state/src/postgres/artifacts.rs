@@ -87,8 +87,7 @@ impl Artifacts {
                     File::open(&copy).and_then(|file| file.set_modified(SystemTime::now()));
                 return touched.map_err(StoreError::at(&self.folder)).map(|()| copy);
             }
-            Err(StoreError::Io { .. }) => {}
-            Err(other) => return Err(other),
+            Err(cause) => tracing::trace!(%cause, "this machine has no copy"),
         }
         let damaged = |how| StoreError::Damaged(format!("artifact {} {how}", artifact.hash));
         let blame = StoreError::at(&self.folder);

@@ -1,4 +1,4 @@
-//! Commits laid out as the arguments of `mendloop.apply`, which takes any number in one statement.
+//! Commits laid out as the arguments of `mendloop.apply_commits`, which takes any number in one statement.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use crate::{Commit, Precondition, RunId, StoreError, Table, Write};
 /// The server's table of locks is shared and small. Past this many, one lock on the store serves.
 pub(super) const MOST_LOCKS: usize = 256;
 
-const APPLY: &str = "select mendloop.apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
+const APPLY: &str = "select mendloop.apply_commits($1, mendloop.admitted($2, $12), $3, $4, $5, $6, $7, $8, $9, $10, $11)";
 
 /// One precondition or write. Each kind uses the fields that it needs.
 #[derive(Default)]
@@ -155,7 +155,7 @@ impl<'a> Batch<'a> {
                 &[
                     &locks,
                     &claimant,
-                    &news,
+                    &news.to_vec(),
                     &self.column(|operation| operation.kind),
                     &self.column(|operation| operation.run),
                     &self.column(|operation| operation.table),
@@ -164,6 +164,7 @@ impl<'a> Batch<'a> {
                     &self.column(|operation| operation.long_key),
                     &self.column(|operation| operation.hash.as_deref()),
                     &self.column(|operation| operation.payload),
+                    &super::FORMAT,
                 ],
             )
             .await?;

@@ -1,7 +1,7 @@
 //! Gets a request to the database, and sends it again until the database is there to answer.
 //!
 //! Every request is safe to send twice. Each is one statement, so a process that freezes holds no
-//! lock that others wait for.
+//! lock that others wait for. None prepares a statement or changes a session, so a pooler may stand between.
 
 use std::error::Error as _;
 use std::io;
@@ -9,12 +9,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use deadpool_postgres::{Client, Hook, HookError, Manager, Pool, PoolError, Runtime};
+use deadpool_postgres::{Client, Manager, Pool, PoolError, Runtime};
 use tokio::time::Instant;
-use tokio_postgres::types::{FromSql, ToSql};
+use tokio_postgres::types::FromSql;
 use tokio_postgres::{Error, Row};
 use tokio_util::sync::CancellationToken;
 
+use super::parameter::{Parameters, typed};
 use super::{PostgresAddress, describe};
 use crate::StoreError;
 
@@ -22,20 +23,6 @@ use crate::StoreError;
 const BRIEFLY: Duration = Duration::from_secs(5);
 const CONNECT: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-
-/// Every query goes by an index, and a plan made while a table was small must not say otherwise.
-/// A commit must be on disk, whatever the server's default.
-const SESSION: &str = "
-    set default_transaction_isolation = 'read committed';
-    set idle_in_transaction_session_timeout = '30s';
-    set plan_cache_mode = force_generic_plan;
-    set enable_seqscan = off;
-    set enable_bitmapscan = off;
-    set jit = off;
-    select set_config('synchronous_commit', 'on', false)
-    where current_setting('synchronous_commit') = 'off'";
-
-pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
 #[derive(Clone)]
 pub(super) struct Link {
@@ -50,6 +37,7 @@ struct Shared {
     has_answered: AtomicBool,
     waits_for_first_answer: bool,
     is_down: AtomicBool,
+    reads_committed: AtomicBool,
 }
 
 impl Link {
@@ -65,6 +53,7 @@ impl Link {
             has_answered: Default::default(),
             waits_for_first_answer,
             is_down: Default::default(),
+            reads_committed: Default::default(),
         };
         Self::pooled(Arc::new(shared), connections)
     }
@@ -80,9 +69,6 @@ impl Link {
             .max_size(connections)
             .runtime(Runtime::Tokio1)
             .create_timeout(Some(CONNECT))
-            .post_create(Hook::async_fn(|client, _| {
-                Box::pin(async { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
-            }))
             .build()
             .map_err(|cause| StoreError::Refused(cause.to_string()))?;
         Ok(Self { pool, shared })
@@ -97,10 +83,34 @@ impl Link {
         sql: &str,
         parameters: Parameters<'_>,
     ) -> Result<Vec<Row>, StoreError> {
-        self.call(|client| async move {
-            client.query(&client.prepare_cached(sql).await?, parameters).await
-        })
-        .await
+        self.call(|client| self.send(client, sql, parameters)).await
+    }
+
+    pub(super) async fn send(
+        &self,
+        client: Client,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<Vec<Row>, Error> {
+        let parameters = typed(parameters);
+        let query = client.query_typed(sql, &parameters);
+        if self.shared.reads_committed.load(Ordering::Relaxed) {
+            return query.await;
+        }
+        // All three are sent before any answer is awaited.
+        let begin = client.batch_execute("begin isolation level read committed");
+        let (began, rows, ended) =
+            tokio::join!(biased; begin, query, client.batch_execute("commit"));
+        began.and(rows).and_then(|rows| ended.map(|()| rows))
+    }
+
+    /// A commit reads after it has locked, so it needs this level. It is nearly always the default.
+    pub(super) async fn learn_isolation(&self) -> Result<(), StoreError> {
+        let ask = "select current_setting('default_transaction_isolation') = 'read committed'";
+        self.shared
+            .reads_committed
+            .store(self.value(ask, &[]).await? == Some(true), Ordering::Relaxed);
+        Ok(())
     }
 
     /// The first column of the first row, if there is a row.

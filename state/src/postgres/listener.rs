@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio_postgres::AsyncMessage;
+use tokio_postgres::error::SqlState;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{PostgresAddress, describe};
@@ -54,8 +55,15 @@ impl Listener {
             let began = Arc::clone(&self.began);
             AbortOnDropHandle::new(tokio::spawn(async move {
                 loop {
-                    if let Err(cause) = listen(&address, &signature, &changes, &began).await {
-                        tracing::debug!(cause = describe(&cause), "not listening to the database");
+                    match listen(&address, &signature, &changes, &began).await {
+                        Ok(Session::Own) => {}
+                        Err(cause) if cause.code() != Some(&SqlState::PROTOCOL_VIOLATION) => {
+                            tracing::debug!(
+                                cause = describe(&cause),
+                                "not listening to the database"
+                            );
+                        }
+                        _ => return tracing::debug!("behind a pooler, so polling alone"),
                     }
                     tokio::time::sleep(RECONNECT).await;
                 }
@@ -64,14 +72,30 @@ impl Listener {
     }
 }
 
+enum Session {
+    Own,
+    /// A pooler lends it to others, who would then be the ones to listen.
+    Shared,
+}
+
 async fn listen(
     address: &PostgresAddress,
     signature: &str,
     changes: &ChangeFeed,
     began: &Notify,
-) -> Result<(), tokio_postgres::Error> {
-    let (client, mut connection) = address.config.connect(address.tls.clone()).await?;
+) -> Result<Session, tokio_postgres::Error> {
+    // A pooler refuses this option, or drops it.
+    let mut config = address.config.clone();
+    config.options(format!(
+        "{} -c mendloop.listener=on",
+        address.config.get_options().unwrap_or_default()
+    ));
+    let (client, mut connection) = config.connect(address.tls.clone()).await?;
     let subscribe = async {
+        let has_option = "select where current_setting('mendloop.listener', true) = 'on'";
+        if client.query_typed(has_option, &[]).await?.is_empty() {
+            return Ok(Session::Shared);
+        }
         client.batch_execute("listen mendloop").await?;
         began.notify_waiters();
         std::future::pending().await
@@ -85,7 +109,7 @@ async fn listen(
                 runs.split(' ').filter_map(RunId::parse).for_each(|run| changes.announce(&run));
             }
         }
-        Ok(())
+        Ok(Session::Own)
     };
     tokio::select! {
         ended = subscribe => ended,

@@ -10,6 +10,7 @@ mod lease;
 mod link;
 mod listener;
 mod migrate;
+mod parameter;
 mod snapshot;
 mod tls;
 mod writer;
@@ -34,6 +35,8 @@ use link::{Link, column};
 use listener::Listener;
 use writer::Writer;
 
+/// As `mendloop.admitted` takes it.
+const FORMAT: i32 = codec::FORMAT as i32;
 /// Most steps end before their watch has cost a query.
 const FIRST_LOOK: Duration = Duration::from_millis(100);
 /// How often a watch looks for what no notification told it, and how many times.
@@ -82,14 +85,17 @@ impl PostgresStore {
         let PostgresOptions { lease, connections, wait_to_open, give_up } = options;
         let link = Link::new(address, connections.max(1), wait_to_open, give_up)?;
         migrate::migrate(&link).await?;
+        link.learn_isolation().await?;
         let listener = Arc::new(Listener::new(link.address().clone()));
-        Ok(Self {
+        let store = Self {
             writer: Writer::start(link.apart()?, Arc::clone(&listener)),
             leases: Leases::new(link.apart()?, lease),
             artifacts: Artifacts::open(link.clone(), copies.to_owned())?,
             listener,
             link,
-        })
+        };
+        crate::migrate::finish(&store).await?;
+        Ok(store)
     }
 }
 
@@ -136,7 +142,7 @@ impl Store for PostgresStore {
                 from mendloop.journal where run = $1 and position >= $2 and position < $2 + 1000
             ) page where before < 1048576 order by position";
         let rows = self.link.query(PAGE, &[&run.as_str(), &bigint(from).min(i64::MAX / 2)]).await?;
-        rows.iter().map(|row| codec::decode(column(row, 0)?)).collect()
+        rows.iter().map(|row| crate::migrate::entry(column(row, 0)?)).collect()
     }
 
     async fn watch(&self, run: &RunId, len: u64) -> Result<(), StoreError> {
@@ -213,8 +219,7 @@ impl Store for PostgresStore {
     }
 
     async fn claim_due(&self, now: Timestamp, limit: usize) -> Result<Vec<Claim>, StoreError> {
-        const CLAIM: &str =
-            "select id, epoch, inherited from mendloop.claim_due($1, $2, $3, $4, $5)";
+        const CLAIM: &str = "select id, epoch, inherited from mendloop.claim_due_runs($1, $2, mendloop.admitted($3, $6), $4, $5)";
         if limit == 0 {
             return Ok(Vec::new());
         }
@@ -228,8 +233,9 @@ impl Store for PostgresStore {
         let claim = |client: deadpool_postgres::Client| {
             let resent = sent.swap(true, Ordering::Relaxed);
             async move {
-                let statement = client.prepare_cached(CLAIM).await?;
-                client.query(&statement, &[&now, &limit, &holder, request, &resent]).await
+                self.link
+                    .send(client, CLAIM, &[&now, &limit, &holder, request, &resent, &FORMAT])
+                    .await
             }
         };
         let granted = |row| {
@@ -252,10 +258,11 @@ impl Store for PostgresStore {
     }
 
     async fn claim(&self, run: &RunId) -> Result<Claimed, StoreError> {
-        const CLAIM: &str = "select granted, orphaned, held_by from mendloop.claim($1, $2, $3)";
+        const CLAIM: &str = "select granted, orphaned, held_by from mendloop.claim_run($1, mendloop.admitted($2, $4), $3)";
         let lease = self.leases.current().await?;
         let request = Uuid::new_v4().as_bytes().to_vec();
-        let rows = self.link.query(CLAIM, &[&run.as_str(), &lease.holder, &request]).await?;
+        let rows =
+            self.link.query(CLAIM, &[&run.as_str(), &lease.holder, &request, &FORMAT]).await?;
         let row =
             rows.first().ok_or_else(|| StoreError::Damaged("a claim had no answer".into()))?;
         if let Some(holder) = column(row, 2)? {

@@ -22,7 +22,11 @@ pub(super) async fn snapshot(link: &Link, path: &Path) -> Result<(), StoreError>
         select 'timer', id, due, null, null from mendloop.runs where due is not null";
     // The outer error is the database's, and starts the file again. The inner one is ours.
     link.call(|client| async move {
-        let mut rows = std::pin::pin!(client.query_raw(ALL, [0i32; 0]).await?);
+        let mut rows = std::pin::pin!(
+            client
+                .query_typed_raw(ALL, std::iter::empty::<(i32, tokio_postgres::types::Type)>())
+                .await?
+        );
         let mut cut_short = None;
         let written = async {
             let blame = StoreError::at(path);

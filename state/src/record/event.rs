@@ -100,6 +100,11 @@ pub enum StepEvent {
     Gathered,
     /// The attempt's child run has this id. It is recorded before that run is created.
     Spawned(RunId),
+    /// [`Self::Logged`] for so little that a file of its own is not worth two syncs.
+    Printed {
+        start: u32,
+        text: String,
+    },
 }
 
 /// Why a step waits. It is a record, and holds no task or process.
@@ -114,14 +119,7 @@ pub struct Wait {
 impl Wait {
     /// What it watches, if that is something that the engine treats apart.
     pub fn watched(&self) -> Option<Watched> {
-        match (&self.on, self.what.as_str()) {
-            (Awaited::Watch(watched, _), _) => Some(*watched),
-            // Release 0.1.0 stored these three as polls, and told them apart by their word.
-            (Awaited::Poll(_), "slot") => Some(Watched::Slot),
-            (Awaited::Poll(_), "child") => Some(Watched::Child),
-            (Awaited::Poll(_), "merge") => Some(Watched::Person),
-            _ => None,
-        }
+        if let Awaited::Watch(watched, _) = self.on { Some(watched) } else { None }
     }
 }
 

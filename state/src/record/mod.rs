@@ -1,4 +1,4 @@
-//! Every type that is stored. The codec's rules bind them all: add variants at the end only.
+//! Every type that is stored. The codec's rules bind them all.
 
 mod event;
 mod incident;

@@ -46,3 +46,10 @@ pub struct RunSummary {
     pub created: Timestamp,
     pub ended: Option<Timestamp>,
 }
+
+impl RunSummary {
+    /// A key that orders runs by age.
+    pub fn age_key(&self) -> String {
+        format!("{:015}{}", self.created.millis(), self.id)
+    }
+}

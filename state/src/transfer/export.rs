@@ -1,7 +1,7 @@
 //! Writes a store as it stood at one moment, while others go on using it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
@@ -11,15 +11,17 @@ use uuid::Uuid;
 
 use super::line::{Base64, Line};
 use super::snapshot::frames;
-use super::{IMPORTED, Item, Tally, TransferError};
-use crate::{Artifact, Store, StoreError, Table, Timestamp, codec};
+use super::{Item, Tally, TransferError};
+use crate::{Artifact, Store, StoreError, Timestamp, codec};
 
 const PIECE: u64 = 1 << 20;
 
 /// Writes all of `store` to `to`. The folder `scratch` holds a copy of its records meanwhile.
+/// `files` go along, each under the relative path at which [`crate::import`] puts it.
 pub async fn export(
     store: &Arc<dyn Store>,
     scratch: &Path,
+    files: impl Future<Output = Result<Vec<(String, PathBuf)>, StoreError>>,
     to: impl AsyncWrite + Unpin,
 ) -> Result<Tally, TransferError> {
     // Listed on both sides of the moment, so that one which goes just after it is an error.
@@ -37,13 +39,17 @@ pub async fn export(
     send(&mut to, Line::MendloopExport { format: codec::FORMAT, id: Uuid::new_v4(), at }).await?;
     let mut items = frames(File::from_std(file));
     while let Some(frame) = items.try_next().await.map_err(&blame)? {
-        match codec::decode(&frame)? {
-            Item::Row(Table::Notes, key, _) if key == IMPORTED => {}
-            item => {
-                tally.count(&item);
-                send(&mut to, item.into()).await?;
-            }
+        let item: Item = codec::decode(&frame)?;
+        if item.travels() {
+            tally.count(&item);
+            send(&mut to, item.into()).await?;
         }
+    }
+    // After the records, so that no run is ahead of the files that it wrote.
+    for (path, file) in files.await? {
+        let bytes = tokio::fs::read(&file).await.map_err(StoreError::at(&file))?;
+        send(&mut to, Line::File { path, bytes: Base64(bytes) }).await?;
+        tally.files += 1;
     }
     let artifacts: BTreeMap<_, _> = artifacts.into_iter().map(|one| (one.hash, one.size)).collect();
     for (hash, size) in artifacts {

@@ -13,7 +13,8 @@ use uuid::Uuid;
 
 use super::line::{self, Line};
 use super::{IMPORTED, Item, Tally, TransferError};
-use crate::{Commit, Row, RunId, Scan, Store, StoreError, Table, Write, codec};
+use crate::error::blocking;
+use crate::{Commit, Row, RunId, Scan, Store, StoreError, Table, codec};
 
 const COMMIT_BYTES: usize = 1 << 20;
 const COMMIT_WRITES: usize = 1000;
@@ -31,13 +32,15 @@ pub async fn is_importing(store: &Arc<dyn Store>) -> Result<bool, StoreError> {
 }
 
 /// Puts the export in `file` into a store that has no history of its own. A second import of the
-/// same export changes nothing. The folder `scratch` holds one artifact at a time.
+/// same export changes nothing. The folder `scratch` holds one artifact at a time, and gets the
+/// export's files, whose paths must start with `files_under`.
 pub async fn import(
     store: &Arc<dyn Store>,
     scratch: &Path,
+    files_under: &str,
     file: &Path,
 ) -> Result<Tally, TransferError> {
-    let mut check = Reader::open(file).await?;
+    let mut check = Reader::open(file, files_under).await?;
     let export = check.id;
     let earlier = store.read::<Imported>(Table::Notes, IMPORTED).await?;
     let same = earlier.as_ref().filter(|earlier| earlier.value.export == export);
@@ -61,7 +64,7 @@ pub async fn import(
         commit
     };
 
-    let mut reader = Reader::open(file).await?;
+    let mut reader = Reader::open(file, files_under).await?;
     let blame = StoreError::at(scratch);
     let staged = tempfile::tempdir_in(scratch).map_err(&blame)?;
     let mut next = guarded();
@@ -69,10 +72,13 @@ pub async fn import(
     let mut bytes = 0;
     while let Some(part) = reader.next().await? {
         match part {
-            Part::Item(item @ (Item::Timer(..) | Item::Row(Table::Live, ..))) => {
-                write(&mut last, item);
+            Part::Item(item) if !item.travels() => {}
+            Part::Item(item) if item.starts_a_run() => drop(item.write(&mut last)),
+            Part::Item(item) => bytes += item.write(&mut next),
+            Part::File(path, bytes) => {
+                let file = scratch.join(path);
+                blocking(move || place(&file, &bytes).map_err(StoreError::at(&file))).await?;
             }
-            Part::Item(item) => bytes += write(&mut next, item),
             Part::Piece { bytes, is_last } => {
                 add_piece(store, &staged.path().join("artifact"), &bytes, is_last).await?;
             }
@@ -97,25 +103,15 @@ async fn has_history(store: &Arc<dyn Store>) -> Result<bool, StoreError> {
     Ok(false)
 }
 
-/// Adds an item to a commit, and gives the size of its value.
-fn write(commit: &mut Commit, item: Item) -> usize {
-    let (write, size) = match item {
-        Item::Entry(run, position, bytes) => {
-            let size = bytes.len();
-            (Write::Append { run, position, entry: Row(bytes) }, size)
-        }
-        Item::Row(table, key, bytes) => {
-            let size = bytes.len();
-            (Write::Put { table, key, row: Row(bytes) }, size)
-        }
-        Item::Counter(counter, amount) => {
-            commit.write(Write::Clear { counter: counter.clone() });
-            (Write::Add { counter, amount }, 0)
-        }
-        Item::Timer(run, due) => (Write::Timer { run, due: Some(due) }, 0),
-    };
-    commit.write(write);
-    size
+/// Whole and on disk. A file that is there already stays as it is.
+fn place(file: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let Some(folder) = file.parent().filter(|_| !file.exists()) else { return Ok(()) };
+    std::fs::create_dir_all(folder)?;
+    let staged = tempfile::NamedTempFile::new_in(folder)?;
+    std::fs::write(&staged, bytes)?;
+    staged.as_file().sync_all()?;
+    staged.persist(file)?;
+    std::fs::File::open(folder)?.sync_all()
 }
 
 async fn add_piece(
@@ -137,6 +133,7 @@ async fn add_piece(
 
 enum Part {
     Item(Item),
+    File(String, Vec<u8>),
     Piece { bytes: Vec<u8>, is_last: bool },
 }
 
@@ -146,13 +143,15 @@ struct Reader<'a> {
     file: BufReader<File>,
     line: u64,
     id: Uuid,
+    format: u8,
+    files_under: &'a str,
     tally: Tally,
     last_entry: Option<(RunId, u64)>,
     artifact: blake3::Hasher,
 }
 
 impl<'a> Reader<'a> {
-    async fn open(path: &'a Path) -> Result<Self, TransferError> {
+    async fn open(path: &'a Path, files_under: &'a str) -> Result<Self, TransferError> {
         let file = File::open(path).await.map_err(StoreError::at(path))?;
         let file = BufReader::with_capacity(1 << 18, file);
         let mut reader = Self {
@@ -160,6 +159,8 @@ impl<'a> Reader<'a> {
             file,
             line: Default::default(),
             id: Default::default(),
+            format: codec::FORMAT,
+            files_under,
             tally: Default::default(),
             last_entry: Default::default(),
             artifact: Default::default(),
@@ -168,7 +169,7 @@ impl<'a> Reader<'a> {
             Ok(Some(Line::MendloopExport { format, .. })) if format > codec::FORMAT => {
                 Err(StoreError::Newer { found: format, known: codec::FORMAT }.into())
             }
-            Ok(Some(Line::MendloopExport { id, .. })) => Ok(Self { id, ..reader }),
+            Ok(Some(Line::MendloopExport { id, format, .. })) => Ok(Self { id, format, ..reader }),
             Err(TransferError::Store(error)) => Err(error.into()),
             _ => Err(reader.invalid("this is not the start of a mendloop export")),
         }
@@ -207,8 +208,19 @@ impl<'a> Reader<'a> {
             Some(Line::Artifact { hash, size, bytes }) => {
                 return self.piece(&hash, size, bytes.0).map(Some);
             }
+            Some(Line::File { path, bytes }) => {
+                let is_plain = |name: &str| !matches!(name, "" | "." | "..");
+                if !path.split('/').all(is_plain) || !path.starts_with(self.files_under) {
+                    return Err(self.invalid(format!("`{path}` is no place for a file")));
+                }
+                self.tally.files += 1;
+                return Ok(Some(Part::File(path, bytes.0)));
+            }
             Some(Line::Entry { run, position, entry }) => {
-                Item::Entry(run, position, line::stored(&entry).map_err(|why| self.invalid(why))?)
+                let mut bytes = line::stored(&entry).map_err(|why| self.invalid(why))?;
+                // It means what it meant in the format that exported it.
+                bytes[0] = self.format;
+                Item::Entry(run, position, bytes)
             }
             Some(Line::RawEntry { run, position, bytes }) => Item::Entry(run, position, bytes.0),
             Some(Line::Row { table, key, bytes }) => Item::Row(table, key, bytes.0),

@@ -2,12 +2,13 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::{Item, Tally};
-use crate::{Entry, RunId, Table, Timestamp, codec};
+use crate::{Entry, RunId, Table, Timestamp, codec, migrate};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,6 +49,11 @@ pub(super) enum Line {
         size: u64,
         bytes: Base64,
     },
+    /// A file from beside the store, by its path from there. It comes whole.
+    File {
+        path: String,
+        bytes: Base64,
+    },
     /// The last line, without which the export was cut short.
     End(Tally),
 }
@@ -67,8 +73,8 @@ impl From<Item> for Line {
 }
 
 fn readable(bytes: &[u8]) -> Option<Value> {
-    let entry = serde_json::to_value(codec::decode::<Entry>(bytes).ok()?).ok()?;
-    (stored(&entry).ok()? == bytes).then_some(entry)
+    let entry = serde_json::to_value(migrate::entry(bytes).ok()?).ok()?;
+    (stored(&entry).ok()?[1..] == bytes[1..]).then_some(entry)
 }
 
 /// The bytes that an entry is stored as.

@@ -1,6 +1,6 @@
 //! Moves a whole store through a file of JSON lines, between any two kinds of store.
 //!
-//! Rows are carried as the bytes that they are stored as, so nothing here knows what they hold.
+//! Rows are carried as the bytes that they are stored as. The census is not carried, but taken anew.
 
 mod export;
 mod import;
@@ -29,6 +29,8 @@ pub struct Tally {
     pub counters: u64,
     pub timers: u64,
     pub artifacts: u64,
+    #[serde(default)]
+    pub files: u64,
 }
 
 impl Tally {
@@ -47,9 +49,9 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { runs, entries, rows, counters, timers, artifacts } = self;
+        let Self { runs, entries, rows, counters, timers, artifacts, files } = self;
         write!(f, "runs: {runs}, journal entries: {entries}, rows: {rows}, ")?;
-        write!(f, "counters: {counters}, timers: {timers}, artifacts: {artifacts}")
+        write!(f, "counters: {counters}, timers: {timers}, artifacts: {artifacts}, files: {files}")
     }
 }
 

@@ -26,7 +26,9 @@ async fn large_values_are_in_synced_files_which_go_when_they_are_replaced() {
     let pair = Pair::local().await;
     for text in ["old ", "new "] {
         let set = |row: &mut String| *row = text.repeat(100_000);
-        pair.store.update(Table::Lessons, "k", set).await.unwrap();
+        pair.store.update(Table::Notes, "k", set).await.unwrap();
+        // A tidy closes the pack, so the next value starts another.
+        pair.store.tidy(mendloop_state::Timestamp::default()).await.unwrap();
     }
     let files = |name| std::fs::read_dir(pair.home.folder.path().join(name)).unwrap().count();
     assert_eq!((files("sled/blobs"), files("values")), (0, 2));

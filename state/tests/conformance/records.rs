@@ -89,9 +89,9 @@ async fn scans_page_in_both_directions(pair: Pair) {
 async fn large_values_and_artifacts_come_back_whole(pair: Pair) {
     let text = "large ".repeat(100_000);
     let mut commit = Commit::default();
-    commit.put(Table::Lessons, "k", &text).unwrap();
+    commit.put(Table::Notes, "k", &text).unwrap();
     pair.store.commit(commit).await.unwrap();
-    assert_eq!(pair.other.read::<String>(Table::Lessons, "k").await.unwrap().unwrap().value, text);
+    assert_eq!(pair.other.read::<String>(Table::Notes, "k").await.unwrap().unwrap().value, text);
 
     let file = pair.home.folder.path().join("log");
     std::fs::write(&file, &text).unwrap();

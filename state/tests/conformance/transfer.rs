@@ -14,7 +14,7 @@ conformance!(
 async fn exported(store: &Arc<dyn Store>) -> String {
     let scratch = TempDir::new().unwrap();
     let mut bytes = Vec::new();
-    export(store, scratch.path(), &mut bytes).await.unwrap();
+    export(store, scratch.path(), async { Ok(Vec::new()) }, &mut bytes).await.unwrap();
     String::from_utf8(bytes).unwrap()
 }
 
@@ -22,7 +22,7 @@ async fn imported(store: &Arc<dyn Store>, text: &str) -> Result<Tally, TransferE
     let scratch = TempDir::new().unwrap();
     let file = scratch.path().join("export");
     std::fs::write(&file, text).unwrap();
-    import(store, scratch.path(), &file).await
+    import(store, scratch.path(), "forge/", &file).await
 }
 
 /// All but the first line, which has the export's own id and time.
@@ -58,7 +58,7 @@ async fn an_export_goes_in_and_comes_out_the_same(pair: Pair) {
     let as_saved = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n\r\n"));
     let tally = imported(&pair.store, &as_saved).await.unwrap();
     assert_eq!((tally.runs, tally.entries, tally.timers, tally.artifacts), (2, 3, 1, 4));
-    assert_eq!(tally.rows as usize, Table::ALL.len() + 1);
+    assert_eq!(tally.rows as usize, Table::ALL.len(), "with one more, and without the census");
     assert!(content(&exported(&pair.other).await) == content(&text));
     assert_eq!(pair.other.claim_due(Timestamp::from_millis(7), 9).await.unwrap().len(), 1);
 
@@ -96,7 +96,7 @@ async fn an_import_that_was_cut_short_is_run_again(pair: Pair) {
     let (_source, text) = sample().await;
     let file = pair.home.folder.path().join("export");
     std::fs::write(&file, &text).unwrap();
-    import(&pair.store, &file.join("no-such-folder"), &file).await.unwrap_err();
+    import(&pair.store, &file.join("no-such-folder"), "forge/", &file).await.unwrap_err();
     assert!(is_importing(&pair.other).await.unwrap());
     pair.store.commit(increment()).await.unwrap();
     imported(&pair.other, &text).await.unwrap();

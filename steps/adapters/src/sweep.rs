@@ -1,5 +1,7 @@
 //! Removes what old runs have left on this machine, and never a person's or an agent's unsaved work.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -13,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::checkout::Worktree;
 use crate::git::Objects;
-use crate::mirror::Mirror;
+use crate::mirror::{Mirror, PROJECT_FILE, name_project};
 
 /// A folder that no run owns may belong to a command that is still choosing what to repair.
 const UNOWNED: Duration = Duration::from_secs(24 * 3600);
@@ -33,6 +35,17 @@ pub struct Kept {
 pub struct Swept {
     pub worktrees: usize,
     pub kept: Vec<Kept>,
+    pub orphans: Vec<Orphan>,
+}
+
+/// The clone and checkouts of a project that has been moved or deleted.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Orphan {
+    pub project: PathBuf,
+    pub path: PathBuf,
+    /// Why it stays, if it does.
+    pub kept: Option<String>,
 }
 
 /// Removes the folders and leftover logs of runs that ended before `before`, or no longer exist.
@@ -54,6 +67,10 @@ pub async fn sweep(
     }
     // Without a state folder, no checkout was ever made.
     let Ok(workshop) = project.workshop() else { return Ok(swept) };
+    name_project(project).at(&workshop)?;
+    for other in workshop.with_file_name("").read_dir().into_iter().flatten().flatten() {
+        swept.orphans.extend(sweep_orphan(project, other.path(), before, dry_run).await?);
+    }
     let cancel = CancellationToken::new();
     for (run, folder) in of_runs(&workshop)? {
         if !is_old(store, &run, &folder, before).await? {
@@ -82,6 +99,38 @@ pub async fn sweep(
     Ok(swept)
 }
 
+/// The project may only be on a disk that is not mounted, so nothing goes that it could not make again.
+async fn sweep_orphan(
+    any: &Project,
+    path: PathBuf,
+    before: Timestamp,
+    dry_run: bool,
+) -> Result<Option<Orphan>> {
+    let Ok(root) = std::fs::read(path.join(PROJECT_FILE)) else { return Ok(None) };
+    let project = any.as_at(OsString::from_vec(root).into());
+    if !matches!(project.root.join(".git").try_exists(), Ok(false)) {
+        return Ok(None);
+    }
+    let used = path.metadata().and_then(|about| about.modified()).at(&path)?;
+    let mut kept = (used >= UNIX_EPOCH + before.since(Timestamp::default()))
+        .then(|| "it is younger than the retention".to_owned());
+    let cancel = CancellationToken::new();
+    for (run, _) in of_runs(&path)? {
+        let mut env = StepEnv::apart(&project, &cancel, &|_| {});
+        env.run = run;
+        let mirror = Mirror { env: &env, path: path.join("clone.git") };
+        if let Some(worktree) = Worktree::find(&mirror)?
+            && worktree.holds_work().await.unwrap_or(true)
+        {
+            kept = Some(format!("{} may hold unsaved work", worktree.root().display()));
+        }
+    }
+    if kept.is_none() && !dry_run {
+        remove_folder(&path).await?;
+    }
+    Ok(Some(Orphan { project: project.root, path, kept }))
+}
+
 /// What in a folder is named for a run.
 fn of_runs(folder: &Path) -> Result<Vec<(RunId, PathBuf)>> {
     let files = if_exists(folder.read_dir()).at(folder)?.into_iter().flatten().flatten();
@@ -97,8 +146,9 @@ async fn is_old(
     path: &Path,
     before: Timestamp,
 ) -> Result<bool> {
-    if let Some(summary) = store.read::<RunSummary>(Table::Runs, run.as_str()).await? {
-        let RunSummary { status, ended, .. } = summary.value;
+    if let Some(row) = store.get(Table::Runs, run.as_str()).await? {
+        // A damaged run may be unfinished.
+        let Ok(RunSummary { status, ended, .. }) = row.decode() else { return Ok(false) };
         return Ok(status.is_finished()
             && ended.is_some_and(|ended| ended < before)
             && store.holder(run).await?.is_none());

@@ -1,13 +1,13 @@
 //! A project: where it is, where mendloop keeps things for it, and how it is configured.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mendloop_engine::StepError;
 use mendloop_signals::Redactor;
 use mendloop_state::RunId;
 
-use crate::error::Result;
+use crate::error::{Blame, Result};
 
 /// One value for each table of `mendloop.toml`, by its type. Each type belongs to the part that reads
 /// it, so no part but the program knows the whole configuration.
@@ -22,6 +22,8 @@ pub struct Project {
     settings: Settings,
     pub redactor: Redactor,
     secrets: Vec<String>,
+    /// Where `.mendloop` leads, once it is known to be a link.
+    linked: OnceLock<PathBuf>,
 }
 
 impl Project {
@@ -33,7 +35,13 @@ impl Project {
     /// A project whose root is the absolute, real path `root`.
     /// `secrets` are the values that must reach no store, log, prompt or forge.
     pub fn new(root: PathBuf, settings: Settings, secrets: Vec<String>) -> Self {
-        Self { root, settings, redactor: Redactor::new(secrets.clone()), secrets }
+        Self {
+            root,
+            settings,
+            redactor: Redactor::new(secrets.clone()),
+            secrets,
+            linked: OnceLock::new(),
+        }
     }
 
     /// One table of its configuration.
@@ -49,16 +57,44 @@ impl Project {
         if secrets.is_empty() {
             return Arc::clone(self);
         }
-        Arc::new(Self::new(
-            self.root.clone(),
-            self.settings.clone(),
-            [&self.secrets, secrets].concat(),
-        ))
+        let secrets = [&self.secrets, secrets].concat();
+        Arc::new(Self {
+            linked: self.linked.clone(),
+            ..Self::new(self.root.clone(), self.settings.clone(), secrets)
+        })
     }
 
-    /// `.mendloop/`, which holds the store and the local forge.
-    pub fn data(&self) -> PathBuf {
+    /// The same settings for a project that was at `root`.
+    pub fn as_at(&self, root: PathBuf) -> Self {
+        Self::new(root, self.settings.clone(), self.secrets.clone())
+    }
+
+    /// `.mendloop`, which is how people reach the store and the local forge.
+    pub fn shown_data(&self) -> PathBuf {
         self.root.join(".mendloop")
+    }
+
+    /// Where those really are. This path stays good while `.mendloop` is deleted.
+    pub fn data(&self) -> PathBuf {
+        self.linked.get().cloned().unwrap_or_else(|| self.shown_data())
+    }
+
+    /// Says that the data is in `folder`, and that `.mendloop` is to lead there.
+    pub fn keep_data_in(&self, folder: PathBuf) -> Result<()> {
+        self.linked.get_or_init(|| folder);
+        self.link_data()
+    }
+
+    /// Puts that link back if it is gone. It is relative if it can be, so a copy of the project has its own.
+    pub fn link_data(&self) -> Result<()> {
+        let link = self.shown_data();
+        let Some(folder) = self.linked.get().filter(|_| link.symlink_metadata().is_err()) else {
+            return Ok(());
+        };
+        match std::os::unix::fs::symlink(folder.strip_prefix(&self.root).unwrap_or(folder), &link) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
+            made => made.at(&link),
+        }
     }
 
     pub fn name(&self) -> String {

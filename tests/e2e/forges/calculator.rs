@@ -72,7 +72,7 @@ fn the_small_loop_survives_crashes_and_lost_replies(site: Site) {
     assert_eq!(site.sh("make -s check; python3 calculator.py 7 % 4"), "3");
 
     if site.host.is_some() {
-        site.sh("rm -rf .mendloop");
+        site.sh("rm -rf .git/mendloop");
         let calls = site.read("../calls");
         make("setup").exits(0);
         make("loop").exits(0);

@@ -67,7 +67,7 @@ fn a_failed_look_up_creates_nothing_and_a_match_on_page_3_is_found(site: Site) {
 
 fn the_loss_of_the_store_and_other_words_make_nothing_twice(mut site: Site) {
     site.mendloop(FIX).exits(0);
-    site.sh("rm -rf .mendloop ../.local; mv ../app ../elsewhere");
+    site.sh("rm -rf .git/mendloop ../.local; mv ../app ../elsewhere");
     site.project.root = site.home.join("elsewhere");
     site.project.folder = site.home.join("elsewhere");
     site.write(
@@ -83,7 +83,7 @@ fn the_loss_of_the_store_and_other_words_make_nothing_twice(mut site: Site) {
 
     site.close("pulls", 2);
     site.git("push -q origin :mendloop/issue-1");
-    site.sh("rm -rf .mendloop ../.local");
+    site.sh("rm -rf .git/mendloop ../.local");
     site.mendloop(FIX).exits(1).says("#2 was closed, and is not opened again");
     assert_eq!(
         (&*site.states(), &*site.git("branch -r --list '*mendloop*'")),

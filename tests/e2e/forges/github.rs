@@ -109,7 +109,7 @@ fn the_basic_calls_work_on_the_emulator() {
     site.comment("stranger", 1, "/mendloop reject");
     site.comment("writer", 1, "/mendloop approve");
     assert_eq!(output(&site.json("resume", 0)[0], "approval")["by"], "writer (on #1)");
-    site.sh("rm -rf .mendloop");
+    site.sh("rm -rf .git/mendloop");
     site.mendloop(FIX).exits(0);
     assert_eq!(
         (&*site.states(), &site.issues()[0].labels[..]),

@@ -99,7 +99,7 @@ fn each_step_can_be_done_on_another_machine_from_its_own_clone() {
         .clone();
     site.sh("git clone -q . ../second; cp mendloop.toml ../second");
     let mut go_on = |folder: &str, until: &str| {
-        site.sh(&format!("mv .mendloop ../{folder}"));
+        site.sh(&format!("mv .git/mendloop ../{folder}/.git"));
         let root = site.home.join(folder);
         let state = site.home.join(format!("state-of-{folder}"));
         site.project.root = root.clone();

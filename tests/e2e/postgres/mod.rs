@@ -3,6 +3,8 @@
 mod cluster;
 mod connecting;
 mod intake;
+mod pooler;
 mod repair;
 mod soak;
+mod upgrade;
 mod workers;

@@ -33,7 +33,7 @@ fn a_repair_that_began_on_one_machine_ends_on_another_with_one_pull_request() {
     first.await_file("../verifying");
     let _server = serve(&second, "");
     drop(driver);
-    first.sh("rm -rf .mendloop ../.local");
+    first.sh("rm -rf .git/mendloop ../.local");
     wait_for("the pull request", || second.latest()["status"] != "running");
     let run = second.latest();
     assert_eq!(run["waiting_for"], "merge", "{run:#}");

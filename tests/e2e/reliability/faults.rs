@@ -55,7 +55,7 @@ fn a_read_only_folder_is_named_and_nothing_is_acknowledged() {
     let approve = format!("approve {}", project.id());
     let ran =
         with_mounts(&project, &format!("mount --bind -o ro .mendloop .mendloop; m {approve}"));
-    ran.exits(1).says(".mendloop/store").says("Read-only file system");
+    ran.exits(1).says("mendloop/store").says("Read-only file system");
     project.mendloop(&approve).exits(0);
 }
 

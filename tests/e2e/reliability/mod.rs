@@ -2,5 +2,8 @@
 
 mod faults;
 mod kills;
+mod losses;
+mod power_cuts;
 mod saved_store;
 mod syncs;
+pub mod upgrades;

@@ -54,7 +54,7 @@ fn save() {
     drop(running);
     project.write("expected.json", &contents(&project).to_string());
     let format = project.read(".mendloop/store/format");
-    project.sh(&format!("cd .mendloop/store && tar czf {FIXTURES}/format-{}.tar.gz format sled values artifacts -C ../.. expected.json", format.trim()));
+    project.sh(&format!("cd .mendloop/store && tar czf {FIXTURES}/format-{}.tar.gz format sled values artifacts -C {} expected.json", format.trim(), project.root.display()));
 }
 
 fn contents(project: &Project) -> Value {
@@ -95,9 +95,18 @@ fn a_saved_store_of_each_format_opens_whole_and_its_runs_go_on() {
     if std::env::var_os("MENDLOOP_SAVE_STORE").is_some() {
         save();
     }
-    let fixtures: Vec<_> =
-        std::fs::read_dir(FIXTURES).unwrap().map(|file| file.unwrap().path()).collect();
-    assert!(!fixtures.is_empty());
+    let fixtures: Vec<_> = std::fs::read_dir(FIXTURES)
+        .unwrap()
+        .map(|file| file.unwrap().path())
+        .filter(|file| file.to_string_lossy().contains("/format-"))
+        .collect();
+    let fresh = Project::plain();
+    fresh.mendloop("runs").exits(0);
+    assert_eq!(
+        fixtures.len().to_string(),
+        fresh.read(".mendloop/store/format").trim(),
+        "a format has no fixture"
+    );
     for fixture in fixtures {
         let project = Project::plain();
         project.sh(&format!(

@@ -9,11 +9,12 @@ use crate::project::{MENDLOOP, Project, Ran};
 const CALLS: &str =
     "trace=write,pwrite64,writev,fsync,fdatasync,rename,renameat,renameat2,link,linkat,execve";
 
-/// Whether recovery reads this file. The rest are locks, the owner's address and sled's own cache of its log.
+/// Whether recovery reads this file. The rest are locks, the owner's address, the mark, which may
+/// lag, and sled's own cache of its log. A small log is copied into its commit.
 fn is_data(path: &str) -> bool {
-    let inside = path.split_once("/.mendloop/store/").map_or("", |(_, inside)| inside);
+    let inside = path.split_once("mendloop/store/").map_or("", |(_, inside)| inside);
     ["sled/db", "sled/blobs", "values", "artifacts"].iter().any(|part| inside.starts_with(part))
-        || path.ends_with(".log")
+        || path.ends_with("-1-1.log")
 }
 
 /// Checks a trace, and counts its acknowledgements and the kinds of file that it synced.
@@ -94,7 +95,9 @@ fn every_acknowledgement_follows_a_sync_of_all_that_it_covers() {
     };
     let (acknowledgements, synced) = trace("run w.toml", 3);
     assert_eq!(acknowledgements, 3);
-    assert!(["db", "values", "artifacts"].iter().all(|file| synced.contains(*file)), "{synced:?}");
+    for kind in ["db", ".pack", "artifacts"] {
+        assert!(synced.iter().any(|file| file.ends_with(kind)), "{synced:?}");
+    }
     assert_eq!(
         trace(&format!("approve --no-wait {}", project.id()), 0),
         (1, ["db".to_owned()].into())

@@ -4,5 +4,5 @@ mod access;
 mod clients;
 mod notifications;
 mod runs;
-mod server;
+pub mod server;
 mod signals;

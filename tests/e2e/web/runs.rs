@@ -285,3 +285,28 @@ fn the_manual_lists_every_operation() {
     served.sort_unstable();
     assert_eq!(listed, served);
 }
+
+#[test]
+fn a_caller_can_wait_for_a_run_and_the_counts_follow_it() {
+    let project = Project::plain();
+    project.write(
+        "workflows/w.toml",
+        "steps.a.run = 'sleep 0.3'\nsteps.b = { uses = 'approval', needs = ['a'] }",
+    );
+    let server = Server::start(&project);
+    let asking = server.post("/api/runs?wait=30s", json!({"workflow": "w"})).is(201);
+    assert_eq!(asking["waiting_for"], "approval");
+    let counted = |line: &str| assert!(server.get("/metrics").text.contains(line), "{line}");
+    counted("mendloop_runs{status=\"waiting\"} 1\n");
+    counted("mendloop_runs_needing_person 1\n");
+
+    let path = format!("/api/runs/{}", asking["id"].as_str().unwrap());
+    server.post(&format!("{path}/approve"), json!({})).is(200);
+    assert_eq!(server.get(&format!("{path}?wait=30s")).is(200)["status"], "succeeded");
+    counted("mendloop_runs{status=\"waiting\"} 0\n");
+    assert_eq!(
+        server.post("/api/runs?wait=1ms", json!({"workflow": "w"})).is(201)["ended"],
+        json!(null)
+    );
+    server.post("/api/runs?wait=1h", json!({"workflow": "w"})).refuses(400, "30s");
+}

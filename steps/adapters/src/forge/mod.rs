@@ -3,6 +3,7 @@
 //! A look-up that fails is an error, never an empty answer. A write that may or may not have
 //! happened says so, and is never repeated without a look first.
 
+pub mod backup;
 mod branch;
 mod hosted;
 mod local;

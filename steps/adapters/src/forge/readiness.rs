@@ -24,7 +24,7 @@ fn check(name: &'static str, result: Result<String>) -> Checkup {
 /// Checks the forge, with reads only. It stops at a fault that the later checks would repeat.
 pub async fn diagnose(project: &Project) -> Vec<Checkup> {
     if super::is_local(project) {
-        let folder = project.data().join("forge");
+        let folder = project.shown_data().join("forge");
         return vec![check("forge", Ok(format!("local, in {}", folder.display())))];
     }
     let forge = match Hosted::new(project) {

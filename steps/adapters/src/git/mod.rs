@@ -1,6 +1,7 @@
 //! Git, in two halves. git2 reads and writes objects. The git program does whatever touches an
 //! index, a work tree or another repository, because only it applies filters and honours config.
 
+mod data_folder;
 mod objects;
 mod program;
 mod show;
@@ -8,6 +9,7 @@ mod transplant;
 
 use mendloop_steps::Project;
 
+pub use data_folder::settle_data;
 pub(crate) use objects::AUTHOR;
 pub use objects::{Change, Git2, Objects, short};
 pub use program::Git;

@@ -6,15 +6,28 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use mendloop_engine::StepError;
-use mendloop_steps::StepEnv;
 use mendloop_steps::error::{Blame, Result, blocking};
 use mendloop_steps::process::Capture;
 use mendloop_steps::step_env::remove_folder;
+use mendloop_steps::{Project, StepEnv};
 
 use crate::git::{Git, Objects};
 use crate::hosting::Remote;
 
 const EXCERPT_BYTES: usize = 16 << 10;
+
+/// Beside the clone: the root of the project that it is a clone of.
+pub(crate) const PROJECT_FILE: &str = "project";
+
+/// The folder's own name is a hash, which would not tell whose it was once the project has moved.
+pub(crate) fn name_project(project: &Project) -> std::io::Result<()> {
+    match project.workshop().map(|workshop| (workshop.join(PROJECT_FILE), workshop.exists())) {
+        Ok((file, true)) if !file.exists() => {
+            fs::write(file, project.root.as_os_str().as_encoded_bytes())
+        }
+        _ => Ok(()),
+    }
+}
 
 pub struct Mirror<'a> {
     pub env: &'a StepEnv<'a>,
@@ -47,6 +60,7 @@ impl<'a> Mirror<'a> {
             .await
             .at(&workshop)?;
         let mirror = Self { env, path: workshop.canonicalize().at(&workshop)?.join("clone.git") };
+        name_project(env.project).at(&workshop)?;
         if !mirror.path.exists() {
             mirror.create().await?;
         }

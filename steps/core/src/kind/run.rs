@@ -36,6 +36,9 @@ struct Output {
     json: Option<Value>,
     /// Whether `stdout` or `stderr` is only a head and a tail. The log has the rest.
     truncated: bool,
+    /// Which fields that leaves wrong. A template that reads one fails.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    cut: Vec<&'static str>,
     /// The signal fields that a failed command wrote to the file `MENDLOOP_FAILURE`.
     #[serde(skip_serializing_if = "Option::is_none")]
     failure: Option<Value>,
@@ -58,18 +61,28 @@ impl Step for Run {
             .envs(process::step_variables(context))
             .env("MENDLOOP_FAILURE", &account);
         let finished = process.run(&StepEnv::of_step(&project, context)).await?;
+        // The command may have been `git clean`.
+        project.link_data()?;
         let failure = read_account(&account, &project)?.filter(|_| !finished.exit.passed());
         // Later steps consume these, so they lose configured secrets and nothing else.
         let [stdout, stderr] = [&finished.stdout, &finished.stderr]
             .map(|stream| project.redactor.redact_configured(&stream.text()).into_owned());
         let json = crate::text::json(&stdout).ok();
-        let truncated = finished.stdout.whole().is_none() || finished.stderr.whole().is_none();
+        let fields = [
+            ("stdout", &finished.stdout),
+            ("json", &finished.stdout),
+            ("stderr", &finished.stderr),
+        ];
+        let cut = Vec::from_iter(
+            fields.iter().filter(|(_, stream)| stream.whole().is_none()).map(|(name, _)| *name),
+        );
         let output = serde_json::to_value(Output {
             code: finished.exit.0,
             stdout,
             stderr,
             json,
-            truncated,
+            truncated: !cut.is_empty(),
+            cut,
             failure,
         })?;
         if finished.exit.passed() {

@@ -4,6 +4,7 @@
 //! preconditions keep duplicates out, so any number of processes may call this at once.
 
 mod ask;
+mod carry_over;
 mod filing;
 mod gate;
 mod own;
@@ -144,6 +145,7 @@ impl<'a> Intake<'a> {
         if delivery.origin.run.is_none() {
             batch.retain(|occurrence| !own.has(&occurrence.failure.signal));
         }
+        self.carry_over().await?;
         let depth = self.depth_after(delivery.origin.run.as_ref()).await?;
         let attempt = |_| self.file(&batch, &delivery, depth);
         let submitted = self.engine.store().transact(attempt).await?;

@@ -53,7 +53,7 @@ impl Step for Signal {
         let origin = Origin { source, reproduce: None, run: Some(context.run().clone()) };
         let delivery = Delivery { origin, key: Some(context.key()), offset: None };
         let submitted = Intake::new(context.engine(), &self.0).submit(vec![signal], delivery).await;
-        let filed = submitted.map_err(|cause| StepError::new(cause.to_string()))?.incidents.pop();
+        let filed = submitted?.incidents.pop();
         Conclusion::done(&filed.map_or_else(Output::default, |filed| Output {
             incident: Some(filed.id),
             fingerprint: Some(filed.fingerprint),

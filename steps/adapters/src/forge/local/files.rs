@@ -17,6 +17,8 @@ use crate::forge::{Shelf, Ticket};
 pub(super) struct Files {
     repository: PathBuf,
     pub(super) folder: PathBuf,
+    /// The same, as people know it.
+    shown: PathBuf,
 }
 
 fn explain(problem: Problem) -> StepError {
@@ -25,7 +27,11 @@ fn explain(problem: Problem) -> StepError {
 
 impl Files {
     pub(super) fn new(project: &Project) -> Self {
-        Self { repository: project.root.clone(), folder: project.data().join("forge") }
+        Self {
+            repository: project.root.clone(),
+            folder: project.data().join("forge"),
+            shown: project.shown_data().join("forge"),
+        }
     }
 
     fn shelf(&self, shelf: Shelf) -> PathBuf {
@@ -56,7 +62,8 @@ impl Files {
     pub(super) fn read(&self, shelf: Shelf, number: u64) -> Result<Ticket> {
         let path = self.file(shelf, number);
         let text = Problem::read(&path).map_err(explain)?;
-        let url = path.display().to_string();
+        let url =
+            self.shown.join(path.strip_prefix(&self.folder).unwrap_or(&path)).display().to_string();
         let parts = text.trim_start().strip_prefix("+++").and_then(|rest| rest.split_once("\n+++"));
         let (head, body) =
             parts.ok_or("it must start with its fields between two +++ lines").at(&path)?;

@@ -3,14 +3,17 @@
 //! Only text from a workflow's own files is ever compiled. A value is rendered once, so whatever
 //! it holds stays text.
 
+mod cut;
+
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use regex::Regex;
 use serde_json::Value;
+
+pub(crate) use cut::scope;
 
 /// The variables that a template sees.
 pub(crate) type Scope = minijinja::Value;
@@ -114,10 +117,6 @@ fn prose(text: &str) -> String {
     paragraph + &plain(&line[copied..])
 }
 
-pub(crate) fn scope(value: &Value) -> Scope {
-    Serde(value).into()
-}
-
 fn describe(error: &minijinja::Error) -> String {
     match error.detail() {
         Some(detail) => format!("{}: {detail}", error.kind()),
@@ -180,7 +179,7 @@ impl Expression {
     }
 
     pub(crate) fn holds(&self, scope: &Scope) -> Result<bool, String> {
-        self.evaluate(scope).map(|value| value.is_true())
+        cut::unless_read(|| self.evaluate(scope).map(|value| value.is_true()))
     }
 }
 
@@ -240,7 +239,7 @@ impl Template {
     }
 
     pub(crate) fn render(&self, scope: &Scope) -> Result<Value, String> {
-        match self {
+        cut::unless_read(|| match self {
             Self::Literal(value) => Ok(value.clone()),
             Self::Text(source) => {
                 JINJA.render_str(source, scope.clone()).map(Value::from).map_err(|error| {
@@ -255,7 +254,7 @@ impl Template {
             Self::Map(pairs) => {
                 pairs.iter().map(|(key, item)| Ok((key, item.render(scope)?))).collect()
             }
-        }
+        })
     }
 
     pub(crate) fn render_text(&self, scope: &Scope) -> Result<String, String> {
