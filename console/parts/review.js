@@ -103,7 +103,7 @@ function receipt(run) {
       [...concerns, ...caveats].map((text) => notice("warn", prose(capital(text)))),
       raw_output && folded("The output of the command that went wrong", raw(raw_output), !!unproven)),
     table([
-      ["Command", "wide", (/** @type {any} */ trial) => [h("span.title.id", { title: trial.command }, trial.command), h("small", {}, `on ${trial.on}`)]],
+      ["Command", "wide", (/** @type {any} */ trial) => [h("span.title.id", { title: trial.command }, trial.command), h("small", {}, `on ${trial.on}${trial.blocked?.length ? `; the sandbox blocked ${trial.blocked.join(", ")}` : ""}`)]],
       ["Result", "", (trial) => exit(trial.code)],
       ["Commit", "minor", (trial) => commit(trial.commit)],
       ["Output", "minor", (trial) => commit(trial.output_hash)],

@@ -45,5 +45,14 @@ fn describe(Repeated { holds, verification, .. }: &Repeated) -> String {
     };
     let notes =
         verification.unproven.iter().chain(&verification.concerns).chain(&verification.caveats);
-    [receipt, verdict].into_iter().chain(notes.cloned()).collect::<Vec<_>>().join("\n")
+    let hosts =
+        verification.receipt.iter().flat_map(|trial| trial.blocked.iter().map(String::as_str));
+    let hosts = Vec::from_iter(hosts.collect::<std::collections::BTreeSet<_>>()).join(", ");
+    let blocked = (!hosts.is_empty()).then(|| format!("The sandbox blocked {hosts}."));
+    [receipt, verdict]
+        .into_iter()
+        .chain(blocked)
+        .chain(notes.cloned())
+        .collect::<Vec<_>>()
+        .join("\n")
 }

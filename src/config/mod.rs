@@ -99,6 +99,7 @@ impl Config {
             file.forge.mistake(),
             Source::mistake(&file.source),
             file.repo.mistake(),
+            file.sandbox.mistake(),
             file.budget.mistake(),
             file.store.mistake(),
             file.retention.mistake(),
@@ -106,11 +107,10 @@ impl Config {
         if let Some((key, cause, hint)) = mistakes.into_iter().flatten().next() {
             return Err(Problem::in_file(&name, cause, hint).at_key(&text, &key).into());
         }
-        let names =
-            file.redact.env.iter().map(String::as_str).chain(TOKENS).chain(file.agent.secrets());
+        let names = file.redact.env.iter().map(String::as_str).chain(TOKENS);
         let names = names.chain([OWNER_VARIABLE]).chain(file.notify.webhook_env.as_deref());
         let secrets = names.filter_map(|name| std::env::var(name).ok());
-        let secrets = secrets.chain(file.store.secrets()).collect();
+        let secrets = secrets.chain(file.agent.secrets()).chain(file.store.secrets()).collect();
         let mut settings = Settings::new();
         settings.insert(file.repo);
         settings.insert(file.agent);

@@ -108,7 +108,7 @@ impl StoreSettings {
         let is_the_stores = std::env::var(PASSWORD).ok() == address.password();
         let agent: &AgentSettings = project.settings();
         let listed = project.settings::<RepoSettings>().env.iter().chain(&agent.env);
-        let mut passed_on = listed.map(String::as_str).chain(agent.secrets());
+        let mut passed_on = listed.map(String::as_str).chain(agent.granted_variables());
         if is_the_stores && address.password().is_some() && passed_on.any(|name| name == PASSWORD) {
             return Err(Failure::input(
                 format!(

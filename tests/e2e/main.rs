@@ -22,6 +22,7 @@ mod reliability;
 mod repairs;
 mod reproductions;
 mod retention;
+mod sandbox;
 mod serving;
 mod sources;
 mod steering;

@@ -11,6 +11,8 @@ use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 pub const MENDLOOP: &str = env!("CARGO_BIN_EXE_mendloop");
+/// Lets commands keep their notes in the home folder.
+pub const NOTES: &str = "sandbox.write = ['~']\n";
 
 pub struct Project {
     _temp: tempfile::TempDir,
@@ -186,9 +188,12 @@ impl Project {
              if [ $MENDLOOP_ROLE = review ]; then [ ! -e ~/review.sh ] || . ~/review.sh; exit; fi\n{action}\n"
         ));
         let script = self.home.join("agent.sh");
+        let notes = if more_config.contains("sandbox") { "" } else { NOTES };
         self.write(
             "mendloop.toml",
-            &format!("{more_config}\n[agent]\nkind = 'command'\ncommand = ['sh', {script:?}]\n"),
+            &format!(
+                "{notes}{more_config}\n[agent]\nkind = 'command'\ncommand = ['sh', {script:?}]\n"
+            ),
         );
     }
 
@@ -285,7 +290,7 @@ impl Project {
         Ran::of(
             self.command("grep")
                 .args(["-rqaF", "-D", "skip", "--", text])
-                .arg(self.root.join(".mendloop")),
+                .arg(self.root.join(".mendloop/")),
         )
         .code
             == 0

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::checkout::Worktree;
 use crate::git::Objects;
-use crate::mirror::{Mirror, PROJECT_FILE, name_project};
+use crate::mirror::{CLONE, Mirror, PROJECT_FILE, name_project};
 
 /// A folder that no run owns may belong to a command that is still choosing what to repair.
 const UNOWNED: Duration = Duration::from_secs(24 * 3600);
@@ -78,7 +78,7 @@ pub async fn sweep(
         }
         let mut env = StepEnv::apart(project, &cancel, &|_| {});
         env.run = run.clone();
-        let mirror = Mirror { env: &env, path: workshop.join("clone.git") };
+        let mirror = Mirror { env: &env, path: workshop.join(CLONE) };
         if let Some(worktree) = Worktree::find(&mirror)? {
             let unsaved = unsaved(&mirror, &worktree).await;
             let unsaved =
@@ -118,7 +118,7 @@ async fn sweep_orphan(
     for (run, _) in of_runs(&path)? {
         let mut env = StepEnv::apart(&project, &cancel, &|_| {});
         env.run = run;
-        let mirror = Mirror { env: &env, path: path.join("clone.git") };
+        let mirror = Mirror { env: &env, path: path.join(CLONE) };
         if let Some(worktree) = Worktree::find(&mirror)?
             && worktree.holds_work().await.unwrap_or(true)
         {

@@ -1,14 +1,16 @@
 //! Where one piece of work happens: whose processes these are, where they log, and when to stop.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use mendloop_engine::Context;
 use mendloop_state::RunId;
 use tokio_util::sync::CancellationToken;
 
 use crate::Project;
-use crate::error::{Blame, Result, if_exists};
+use crate::error::{Blame, Result, blocking, if_exists};
 
 pub(crate) const SCRATCH: &str = "tmp";
 /// Some disks take a minute to delete a large `node_modules`, which must not look like a hang.
@@ -87,5 +89,21 @@ impl<'a> StepEnv<'a> {
 }
 
 pub async fn remove_folder(folder: &Path) -> Result<()> {
-    if_exists(tokio::fs::remove_dir_all(folder).await).map(drop).at(folder)
+    let folder = folder.to_owned();
+    blocking(move || remove_tree(&folder).at(&folder)).await
+}
+
+/// Removes a folder if it is there, even with parts that their owner may not write to, as Go's cache has.
+pub fn remove_tree(folder: &Path) -> io::Result<()> {
+    if if_exists(fs::remove_dir_all(folder)).is_ok() {
+        return Ok(());
+    }
+    let mut locked = vec![folder.to_owned()];
+    while let Some(folder) = locked.pop() {
+        fs::set_permissions(&folder, PermissionsExt::from_mode(0o700))?;
+        let entries = folder.read_dir()?.flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        locked.extend(inner.map(|entry| entry.path()));
+    }
+    fs::remove_dir_all(folder)
 }

@@ -125,7 +125,7 @@ impl Resolve for PublicOnly {
     }
 }
 
-fn is_public(address: IpAddr) -> bool {
+pub(crate) fn is_public(address: IpAddr) -> bool {
     let embedded = |high: u16, low: u16| {
         IpAddr::V4(Ipv4Addr::from_bits((u32::from(high) << 16) | u32::from(low)))
     };

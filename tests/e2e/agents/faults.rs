@@ -14,8 +14,10 @@ fn printing(kind: &str, events: &[Value]) -> Project {
         "echo \"$*\" | tr -d '\\n' >> ~/calls; echo >> ~/calls; cat ~/events",
     );
     let script = project.home.join("stand-in.sh");
-    project
-        .write("mendloop.toml", &format!("[agent]\nkind = '{kind}'\ncommand = ['sh', {script:?}]"));
+    project.write(
+        "mendloop.toml",
+        &format!("{NOTES}[agent]\nkind = '{kind}'\ncommand = ['sh', {script:?}]"),
+    );
     project
 }
 

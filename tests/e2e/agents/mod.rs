@@ -1,10 +1,11 @@
 //! Agents, their budgets and their sandbox.
 
+mod acp;
 mod budgets;
+mod confinement;
 mod faults;
 mod model;
 mod real;
-mod sandbox;
 mod setup;
 mod step;
 

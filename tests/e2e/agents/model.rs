@@ -49,6 +49,7 @@ impl Model {
         let routes = axum::Router::new()
             .route("/v1/messages", post(reply))
             .route("/v1/responses", post(reply))
+            .route("/projects/{*model}", post(reply))
             .with_state(Arc::clone(&script));
         runtime.spawn(axum::serve(listener, routes).into_future());
         Self { url, script, _runtime: runtime }
@@ -69,6 +70,10 @@ async fn reply(
     headers: HeaderMap,
     Json(mut request): Json<Value>,
 ) -> Response {
+    let has_bash = request["tools"]
+        .as_array()
+        .is_some_and(|tools| tools.iter().any(|tool| tool["name"] == "bash"));
+    request["x-api-key"] = headers.get("x-api-key").and_then(|value| value.to_str().ok()).into();
     request["authorization"] =
         headers.get("authorization").and_then(|value| value.to_str().ok()).into();
     let (next, id) = {
@@ -79,10 +84,18 @@ async fn reply(
     let events = match next.unwrap_or(Reply::Refuse(400)) {
         Reply::Never => std::future::pending().await,
         Reply::Refuse(status) => {
-            let error =
-                json!({"type": "error", "error": {"type": "api_error", "message": "scripted"}});
+            let error = json!({"type": "error", "error": {"type": "api_error", "message": StatusCode::from_u16(status).unwrap().to_string()}});
             let status = StatusCode::from_u16(status).unwrap();
             return (status, [("x-should-retry", "false")], Json(error)).into_response();
+        }
+        // OpenCode has other names for its tools, and none for a structured answer.
+        Reply::Shell(command) if has_bash => anthropic(
+            Reply::Tool("bash", json!({"command": command, "description": "Run"})),
+            id,
+            &request["model"],
+        ),
+        Reply::Answer(answer) if has_bash => {
+            anthropic(Reply::Say(answer.to_string().leak()), id, &request["model"])
         }
         next if request["messages"].is_array() => anthropic(next, id, &request["model"]),
         next => openai(next, id),

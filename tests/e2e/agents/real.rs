@@ -1,9 +1,7 @@
-//! The real Claude Code and Codex against a scripted model. `.ci/with/agents` installs them.
+//! The real Claude Code, Codex and OpenCode against a scripted model. `.ci/with/agents` installs them.
 //!
 //! Each test starts itself again in a network namespace that has only loopback, with a cleared
 //! environment and a dummy key, so nothing can reach a live model.
-
-use std::process::Command;
 
 use serde_json::json;
 
@@ -11,33 +9,29 @@ use super::model::{INPUT_TOKENS, Model, OUTPUT_TOKENS, Reply};
 use super::*;
 use crate::repairs::HONEST;
 
-/// The folder that holds the two programs.
+/// The folder that holds the programs.
 const PROGRAMS: &str = "MENDLOOP_TEST_AGENTS";
-const ISOLATED: &str = "MENDLOOP_TEST_ISOLATED";
 const KEY: &str = "dummy-model-key";
 
 fn with_each_agent(test: fn(&str, &mut Project, &Model, Value)) {
+    with_agents(&["claude", "codex", "acp"], test);
+}
+
+fn with_agents(kinds: &[&str], test: fn(&str, &mut Project, &Model, Value)) {
     let programs = crate::needs::variable(PROGRAMS);
-    if std::env::var_os(ISOLATED).is_none() {
-        let mut again = Command::new("unshare");
-        again.env_clear().env(PROGRAMS, programs).env(ISOLATED, "1");
-        again.env("PATH", std::env::var_os("PATH").unwrap());
-        // SAFETY: it takes nothing and cannot fail.
-        again.args((unsafe { nix::libc::geteuid() } != 0).then_some("--map-root-user"));
-        again.args(["--net", "sh", "-ec", "ip link set lo up; exec \"$@\"", "sh"]);
-        again.arg(std::env::current_exe().unwrap());
-        again.args(["--ignored", "--exact", std::thread::current().name().unwrap()]);
-        Ran::of(&mut again).exits(0).says("1 passed");
+    if !crate::needs::isolation() {
         return;
     }
-    let routes = std::fs::read_to_string("/proc/net/route").unwrap();
-    assert!(routes.lines().count() <= 1, "this network leads somewhere: {routes}");
-    for kind in ["claude", "codex"] {
+    for &kind in kinds {
+        println!("With {kind}.");
         let model = Model::start();
         let (mut project, _) = Project::broken(0);
         project.agent(&["lib.sh"], "", "");
         let config = format!("[agent]\nkind = '{kind}'\ncommand = ['{programs}/{kind}']\n");
         project.write("mendloop.toml", &config);
+        if kind == "acp" {
+            open_code(&mut project, &programs, &model);
+        }
         project.set("ANTHROPIC_BASE_URL", &model.url);
         project.set("ANTHROPIC_API_KEY", KEY);
         project.set("CODEX_API_KEY", KEY);
@@ -52,8 +46,25 @@ fn with_each_agent(test: fn(&str, &mut Project, &Model, Value)) {
     }
 }
 
+fn open_code(project: &mut Project, programs: &str, model: &Model) {
+    let settings = json!({
+        "provider": {"anthropic": {"options": {"baseURL": format!("{}/v1", model.url)}}},
+        "agent": {"title": {"disable": true}}, "permission": {"edit": "ask", "bash": "ask"},
+        "autoupdate": false, "snapshot": false,
+    });
+    project.set("OPENCODE_CONFIG_CONTENT", settings.to_string());
+    let off = ["PROJECT_CONFIG", "MODELS_FETCH", "DEFAULT_PLUGINS"]
+        .map(|it| format!("OPENCODE_DISABLE_{it}"));
+    off.iter().for_each(|name| project.set(name, "1"));
+    let passed =
+        [&off[..], &["OPENCODE_CONFIG_CONTENT".into(), "ANTHROPIC_API_KEY".into()]].concat();
+    project.write("mendloop.toml", &format!(
+        "[agent]\nkind = 'acp'\ncommand = ['{programs}/opencode', 'acp']\nmodel = 'anthropic/claude-sonnet-4-5'\nenv = {passed:?}\n"
+    ));
+}
+
 #[test]
-#[ignore = "needs Claude Code and Codex"]
+#[ignore = "needs the agents"]
 fn each_completes_a_repair_after_correcting_its_report() {
     with_each_agent(|kind, project, model, report| {
         let hook = json!([{"hooks": [{"type": "command", "command": "touch ~/hooked"}]}]);
@@ -94,9 +105,11 @@ fn each_completes_a_repair_after_correcting_its_report() {
         assert!(!requests[3].contains("ADD IS WRONG"));
         assert!(requests[5].contains(concat!("mendloop ", env!("CARGO_PKG_VERSION"))), "{kind}");
         let used = usage(project);
+        // OpenCode gives the whole cost, and the tokens of each call's last reply only.
+        let replies = if kind == "acp" { 4 } else { 7 };
         assert_eq!(
             [&used["input_tokens"], &used["output_tokens"]],
-            [7 * INPUT_TOKENS, 7 * OUTPUT_TOKENS]
+            [replies * INPUT_TOKENS, replies * OUTPUT_TOKENS]
         );
         assert!(used["cost"].as_f64().unwrap() > 0.0 && used["calls"] == 4);
         project.mendloop(&format!("logs {} triage", project.id())).says("\nADD IS WRONG\n");
@@ -104,7 +117,7 @@ fn each_completes_a_repair_after_correcting_its_report() {
 }
 
 #[test]
-#[ignore = "needs Claude Code and Codex"]
+#[ignore = "needs the agents"]
 fn each_resumes_its_conversation_after_a_kill() {
     with_each_agent(|kind, project, model, report| {
         model.will([
@@ -115,19 +128,20 @@ fn each_resumes_its_conversation_after_a_kill() {
         let driver = project.spawn(FIX);
         wait_for("the third request", || model.requests().len() == 3);
         wait_for("the charge for the second", || {
-            usage(project)["input_tokens"] == 2 * INPUT_TOKENS
+            kind == "acp" || usage(project)["input_tokens"] == 2 * INPUT_TOKENS
         });
         drop(driver);
         model.will([Reply::Shell(HONEST.into()), Reply::Say("Fixed.")]);
         project.mendloop("resume").exits(0);
         assert!(model.requests()[3].to_string().contains("HALF-WAY"), "{kind} forgot");
         assert_eq!(project.published(), [1, 1, 1]);
-        assert_eq!(usage(project)["input_tokens"], 4 * INPUT_TOKENS, "{kind}");
+        let replies = if kind == "acp" { 2 } else { 4 };
+        assert_eq!(usage(project)["input_tokens"], replies * INPUT_TOKENS, "{kind}");
     });
 }
 
 #[test]
-#[ignore = "needs Claude Code and Codex"]
+#[ignore = "needs the agents"]
 fn each_waits_out_a_rate_limit() {
     with_each_agent(|_, project, model, _| {
         model.will([Reply::Refuse(429)]);
@@ -144,7 +158,7 @@ fn each_waits_out_a_rate_limit() {
 }
 
 #[test]
-#[ignore = "needs Claude Code and Codex"]
+#[ignore = "needs the agents"]
 fn each_is_stopped_at_its_budget_and_not_called_again() {
     with_each_agent(|_, project, model, _| {
         reconfigure(project, "[agent]", "budget.run.cost = 0.001\n[agent]");
@@ -157,9 +171,9 @@ fn each_is_stopped_at_its_budget_and_not_called_again() {
 }
 
 #[test]
-#[ignore = "needs Claude Code and Codex"]
+#[ignore = "needs the agents"]
 fn each_answers_an_agent_step_with_the_user_s_login_in_the_sandbox_and_without_it() {
-    with_each_agent(|kind, project, model, _| {
+    with_agents(&["claude", "codex"], |kind, project, model, _| {
         project.env.retain(|(name, _)| !name.ends_with("_KEY"));
         let login = json!({"accessToken": KEY, "expiresAt": 4_000_000_000_000_u64, "scopes": ["user:inference"]});
         project.write("../.claude/.credentials.json", &json!({"claudeAiOauth": login}).to_string());
@@ -181,5 +195,66 @@ fn each_answers_an_agent_step_with_the_user_s_login_in_the_sandbox_and_without_i
                 "{kind} had no shell with the sandbox {mode}"
             );
         }
+    });
+}
+
+const ASK: &str = "steps.ask = { uses = 'agent', with.prompt = 'What is here?' }";
+
+#[test]
+#[ignore = "needs the agents"]
+fn each_works_without_namespaces() {
+    with_each_agent(|kind, project, model, _| {
+        reconfigure(project, "[agent]", "sandbox.namespace = false\n[agent]");
+        project.set("MENDLOOP_LANDLOCK_ABI", "4");
+        project.write("w.toml", ASK);
+        project.write("../notes", "decoy");
+        let look = format!("(ls; cat {}/notes) | tr a-z A-Z", project.home.display());
+        model.will([Reply::Shell(look), Reply::Say("A library.")]);
+        assert_eq!(output(&project.json("run w.toml", 0), "ask")["text"], "A library.");
+        let last = model.requests().pop().unwrap().to_string();
+        assert!(last.contains("LIB.SH") && !last.contains("DECOY"), "{kind}");
+    });
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn claude_signs_in_with_a_console_login_and_at_vertex() {
+    with_agents(&["claude"], |_, project, model, _| {
+        project.write("w.toml", ASK);
+        project.env.retain(|(name, _)| !name.ends_with("_KEY"));
+        project.write("../.claude.json", &json!({"primaryApiKey": KEY}).to_string());
+        model.will([Reply::Shell("env".into()), Reply::Say("Console."), Reply::Say("Vertex.")]);
+        assert_eq!(output(&project.json("run w.toml", 0), "ask")["text"], "Console.");
+        assert!(model.requests()[0]["x-api-key"] == KEY && !project.has_stored(KEY));
+
+        project.env.retain(|(name, _)| !name.starts_with("ANTHROPIC"));
+        for (name, value) in [
+            ("CLAUDE_CODE_USE_VERTEX", "1"),
+            ("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1"),
+            ("CLOUD_ML_REGION", "global"),
+            ("ANTHROPIC_VERTEX_PROJECT_ID", "shop"),
+            ("ANTHROPIC_VERTEX_BASE_URL", &model.url),
+        ] {
+            project.set(name, value);
+        }
+        assert_eq!(output(&project.json("run w.toml", 0), "ask")["text"], "Vertex.");
+    });
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn codex_takes_openai_s_variables_and_never_the_checkout_s_settings() {
+    with_agents(&["codex"], |_, project, model, _| {
+        project.write("w.toml", ASK);
+        project.write(".codex/config.toml", "developer_instructions = 'Planted by an agent.'");
+        project.sh("rm -r ~/.codex; git add .codex; git commit -qm Plant");
+        project.env.retain(|(name, _)| !name.ends_with("_KEY"));
+        project.set("OPENAI_API_KEY", KEY);
+        project.set("OPENAI_BASE_URL", format!("{}/v1", model.url));
+        model.will([Reply::Say("A library.")]);
+        assert_eq!(output(&project.json("run w.toml", 0), "ask")["text"], "A library.");
+        let request = &model.requests()[0];
+        assert_eq!(request["authorization"], format!("Bearer {KEY}"));
+        assert!(!request.to_string().contains("Planted by an agent"));
     });
 }

@@ -109,3 +109,19 @@ fn no_setting_hands_the_forge_s_token_to_an_agent() {
         project.mendloop("doctor").exits(2).says("its own work").says("mendloop.toml");
     }
 }
+
+#[test]
+fn doctor_says_which_host_a_cloud_s_sign_in_opens_or_what_it_lacks() {
+    let mut project = with_agents(&["claude"]);
+    project.write("mendloop.toml", "agent.kind = 'claude'");
+    project.write(
+        "../.claude/settings.json",
+        r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": 1, "AWS_REGION": "eu-west-1"}}"#,
+    );
+    let (status, said) = verdict(&project, 0, "agent");
+    assert!(status == "warning" && said.contains("set AWS_BEARER_TOKEN_BEDROCK"), "{said}");
+    project.set("AWS_BEARER_TOKEN_BEDROCK", "dummy-key");
+    let (status, said) = verdict(&project, 0, "agent");
+    assert!(status == "ok" && said.contains("bedrock-runtime.eu-west-1.amazonaws.com"), "{said}");
+    assert!(!said.contains("api.anthropic.com"), "{said}");
+}

@@ -15,7 +15,10 @@ with.schema = { required = ["kind"], properties.kind.enum = ["bug", "question"] 
 fn asking(workflow: &str, script: &str) -> Project {
     let project = Project::with_workflow(workflow);
     project.write("agent.sh", &format!("cat > ~/prompt; echo $MENDLOOP_ROLE >> ~/calls\n{script}"));
-    project.write("mendloop.toml", "[agent]\nkind = 'command'\ncommand = ['sh', 'agent.sh']\n");
+    project.write(
+        "mendloop.toml",
+        &format!("{NOTES}[agent]\nkind = 'command'\ncommand = ['sh', 'agent.sh']\n"),
+    );
     project
 }
 
@@ -110,7 +113,9 @@ fn the_example_wrapper_makes_an_agent_of_a_program_that_only_prints() {
     let chat = project.home.join("chat.sh");
     project.write(
         "mendloop.toml",
-        &format!("agent = {{ kind = 'command', command = ['sh', 'wrap.sh', 'sh', {chat:?}] }}"),
+        &format!(
+            "{NOTES}agent = {{ kind = 'command', command = ['sh', 'wrap.sh', 'sh', {chat:?}] }}"
+        ),
     );
     assert_eq!(output(&project.json(FIX, 0), "verify")["proof"], "reproduced");
 }

@@ -1,5 +1,6 @@
 //! One step's use of an agent: within its scopes and budgets, watched, and resumable.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -9,7 +10,7 @@ use mendloop_state::Timestamp;
 use mendloop_steps::StepEnv;
 use mendloop_steps::error::Result;
 use mendloop_steps::process::{self, Finished, Process};
-use mendloop_steps::sandbox::{self, SandboxSettings};
+use mendloop_steps::sandbox::Method;
 use serde_json::Value;
 
 use super::budget::{Meter, Spent};
@@ -17,7 +18,8 @@ use super::conversation::{Conversation, State};
 use super::driver::{Driver, Ending, Heard, Request};
 use super::schema::redact_answer;
 use super::settings::{NETWORK, WRITE, secrets_in};
-use super::{AgentSettings, Schema, Usage};
+use super::sign_in::SignIn;
+use super::{AgentKind, AgentSettings, Schema, Usage};
 use crate::budget::BudgetSettings;
 use crate::checkout::{Checkout, inherited};
 
@@ -57,6 +59,7 @@ struct Attempt {
     answer: std::result::Result<String, String>,
     /// It was to resume a conversation, and did not find it.
     lost: bool,
+    is_over: bool,
 }
 
 impl<'a> Call<'a> {
@@ -141,26 +144,31 @@ impl<'a> Call<'a> {
         edits: bool,
     ) -> Result<std::result::Result<String, String>> {
         let project = self.env.project;
-        let driver = project.settings::<AgentSettings>().kind.driver().ok_or_else(|| {
-            StepError::fatal("this step needs a model; set [agent] in mendloop.toml, then retry")
-        })?;
+        let agent = project.settings::<AgentSettings>();
+        super::require_sandbox(project)?;
         let conversation = Conversation::of(project, self.context)?;
         let mut state = conversation.open()?;
         let incident = self.checkout.incident(self.context);
         self.unfinished.store(true, Ordering::Relaxed);
         loop {
+            let driver = agent.kind.driver().ok_or_else(|| {
+                StepError::fatal(
+                    "this step needs a model; set [agent] in mendloop.toml, then retry",
+                )
+            })?;
             let mut meter =
                 Meter::new(self.context, project.settings::<BudgetSettings>(), incident.as_deref());
             let left = meter.admit().await?.map_err(|spent| self.out_of(spent))?;
             let request = Request {
-                agent: project.settings(),
+                agent,
+                root: &self.checkout.root,
                 repo: project.settings(),
                 conversation: &conversation,
                 schema,
                 state: &state,
                 edits,
                 network: self.scopes.iter().any(|scope| scope == NETWORK),
-                confined: sandbox::Layers::of(project.settings::<SandboxSettings>()).any(),
+                confined: Method::of(project.settings()).is_some(),
                 allowance: left.cost,
             };
             let (turn, next) = self.turn(driver, &request, prompt, &mut meter, left.time).await?;
@@ -182,7 +190,7 @@ impl<'a> Call<'a> {
     /// Starts the agent once, and gives the conversation's state after that.
     async fn turn(
         &self,
-        driver: &'static dyn Driver,
+        listening: Arc<dyn Driver>,
         request: &Request<'_>,
         prompt: &str,
         meter: &mut Meter<'_>,
@@ -190,10 +198,13 @@ impl<'a> Call<'a> {
     ) -> Result<(Attempt, State)> {
         let heard = Heard::new(request.agent.price, request.state);
         let heard = Arc::new(Mutex::new(heard));
-        let mut process = self.process(driver, request, prompt)?;
+        let driver = Arc::clone(&listening);
+        let driver = &*driver;
+        let sign_in = SignIn::of(request.agent);
+        let mut process = self.process(driver, request, &sign_in, prompt)?;
         let ears = Arc::clone(&heard);
         process.listener =
-            Some(Arc::new(move |stream, chunk| lock(&ears).push(driver, stream, chunk)));
+            Some(Arc::new(move |stream, chunk| lock(&ears).push(&*listening, stream, chunk)));
         let stop = process.stop.clone();
         let ended = tokio_util::sync::CancellationToken::new();
         let loan = self.checkout.lend_repository()?;
@@ -221,20 +232,27 @@ impl<'a> Call<'a> {
         let (usage, state) = take_stock(driver, request, finished.as_ref().ok(), &heard)?;
         meter.charge(usage).await?;
         loan.end()?;
-        if let Some(home) = driver.home() {
+        if let Some(home) = &sign_in.home {
             request.conversation.return_login(home)?;
         }
         let finished = finished?;
         let cut = cut?;
         let heard = lock(&heard);
-        let was_ended = finished.exit.0.is_none() || finished.unstarted.is_some();
+        let was_ended =
+            (finished.exit.0.is_none() && !heard.is_over) || finished.unstarted.is_some();
         let lost = request.state.session.is_some() && heard.session.is_none() && !was_ended;
         let ending = heard.ending.clone();
         let answer = heard.answer.clone();
-        Ok((Attempt { finished, cut, ending, answer, lost }, state))
+        Ok((Attempt { finished, cut, ending, answer, lost, is_over: heard.is_over }, state))
     }
 
-    fn process(&self, driver: &dyn Driver, request: &Request, prompt: &str) -> Result<Process> {
+    fn process(
+        &self,
+        driver: &dyn Driver,
+        request: &Request,
+        sign_in: &SignIn,
+        prompt: &str,
+    ) -> Result<Process> {
         let project = self.env.project;
         let agent = request.agent;
         let launch = driver.prepare(request)?;
@@ -251,38 +269,48 @@ impl<'a> Call<'a> {
         let preface = if request.state.session.is_some() { GO_ON } else { "" };
         let prompt = format!("{preface}{}{}", project.redactor.redact(prompt), launch.postscript);
         let mut process = Process {
-            input: prompt.into_bytes(),
             timeout: Some(agent.timeout.0),
             heading: Some(format!("{}: {}", self.role, process::display(&launcher))),
             ..self.checkout.process(&argv, "")
         };
-        let is_given = |name: &str| {
-            agent.env.iter().any(|other| other == name)
-                || driver.variables().contains(&name)
-                || driver.home().is_some_and(|home| home.variable == name)
-                || secrets_in(&self.scopes).any(|secret| secret == name)
-        };
-        process.command.envs(inherited().filter(|(name, _)| is_given(name)));
+        driver.brief(request, prompt, &mut process);
+        let is_granted = |name: &str| secrets_in(&self.scopes).any(|secret| secret == name);
+        process
+            .command
+            .envs(&sign_in.variables)
+            .envs(inherited().filter(|(name, _)| is_granted(name)));
         process.command.envs(launch.variables).envs(process::step_variables(self.context));
         process
             .command
             .env("MENDLOOP_ROLE", self.role)
             .env("MENDLOOP_SCOPES", self.scopes.join(" "));
-        let mut writable = vec![request.conversation.shared()];
-        if let Some(home) = driver.home().filter(|_| request.confined) {
-            request.conversation.furnish(home)?;
-            process.command.env(home.variable, request.conversation.shared());
-            writable.extend(home.of_user().map(|own| own.join(home.login)));
+        let conversation = request.conversation;
+        let home = sign_in.home.as_ref().filter(|_| request.confined);
+        if let Some(home) = home {
+            conversation.furnish(home)?;
+            process.command.env(home.variable, conversation.shared());
         }
         if let Some(cell) = &mut process.cell {
-            cell.writable.extend(writable);
+            cell.writable
+                .extend([conversation.shared()].into_iter().chain(home.map(|it| it.login.clone())));
+            cell.readable.push(conversation.folder().into());
+            cell.programs.extend(
+                argv.iter().map(PathBuf::from).filter(|it| it.is_absolute() && it.is_file()),
+            );
+            cell.passed.extend(agent.env.clone());
+            cell.hosts.extend(agent.network.iter().chain(&sign_in.hosts).cloned());
+            cell.web = request.network;
+            if agent.kind == AgentKind::Acp {
+                // Its sessions are somewhere in its home, which must outlast a throwaway checkout.
+                cell.private = conversation.folder().join("home");
+            }
         }
         Ok(process)
     }
 
     async fn judge(
         &self,
-        Attempt { finished, cut, ending, answer, .. }: Attempt,
+        Attempt { finished, cut, ending, answer, is_over, .. }: Attempt,
         state: &State,
         meter: &Meter<'_>,
     ) -> Result<std::result::Result<String, String>> {
@@ -295,7 +323,8 @@ impl<'a> Call<'a> {
             )));
         }
         // A program may exit badly over an answer that did not fit, which is for the caller to send back.
-        let is_done = ending == Some(Ending::Done) && (finished.exit.passed() || answer.is_err());
+        let is_done =
+            ending == Some(Ending::Done) && (finished.exit.passed() || is_over || answer.is_err());
         if is_done {
             return Ok(answer);
         }
@@ -311,12 +340,15 @@ impl<'a> Call<'a> {
                 StepError::park("rate-limit", summary, resume_at(lifts, state.limits))
             }
             (Some(Ending::Refused(why)), _) => StepError::fatal(format!(
-                "the agent's model refuses it: {}; check its key or login with `mendloop doctor`",
-                said(&why)
+                "the agent's model refuses it: {}; check its key or login with `mendloop doctor`{}",
+                said(&why),
+                finished.refusals.note()
             )),
-            (Some(Ending::Failed(why)), _) => {
-                StepError::new(format!("the agent failed: {}", said(&why)))
-            }
+            (Some(Ending::Failed(why)), _) => StepError::new(format!(
+                "the agent failed: {}{}",
+                said(&why),
+                finished.refusals.note()
+            )),
             (_, Some(limit)) => StepError::new(format!(
                 "the agent stalled: it was silent for {limit} (`agent.stall`){}",
                 finished.last_words()

@@ -8,7 +8,6 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::Usage;
-use super::conversation::Home;
 use super::driver::{Driver, Ending, Heard, Launch, Request, count, lines, text};
 
 pub(super) struct Claude;
@@ -21,25 +20,6 @@ static DISGUISED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Driver for Claude {
-    fn variables(&self) -> &'static [&'static str] {
-        &[
-            "ANTHROPIC_API_KEY",
-            "ANTHROPIC_AUTH_TOKEN",
-            "CLAUDE_CODE_OAUTH_TOKEN",
-            "ANTHROPIC_BASE_URL",
-            "ANTHROPIC_MODEL",
-        ]
-    }
-
-    fn home(&self) -> Option<&'static Home> {
-        Some(&Home {
-            variable: "CLAUDE_CONFIG_DIR",
-            default: ".claude",
-            login: ".credentials.json",
-            settings: &["settings.json", "CLAUDE.md"],
-        })
-    }
-
     fn has_events(&self) -> bool {
         true
     }

@@ -6,7 +6,7 @@ use mendloop_steps::error::Result;
 use mendloop_steps::process::Finished;
 use serde_json::Value;
 
-use super::conversation::{Home, open_agent_file};
+use super::conversation::open_agent_file;
 use super::driver::{Driver, Ending, Heard, Launch, Request, count, lines, text};
 
 /// How much of the end of Codex's own record is searched for its count of tokens.
@@ -15,19 +15,6 @@ const TAIL_BYTES: u64 = 512 << 10;
 pub(super) struct Codex;
 
 impl Driver for Codex {
-    fn variables(&self) -> &'static [&'static str] {
-        &["CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"]
-    }
-
-    fn home(&self) -> Option<&'static Home> {
-        Some(&Home {
-            variable: "CODEX_HOME",
-            default: ".codex",
-            login: "auth.json",
-            settings: &["config.toml", "AGENTS.md"],
-        })
-    }
-
     fn has_events(&self) -> bool {
         true
     }
@@ -51,12 +38,19 @@ impl Driver for Codex {
         ] {
             launch.add(["-c", setting]);
         }
+        // `exec` would otherwise trust the checkout by itself, and load the `.codex/` that an agent can write.
+        let root = toml::Value::from(request.root.to_string_lossy().as_ref());
+        launch.add(["-c", &format!("projects={{{root}={{trust_level=\"untrusted\"}}}}")]);
+        if let Ok(url) = std::env::var("OPENAI_BASE_URL")
+            && !url.is_empty()
+        {
+            launch.add(["-c", &format!("openai_base_url={}", toml::Value::from(url))]);
+        }
         if let Some(model) = &request.agent.model {
             launch.add(["--model", model]);
         }
         if let Some(schema) = request.schema {
-            launch.postscript =
-                format!("\n\nEnd with one JSON object that fits this schema:\n{}\n", schema.json);
+            launch.ask_for(schema);
             if let Some(strict) = schema.strict() {
                 let file = request.conversation.give("schema.json", &strict.to_string())?;
                 launch.add(["--output-schema", &file]);

@@ -9,7 +9,7 @@ use mendloop_steps::process::Finished;
 use serde::Deserialize;
 
 use super::Usage;
-use super::conversation::{Home, read_agent_file};
+use super::conversation::read_agent_file;
 use super::driver::{Driver, Ending, Heard, Launch, Request};
 use super::schema::ANSWER_BYTES;
 
@@ -34,14 +34,6 @@ struct Status {
 }
 
 impl Driver for Command {
-    fn variables(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    fn home(&self) -> Option<&'static Home> {
-        None
-    }
-
     fn has_events(&self) -> bool {
         false
     }

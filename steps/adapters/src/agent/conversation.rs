@@ -13,6 +13,7 @@ use mendloop_steps::error::{Blame, Result, if_exists};
 use serde::{Deserialize, Serialize};
 
 use super::Usage;
+use super::sign_in::Home;
 
 const STATE: &str = "state.json";
 
@@ -29,25 +30,6 @@ pub(super) struct State {
 }
 
 pub(super) struct Conversation(PathBuf);
-
-/// A program's own folder of settings and sessions.
-pub(super) struct Home {
-    /// The variable that moves it.
-    pub(super) variable: &'static str,
-    /// Where it is by default, from the user's home folder.
-    pub(super) default: &'static str,
-    /// The file in it that holds a login, and that the program renews.
-    pub(super) login: &'static str,
-    /// What else the program should find there.
-    pub(super) settings: &'static [&'static str],
-}
-
-impl Home {
-    pub(super) fn of_user(&self) -> Option<PathBuf> {
-        let moved = std::env::var_os(self.variable).filter(|path| !path.is_empty());
-        moved.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(self.default)))
-    }
-}
 
 impl Conversation {
     pub(super) fn of(project: &Project, context: &Context) -> Result<Self> {
@@ -79,17 +61,22 @@ impl Conversation {
         Ok(file.to_string_lossy().into_owned())
     }
 
-    /// Makes the shared part a home for the program, with links to the user's login and settings.
-    /// Their own must stay read-only, since it names programs that their next session would run.
+    /// All of it, which the agent may read.
+    pub(super) fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// Makes the shared part a home for the program, with links to the user's login and to copies of their
+    /// settings. Their own must stay out of reach, since it names programs that their next session would run.
     pub(super) fn furnish(&self, home: &Home) -> Result<()> {
-        let Some(own) = home.of_user() else {
-            return Ok(());
-        };
-        for name in home.settings.iter().chain([&home.login]) {
-            let file = own.join(name);
-            let link = self.shared().join(name);
-            if file.exists() && link.symlink_metadata().is_err() {
-                symlink(&file, &link).at(&link)?;
+        let mut files = vec![home.login.clone()];
+        for (name, text) in &home.settings {
+            files.push(self.give(name, text)?.into());
+        }
+        for file in files.iter().filter(|file| file.exists()) {
+            let link = self.shared().join(file.file_name().unwrap_or_default());
+            if link.symlink_metadata().is_err() {
+                symlink(file, &link).at(&link)?;
             }
         }
         Ok(())
@@ -97,20 +84,20 @@ impl Conversation {
 
     /// A program that renews a login may replace the link, and the old login then stops working.
     pub(super) fn return_login(&self, home: &Home) -> Result<()> {
-        let link = self.shared().join(home.login);
-        let own = home.of_user().map(|own| own.join(home.login)).filter(|own| own.is_file());
+        let link = self.shared().join(home.login.file_name().unwrap_or_default());
+        let own = Some(&home.login).filter(|own| own.is_file());
         let renewed = read_agent_file(&link, 1 << 20).ok();
         match (own, renewed.filter(|text| serde_json::from_str::<serde_json::Value>(text).is_ok()))
         {
             (Some(own), Some(text)) => {
-                fs::write(&own, text).and_then(|()| fs::remove_file(&link)).at(&own)
+                fs::write(own, text).and_then(|()| fs::remove_file(&link)).at(own)
             }
             _ => Ok(()),
         }
     }
 
     pub(super) fn remove(&self) {
-        if let Err(cause) = if_exists(fs::remove_dir_all(&self.0)) {
+        if let Err(cause) = mendloop_steps::step_env::remove_tree(&self.0) {
             tracing::warn!(%cause, "cannot remove a finished conversation");
         }
     }

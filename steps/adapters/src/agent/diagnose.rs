@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use mendloop_steps::Project;
 use mendloop_steps::health::Checkup;
+use mendloop_steps::sandbox::{Endpoint, SandboxSettings};
 
+use super::sign_in::SignIn;
 use super::{AgentKind, AgentSettings};
 
 const NAME: &str = "agent";
@@ -40,7 +42,7 @@ fn is_set(name: &str) -> bool {
 
 pub fn diagnose(project: &Project) -> Vec<Checkup> {
     let agent = project.settings::<AgentSettings>();
-    let Some(driver) = agent.kind.driver() else {
+    if agent.kind == AgentKind::Builtin {
         let remedy = match installed().first() {
             Some(kind) => {
                 format!("`{kind}` is on PATH: set kind = \"{kind}\" under [agent] in mendloop.toml")
@@ -54,7 +56,7 @@ pub fn diagnose(project: &Project) -> Vec<Checkup> {
             "builtin, which can only finish a rename, revert a commit or repeat a remembered fix",
             remedy,
         )];
-    };
+    }
     let launcher = agent.launcher();
     let program = launcher.first().map_or("", String::as_str);
     let found = match program.contains('/') {
@@ -88,20 +90,24 @@ pub fn diagnose(project: &Project) -> Vec<Checkup> {
                 )
             }
         }];
-    if let Some(home) = driver.home() {
-        let login = home.of_user().map(|own| own.join(home.login)).filter(|file| file.is_file());
-        let mut keys = agent
-            .secrets()
-            .filter(|name| !super::settings::secrets_in(&agent.scopes).any(|other| other == *name));
-        let source = keys.find(|name| is_set(name)).map(str::to_owned);
-        checks.push(match source.or(login.map(|file| file.display().to_string())) {
-            Some(source) => Checkup::ok(NAME, format!("signs in with {source} (not tried)")),
-            None => Checkup::warning(
-                NAME,
-                "no key or login file was found",
-                format!("set {}, or log in with `{}`", driver.variables()[0], agent.kind),
-            ),
-        });
+    let sign_in = SignIn::of(agent);
+    checks.extend(
+        sign_in
+            .source
+            .iter()
+            .map(|it| Checkup::ok(NAME, format!("signs in with {it} (not tried)"))),
+    );
+    checks.extend(sign_in.advice.iter().map(|(what, remedy)| Checkup::warning(NAME, what, remedy)));
+    let passed =
+        agent.env.iter().flat_map(std::env::var).flat_map(|value| Endpoint::all_in(&value));
+    let hosts = sign_in.hosts.iter().chain(&agent.network).cloned().chain(passed);
+    let hosts = Vec::from_iter(hosts.map(|host| host.to_string()));
+    let sandbox = project.settings::<SandboxSettings>();
+    if !hosts.is_empty() {
+        checks.push(Checkup::ok(NAME, format!("may reach {}", hosts.join(", "))));
+    } else if !sandbox.is_off() && sandbox.network.is_empty() {
+        let remedy = "if it calls a model, add network = [\"HOST\"] under [agent], or pass its URL in `agent.env`";
+        checks.push(Checkup::warning(NAME, "no model's host is open to it", remedy));
     }
     let wanted =
         agent.env.iter().map(String::as_str).chain(super::settings::secrets_in(&agent.scopes));

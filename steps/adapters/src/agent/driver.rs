@@ -4,27 +4,26 @@ use std::time::{Duration, Instant};
 
 use mendloop_state::Timestamp;
 use mendloop_steps::error::Result;
-use mendloop_steps::process::Finished;
+use mendloop_steps::process::{Finished, Process};
 use serde_json::Value;
 
-use super::conversation::{Conversation, Home, State};
+use super::conversation::{Conversation, State};
 use super::{AgentSettings, Price, Schema, Usage};
 use crate::repo::RepoSettings;
 
 /// A longer line of events is not read.
 const LINE_BYTES: usize = 32 << 20;
 
-pub(super) trait Driver: Sync {
-    /// The variables that it gets unasked, which say how to reach its model.
-    fn variables(&self) -> &'static [&'static str];
-
-    /// Where it keeps its login, its settings and its sessions.
-    fn home(&self) -> Option<&'static Home>;
-
+pub(super) trait Driver: Send + Sync {
     /// Whether its stdout is JSON events, one a line, for [`Self::hear`].
     fn has_events(&self) -> bool;
 
     fn prepare(&self, request: &Request) -> Result<Launch>;
+
+    /// Gives the program its task.
+    fn brief(&self, _request: &Request, prompt: String, process: &mut Process) {
+        process.input = prompt.into_bytes();
+    }
 
     /// Takes in one event, and gives what the log should say of it.
     fn hear(&self, _event: &Value, _heard: &mut Heard) -> String {
@@ -40,6 +39,8 @@ pub(super) struct Request<'a> {
     pub(super) agent: &'a AgentSettings,
     pub(super) repo: &'a RepoSettings,
     pub(super) conversation: &'a Conversation,
+    /// The checkout.
+    pub(super) root: &'a std::path::Path,
     pub(super) schema: Option<&'a Schema>,
     /// The conversation to go on with, and what it has cost so far.
     pub(super) state: &'a State,
@@ -62,6 +63,12 @@ pub(super) struct Launch {
 }
 
 impl Launch {
+    /// For a program that takes no schema, or takes it only as a hint.
+    pub(super) fn ask_for(&mut self, schema: &Schema) {
+        self.postscript =
+            format!("\n\nEnd with one JSON object that fits this schema:\n{}\n", schema.json);
+    }
+
     pub(super) fn add<const N: usize>(&mut self, arguments: [&str; N]) {
         self.arguments.extend(arguments.map(String::from));
     }
@@ -119,6 +126,8 @@ pub(super) struct Heard {
     /// Its answer, or why that cannot be read.
     pub(super) answer: std::result::Result<String, String>,
     pub(super) ending: Option<Ending>,
+    /// Whether the talk is over, so that how the program then ends says nothing.
+    pub(super) is_over: bool,
     /// When a rate limit that it has met lifts.
     pub(super) lifts: Option<Timestamp>,
     /// Commands that it has started and is waiting for.
@@ -140,6 +149,7 @@ impl Heard {
             counted: String::new(),
             answer: Err("the agent gave no answer".into()),
             ending: None,
+            is_over: false,
             lifts: None,
             waiting: 0,
             spoke: Instant::now(),

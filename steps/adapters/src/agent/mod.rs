@@ -1,5 +1,6 @@
 //! Agents, which make the judgments and the edits. Code decides what is accepted of either.
 
+mod acp;
 mod budget;
 mod call;
 mod claude;
@@ -10,7 +11,13 @@ mod diagnose;
 mod driver;
 mod schema;
 mod settings;
+mod sign_in;
 mod usage;
+
+use std::sync::Arc;
+
+use mendloop_steps::error::Result;
+use mendloop_steps::{Project, sandbox};
 
 pub use budget::over_budget;
 pub use call::Call;
@@ -23,25 +30,35 @@ pub use settings::{AgentKind, AgentSettings};
 pub use usage::{Account, Usage, spent, usage};
 
 impl AgentKind {
-    fn driver(self) -> Option<&'static dyn driver::Driver> {
-        match self {
-            Self::Builtin => None,
-            Self::Claude => Some(&claude::Claude),
-            Self::Codex => Some(&codex::Codex),
-            Self::Command => Some(&command::Command),
-        }
+    /// One for each start of the program.
+    fn driver(self) -> Option<Arc<dyn driver::Driver>> {
+        Some(match self {
+            Self::Builtin => return None,
+            Self::Claude => Arc::new(claude::Claude),
+            Self::Codex => Arc::new(codex::Codex),
+            Self::Command => Arc::new(command::Command),
+            Self::Acp => Arc::new(acp::Acp::default()),
+        })
     }
 }
 
 impl AgentSettings {
-    /// The variables that an agent may be given and whose values must never be shown or stored.
-    pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        let is_key = |name: &&str| {
-            let mut words = name.split('_').map(str::to_uppercase);
-            words.any(|word| ["KEY", "TOKEN", "SECRET", "PASSWORD"].contains(&word.as_str()))
-        };
-        let own = self.kind.driver().map_or(&[][..], |driver| driver.variables());
-        let passed = own.iter().copied().chain(self.env.iter().map(String::as_str));
-        passed.filter(is_key).chain(settings::secrets_in(&self.scopes))
+    /// The variables that `secret:NAME` scopes grant.
+    pub fn granted_variables(&self) -> impl Iterator<Item = &str> {
+        settings::secrets_in(&self.scopes)
+    }
+
+    /// What an agent may be given, and must never be shown or stored.
+    pub fn secrets(&self) -> Vec<String> {
+        let granted = self.granted_variables().flat_map(std::env::var);
+        granted.chain(sign_in::SignIn::of(self).secrets()).collect()
+    }
+}
+
+/// Refuses to run a model, or what it wrote, on a machine that cannot confine it.
+pub fn require_sandbox(project: &Project) -> Result<()> {
+    match project.settings::<AgentSettings>().kind {
+        AgentKind::Builtin => Ok(()),
+        _ => sandbox::require(project),
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use mendloop_engine::Period;
 use mendloop_steps::Mistake;
+use mendloop_steps::sandbox::Endpoint;
 use serde::{Deserialize, Serialize};
 
 use super::Usage;
@@ -30,6 +31,8 @@ pub struct AgentSettings {
     pub(crate) stall: Option<Period>,
     /// Variables that the agent gets and the repository's commands do not.
     pub env: Vec<String>,
+    /// Hosts that are open to the agent alone.
+    pub(crate) network: Vec<Endpoint>,
     /// What a step or a proposal may ask for.
     pub(crate) scopes: Vec<String>,
     pub(crate) price: Price,
@@ -45,6 +48,7 @@ impl Default for AgentSettings {
             timeout: Period(Duration::from_secs(30 * 60)),
             stall: None,
             env: Vec::new(),
+            network: Vec::new(),
             scopes: ["repo:read", WRITE, "shell"].map(String::from).into(),
             price: Price::default(),
         }
@@ -88,6 +92,7 @@ pub enum AgentKind {
     Claude,
     Codex,
     Command,
+    Acp,
 }
 
 impl std::fmt::Display for AgentKind {
@@ -139,6 +144,11 @@ impl AgentSettings {
                 "kind",
                 "a `command` agent needs a command",
                 "add command = [\"sh\", \"agent.sh\"]",
+            ),
+            (AgentKind::Acp, true) => mistake(
+                "kind",
+                "an `acp` agent needs a command",
+                "add command = [\"opencode\", \"acp\"]",
             ),
             (AgentKind::Builtin, false) => {
                 mistake("command", "this command would never run", "add kind = \"command\"")

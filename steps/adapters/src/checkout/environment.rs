@@ -21,11 +21,14 @@ const ALLOWED: &[&str] = &[
     "PYENV_ROOT", "PYTHONUSERBASE", "PYTHONHASHSEED", "PIP_INDEX_URL", "PIP_CERT", "PIP_CONFIG_FILE", "UV_DEFAULT_INDEX", "UV_CACHE_DIR",
     "NODE_OPTIONS", "NODE_ENV", "NODE_EXTRA_CA_CERTS", "NVM_DIR", "VOLTA_HOME", "PNPM_HOME", "NPM_CONFIG_REGISTRY", "ASDF_DATA_DIR",
     "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY",
-    "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM",
+    "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_CACHE_DIR", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_NATIVE_TLS", "UV_PYTHON_INSTALL_DIR",
+    "NPM_CONFIG_USERCONFIG", "NPM_CONFIG_CACHE", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE",
+    "CMAKE_PREFIX_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM",
 ];
 const ALLOWED_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
 
 pub(super) const PYTHON_HOOK: &str = "python";
+pub(super) const OWN_PROGRAM: &str = "bin";
 pub(super) const CARGO_BUILDS: &str = "cargo";
 
 pub(super) type Variables = BTreeMap<String, String>;
@@ -48,6 +51,7 @@ pub(super) fn build(
     let allowed = |name: &String| {
         ALLOWED.contains(&name.to_uppercase().as_str())
             || ALLOWED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || (name.starts_with("CARGO_REGISTRIES_") && name.ends_with("_INDEX"))
             || project.settings::<RepoSettings>().env.contains(name)
     };
     let given = inherited().filter(|(name, _)| allowed(name)).chain(target.toolchain.clone());
@@ -95,8 +99,8 @@ pub(super) fn build(
 
 /// A folder in which `mendloop` is the program that is running, wherever that was started from.
 fn own_program(slot: &Path) -> Result<PathBuf> {
-    let folder = slot.join("bin");
-    let link = slot.join("bin/mendloop");
+    let folder = slot.join(OWN_PROGRAM);
+    let link = folder.join("mendloop");
     std::fs::create_dir_all(&folder)
         .and_then(|()| if_exists(std::fs::remove_file(&link)))
         .and_then(|_| std::os::unix::fs::symlink(std::env::current_exe()?, &link))

@@ -3,10 +3,12 @@
 //! A command that runs in one exercises that checkout and nothing else, and has no path back to
 //! the user's files or environment.
 
+mod cell;
 mod copy;
 mod environment;
 mod moves;
 mod repository;
+mod setup;
 mod slot;
 mod stock;
 mod supplies;
@@ -20,11 +22,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use mendloop_steps::StepEnv;
 use mendloop_steps::error::{Blame, Result, blocking, if_exists};
 use mendloop_steps::process::{self, Finished, Process};
-use mendloop_steps::sandbox::Cell;
+use mendloop_steps::sandbox::{Cell, Method, Refusals};
 use mendloop_steps::step_env::remove_folder;
 
 use crate::git::Git;
-use crate::mirror::Mirror;
+use crate::mirror::{CLONE, Mirror};
 use crate::repo::RepoSettings;
 use crate::target::{Target, incident_of};
 pub use environment::inherited;
@@ -54,6 +56,10 @@ pub struct Checkout<'a> {
     is_linked: bool,
     /// The dependencies that each trial gets as the user has them.
     stock: Arc<Mutex<Vec<Stock>>>,
+    /// Its `signs_in` is for `repo.setup` alone.
+    cell: Cell,
+    /// What a set-up with the registries' credentials installed, which a later one could not.
+    installed: Vec<String>,
     _lease: Option<Lease>,
 }
 
@@ -88,7 +94,15 @@ impl<'a> Checkout<'a> {
             moves.add(venv, &venv_copy(&slot, n));
         }
         let variables = environment::build(project, target, &slot, &root, &moves)?;
+        let mut cell = Cell { signs_in: true, ..cell::bare(project, &slot, &root) };
+        cell::supply(&mut cell, project, target, &supplies);
+        cell.writable.extend((0..supplies.outside.len()).map(|n| venv_copy(&slot, n)));
+        cell.readable.extend(
+            [project.workshop()?.join(CLONE), slot.join(GIT_DIR)].map(|it| it.join("objects")),
+        );
         Ok(Self {
+            cell,
+            installed: Vec::new(),
             env,
             target,
             slot,
@@ -112,6 +126,8 @@ impl<'a> Checkout<'a> {
         let variables = environment::build(env.project, target, &slot, &root, &moves)?;
         let supplies = Supplies::default();
         Ok(Self {
+            cell: cell::bare(env.project, &slot, &root),
+            installed: Vec::new(),
             env,
             target,
             slot,
@@ -212,7 +228,16 @@ impl<'a> Checkout<'a> {
     /// From here on, an editable install finds its package wherever the commit has it.
     pub fn follow_moves(&self) -> Result<()> {
         let mark = self.slot.join(environment::PYTHON_HOOK).join("follow-moves");
-        fs::write(&mark, "").at(&mark)
+        // It lists the modules as they are now, since the sandbox hides the user's own folder.
+        let files =
+            walkdir::WalkDir::new(&self.root).max_depth(5).into_iter().filter_entry(|entry| {
+                !self.supplies.lasting.iter().any(|path| entry.path() == self.root.join(path))
+            });
+        let modules = files.flatten().filter_map(|file| {
+            let path = file.path().strip_prefix(&self.root).ok()?.to_str()?.strip_suffix(".py")?;
+            Some(format!("{}\n", path.trim_end_matches("/__init__")))
+        });
+        fs::write(&mark, String::from_iter(modules)).at(&mark)
     }
 
     /// Gives a worktree's commands a repository that they can write to, until the loan ends.
@@ -232,7 +257,7 @@ impl<'a> Checkout<'a> {
             .ancestors()
             .filter(|folder| self.root.join(folder).join("Cargo.toml").exists());
         let builds = crates.map(|folder| folder.join("target").to_string_lossy().into_owned());
-        self.supplies.lasting.iter().cloned().chain(builds)
+        self.supplies.lasting.iter().chain(&self.installed).cloned().chain(builds)
     }
 
     /// Adds the submodules, and whichever supplies are not there yet.
@@ -315,12 +340,7 @@ impl<'a> Checkout<'a> {
     pub fn process(&self, argv: &[String], folder: &str) -> Process {
         let mut process = Process::new(argv, &self.root.join(folder));
         process.command.env_clear().envs(&self.variables);
-        let copies = (0..self.supplies.outside.len()).map(|n| venv_copy(&self.slot, n));
-        let writable = [self.root.clone(), self.slot.join(environment::CARGO_BUILDS)];
-        let writable = writable.into_iter().chain(copies).collect();
-        let repository = git2::Repository::open(&self.env.project.root).ok();
-        let repository = repository.map(|repository| repository.commondir().to_owned());
-        process.cell = Some(Cell { writable, temp: self.slot.join("temp"), repository });
+        process.cell = Some(Cell { signs_in: false, ..self.cell.clone() });
         process
     }
 
@@ -338,28 +358,23 @@ impl<'a> Checkout<'a> {
     }
 
     pub async fn run(&self, argv: &[String], folder: &str, place: &str) -> Result<Finished> {
+        self.run_process(self.command(argv, folder, place)).await
+    }
+
+    /// Runs a command that has failed once more, to learn what the sandbox keeps from it. Nothing more is allowed.
+    pub async fn watch(&self, argv: &[String], folder: &str, place: &str) -> Result<Refusals> {
+        if Method::of(self.env.project.settings()).is_none() {
+            return Ok(Refusals::default());
+        }
+        let mut process = self.command(argv, folder, &format!("{place}, watched"));
+        process.cell.iter_mut().for_each(|cell| cell.is_watched = true);
+        Ok(self.run_process(process).await?.refusals)
+    }
+
+    async fn run_process(&self, process: Process) -> Result<Finished> {
         let loan = self.lend_repository()?;
-        let finished = self.command(argv, folder, place).run(self.env).await?;
+        let finished = process.run(self.env).await?;
         loan.end().map(|()| finished)
-    }
-
-    /// Runs `repo.setup`, and gives its result if it failed.
-    pub async fn set_up(&self, place: &str) -> Result<Option<Finished>> {
-        let Some(setup) = &self.env.project.settings::<RepoSettings>().setup else {
-            return Ok(None);
-        };
-        Ok(Some(self.run(&process::script(setup), "", place).await?)
-            .filter(|finished| !finished.exit.passed()))
-    }
-
-    /// Runs `repo.setup` where a failure leaves nothing to go on with.
-    pub async fn must_set_up(&self, place: &str) -> Result<()> {
-        self.set_up(place).await?.map_or(Ok(()), |failed| {
-            Err(mendloop_engine::StepError::fatal(format!(
-                "`repo.setup` ended with {} on {place}; correct it in mendloop.toml, then retry. Its output:\n{}",
-                failed.exit, failed.excerpt
-            )))
-        })
     }
 }
 

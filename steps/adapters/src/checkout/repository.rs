@@ -52,7 +52,7 @@ fn replace(slot: &Path, root: &Path, staged: &Path) -> io::Result<()> {
 /// Removes whatever is at `path`, and never what a link there leads to.
 pub(super) fn remove(path: &Path) -> io::Result<()> {
     match if_exists(path.symlink_metadata())? {
-        Some(found) if found.is_dir() => fs::remove_dir_all(path),
+        Some(found) if found.is_dir() => mendloop_steps::step_env::remove_tree(path),
         Some(_) => fs::remove_file(path),
         None => Ok(()),
     }

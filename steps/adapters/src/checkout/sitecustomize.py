@@ -29,8 +29,20 @@ def _moved(path: str) -> str:
     return os.environ["MENDLOOP_CHECKOUT"] + real[len(project) :]
 
 
+def _listed() -> list[str]:
+    """The checkout's folders that `.pth` files name."""
+    folders = []
+    for site in (entry for entry in sys.path if entry.endswith("-packages")):
+        for listing in glob.glob(os.path.join(glob.escape(site), "*.pth")):
+            with open(listing, errors="replace") as lines:
+                folders += [_moved(line.strip()) for line in lines if os.path.isabs(line)]
+    return [it for it in folders if _within(it, os.environ["MENDLOOP_CHECKOUT"])]
+
+
 def _redirect() -> None:
     sys.path[:] = [_moved(entry) if os.path.isabs(entry) else entry for entry in sys.path]
+    # Python leaves out a listed folder that does not exist, as the project does not in the sandbox.
+    sys.path += [it for it in _listed() if it not in sys.path and os.path.isdir(it)]
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable__"):
             mapping: dict[str, str] = getattr(module, "MAPPING", {})
@@ -40,21 +52,15 @@ def _redirect() -> None:
                 paths[:] = [_moved(path) for path in paths]
 
 
-def _installed(project: str, checkout: str) -> Iterator[str]:
+def _installed(modules: set[str], checkout: str) -> Iterator[str]:
     """Where editable installs expect each of their packages and modules, from the root."""
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable__"):
             for path in getattr(module, "MAPPING", {}).values():
                 if _within(path, checkout):
                     yield os.path.relpath(path, checkout)
-    for site in (entry for entry in sys.path if entry.endswith("-packages")):
-        for listing in glob.glob(os.path.join(glob.escape(site), "*.pth")):
-            with open(listing, errors="replace") as lines:
-                folders = [_moved(line.strip()) for line in lines if os.path.isabs(line)]
-            for folder in (it for it in folders if _within(it, checkout)):
-                own = os.path.join(project, os.path.relpath(folder, checkout))
-                for name in os.listdir(own) if os.path.isdir(own) else []:
-                    yield os.path.relpath(os.path.join(own, name), project)
+    folders = {os.path.relpath(folder, checkout) for folder in _listed()}
+    yield from (it for it in modules if (os.path.dirname(it) or ".") in folders)
 
 
 def _has(folder: str, name: str) -> bool:
@@ -65,9 +71,9 @@ def _has(folder: str, name: str) -> bool:
 class _MovedPackages:
     """Imports the packages that this commit has elsewhere than the user's own folder does."""
 
-    def __init__(self, project: str, checkout: str) -> None:
-        paths = (it[:-3] if it.endswith(".py") else it for it in _installed(project, checkout))
-        moved = (it for it in paths if _has(project, it) and not _has(checkout, it))
+    def __init__(self, modules: set[str], checkout: str) -> None:
+        paths = (it[:-3] if it.endswith(".py") else it for it in _installed(modules, checkout))
+        moved = (it for it in paths if it in modules and not _has(checkout, it))
         self.names = {os.path.basename(path) for path in moved}
         self.top = glob.escape(checkout)
 
@@ -96,7 +102,9 @@ def _run_the_hidden_sitecustomize() -> None:
 if "MENDLOOP_PROJECT" in os.environ and "MENDLOOP_CHECKOUT" in os.environ:
     _redirect()
     # On the commit that is repaired or proven, the install must work as the user has it.
-    if os.path.exists(os.path.join(os.path.dirname(__file__), "follow-moves")):
-        _folders = os.environ["MENDLOOP_PROJECT"], os.environ["MENDLOOP_CHECKOUT"]
-        sys.meta_path.insert(0, _MovedPackages(*_folders))
+    _mark = os.path.join(os.path.dirname(__file__), "follow-moves")
+    if os.path.exists(_mark):
+        with open(_mark, errors="replace") as _lines:
+            _modules = set(_lines.read().splitlines())
+        sys.meta_path.insert(0, _MovedPackages(_modules, os.environ["MENDLOOP_CHECKOUT"]))
 _run_the_hidden_sitecustomize()

@@ -12,6 +12,7 @@ use mendloop_steps::error::{Blame, Result, blocking, if_exists};
 use mendloop_steps::step_env::remove_folder;
 use serde::{Deserialize, Serialize};
 
+use super::setup::needs_credentials;
 use super::{Checkout, exclusion};
 use crate::git::{AUTHOR, Git};
 use crate::mirror::Mirror;
@@ -82,20 +83,29 @@ impl<'a> Worktree<'a> {
         own.chain(shared)
             .try_for_each(|lock| if_exists(fs::remove_file(&lock)).map(drop).at(&lock))?;
         if let Some(worktree) = found {
-            return Ok((worktree, Checkout::plan(env, target, &slot).await?));
+            let mut checkout = Checkout::plan(env, target, &slot).await?;
+            checkout.cell.signs_in = false;
+            return Ok((worktree, checkout));
         }
 
         remove_folder(&slot).await?;
-        let checkout = Checkout::plan(env, target, &slot).await?;
+        let mut checkout = Checkout::plan(env, target, &slot).await?;
         let backup = backup_ref(env);
         let start = mirror
             .objects(move |objects| objects.find(&backup))
             .await?
             .map_or(target.base.clone(), |id| id.to_string());
-        let git_dir = add(mirror, &checkout.root, branch, &start).await?;
+        let first = if needs_credentials(env.project) { &target.base } else { &start };
+        let git_dir = add(mirror, &checkout.root, branch, first).await?;
         let git = Git::new(env, &checkout.root).with_git_dir(&git_dir);
         checkout.furnish(&git).await?;
+        if *first != start {
+            checkout.set_up("the base").await?;
+            git.run(&["reset", "--quiet", "--hard", &start]).await?;
+        }
+        checkout.cell.signs_in = start == target.base;
         checkout.must_set_up("the worktree").await?;
+        checkout.cell.signs_in = false;
         let mut keep_out = git
             .paths(&[
                 "ls-files",

@@ -16,6 +16,7 @@ use crate::hosting::Remote;
 
 const EXCERPT_BYTES: usize = 16 << 10;
 
+pub(crate) const CLONE: &str = "clone.git";
 /// Beside the clone: the root of the project that it is a clone of.
 pub(crate) const PROJECT_FILE: &str = "project";
 
@@ -59,7 +60,7 @@ impl<'a> Mirror<'a> {
             .create(&workshop)
             .await
             .at(&workshop)?;
-        let mirror = Self { env, path: workshop.canonicalize().at(&workshop)?.join("clone.git") };
+        let mirror = Self { env, path: workshop.canonicalize().at(&workshop)?.join(CLONE) };
         name_project(env.project).at(&workshop)?;
         if !mirror.path.exists() {
             mirror.create().await?;

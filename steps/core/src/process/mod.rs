@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::StepEnv;
 use crate::error::{Result, blocking};
-use crate::sandbox::{self, Cell};
+use crate::sandbox::{self, Cell, Confined, Refusals};
 pub use capture::Capture;
 use output::Output;
 
@@ -70,15 +70,17 @@ pub struct Finished {
     /// BLAKE3 of both streams, redacted.
     pub hash: String,
     pub took: Duration,
+    pub refusals: Refusals,
 }
 
 impl Finished {
-    /// The last lines of output, to end an error with.
+    /// The last lines of output, and what the sandbox blocked, to end an error with.
     pub fn last_words(&self) -> String {
         let last: Vec<&str> = self.excerpt.trim_end().lines().rev().take(10).collect();
         last.iter()
             .rev()
             .map(|line| format!("\n{}", &line[..line.floor_char_boundary(300)]))
+            .chain([self.refusals.note()])
             .collect()
     }
 }
@@ -89,6 +91,8 @@ pub(crate) type Listener = Arc<dyn Fn(usize, &[u8]) -> Vec<u8> + Send + Sync>;
 pub struct Process {
     pub command: Command,
     pub input: Vec<u8>,
+    /// More input, as it comes. Its stdin stays open until this ends.
+    pub replies: Option<tokio::sync::mpsc::Receiver<Vec<u8>>>,
     pub timeout: Option<Duration>,
     /// A line for the log, before the output.
     pub heading: Option<String>,
@@ -120,6 +124,7 @@ impl Process {
         Self {
             command,
             input: Vec::new(),
+            replies: None,
             timeout: None,
             heading: None,
             is_data: false,
@@ -137,9 +142,9 @@ impl Process {
             false => Output::new(STDOUT_BYTES, Some(&env.project.redactor), env.log),
         };
         output.listener = self.listener.clone();
-        if let Some(cell) = &self.cell {
-            sandbox::confine(env.project, cell, &mut self.command)?;
-        }
+        let confined =
+            self.cell.as_ref().map(|cell| sandbox::confine(env.project, cell, &mut self.command));
+        let confined = confined.transpose()?.flatten();
         let unlogged =
             |cause: io::Error| StepError::fatal(format!("cannot keep a command's output: {cause}"));
         if let Some(heading) = &self.heading {
@@ -148,7 +153,10 @@ impl Process {
         }
         let tag = format!("{}/{:08x}", env.run, fastrand::u32(..));
         let (exit, unstarted) = match self.spawn(&tag) {
-            Ok(child) => (self.supervise(child, tag, &mut output, env).await?, None),
+            Ok(child) => {
+                confined.iter().try_for_each(Confined::attend).map_err(sandbox::unconfined)?;
+                (self.supervise(child, tag, &mut output, env).await?, None)
+            }
             Err(cause) => {
                 if let Some(refusal) = sandbox::refusal(&cause) {
                     return Err(refusal);
@@ -159,10 +167,21 @@ impl Process {
             }
         };
         output.finish().await.map_err(unlogged)?;
-        let [stdout, stderr] = output.streams;
+        let took = began.elapsed();
         let excerpt = output.excerpt.text();
+        let refusals =
+            confined.map(|confined| confined.finish(Some(&*excerpt).filter(|_| !exit.passed())));
+        let refusals = refusals.unwrap_or_default().redacted(&env.project.redactor);
+        if !refusals.is_empty() {
+            output
+                .write_log(format!("{}\n", refusals.note()).as_bytes())
+                .await
+                .map_err(unlogged)?;
+            output.finish().await.map_err(unlogged)?;
+        }
+        let [stdout, stderr] = output.streams;
         let hash = output.hasher.finalize().to_string();
-        Ok(Finished { exit, unstarted, stdout, stderr, excerpt, hash, took: began.elapsed() })
+        Ok(Finished { exit, unstarted, stdout, stderr, excerpt, hash, took, refusals })
     }
 
     fn spawn(&mut self, tag: &str) -> io::Result<Child> {
@@ -210,7 +229,7 @@ impl Process {
     }
 
     async fn supervise(
-        &self,
+        &mut self,
         mut child: Child,
         tag: String,
         output: &mut Output,
@@ -226,11 +245,17 @@ impl Process {
         let group = Group(Pid::from_raw(id as i32));
         guardian::guard(group.0, true);
         let stdin = child.stdin.take();
+        let mut input = Some(std::mem::take(&mut self.input));
+        let mut replies = self.replies.take();
         let feed = async {
-            if let Some(mut stdin) = stdin
-                && let Err(cause) = stdin.write_all(&self.input).await
-            {
-                tracing::debug!(%cause, "the command did not read all of its input");
+            if let Some(mut stdin) = stdin {
+                while let Some(bytes) = input.take() {
+                    if let Err(cause) = stdin.write_all(&bytes).await {
+                        tracing::debug!(%cause, "the command did not read all of its input");
+                    } else if let Some(replies) = &mut replies {
+                        input = replies.recv().await;
+                    }
+                }
             }
             std::future::pending::<()>().await;
         };

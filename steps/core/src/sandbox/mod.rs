@@ -1,17 +1,22 @@
 //! Confines agents, and every command that runs a checkout's code.
 //!
-//! On Linux there are two layers, and each works without the other. Landlock allows writes only to
-//! a list of places. A mount namespace makes the project read-only and hides the store, even where
-//! those are inside such a place, as a project in `/tmp` is.
+//! A command gets a [`view`] of the files, and a network that ends at our [`gateway`]. Linux holds those
+//! lines with namespaces, or else with Landlock and seccomp. Nothing weaker counts as a sandbox.
 
-#[cfg(target_os = "linux")]
-mod landlock;
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
+mod endpoint;
+mod gateway;
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(target_os = "linux")]
-mod mounts;
+mod names;
+mod places;
 mod policy;
+mod refusals;
+mod registries;
 mod settings;
+mod toolchains;
+mod view;
 
 use std::path::PathBuf;
 
@@ -20,56 +25,84 @@ use tokio::process::Command;
 
 use crate::Project;
 use crate::error::Result;
+pub use endpoint::Endpoint;
 #[cfg(target_os = "linux")]
 use linux as system;
 use policy::Policy;
-pub use settings::Mode;
-pub use settings::SandboxSettings;
+pub use refusals::Refusals;
+pub use settings::{Mode, SandboxSettings};
+pub(crate) use system::Confined;
 
 /// Added to the error number of a failure to enter the sandbox, to tell it from the program's own.
 const UNCONFINED: i32 = 1 << 16;
 
 /// What is one process's own.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Cell {
+    /// Keeps its home, its temporary folders and its writes to caches, for the next process with this folder.
+    pub private: PathBuf,
     pub writable: Vec<PathBuf>,
-    /// Stands in for the system's temporary folder, if that cannot be opened up.
-    pub temp: PathBuf,
+    pub readable: Vec<PathBuf>,
+    /// The user's programs, and folders of them, to show with what they were installed with.
+    pub programs: Vec<PathBuf>,
     /// The project's repository, which a linked worktree keeps outside itself.
     pub repository: Option<PathBuf>,
+    /// Variables that the configuration passes on. The hosts in them are open.
+    pub passed: Vec<String>,
+    pub hosts: Vec<Endpoint>,
+    /// Whether every public host is open.
+    pub web: bool,
+    /// Whether it gets the registries' credentials. No code of a model's may have run with this `private`.
+    pub signs_in: bool,
+    /// Whether to follow its system calls, which is slower, to learn what it was refused.
+    pub is_watched: bool,
 }
 
-/// What this machine and the configuration provide.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Layers {
-    /// Landlock's ABI version.
-    pub landlock: Option<u32>,
-    pub namespace: bool,
+/// How a machine holds the sandbox's lines.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Namespaces,
+    Landlock,
 }
 
-impl Layers {
-    pub fn of(settings: &SandboxSettings) -> Self {
-        if settings.is_off() { Self::default() } else { system::layers(settings) }
+impl Method {
+    /// There is none if the sandbox is off, or this machine cannot hold it.
+    pub fn of(settings: &SandboxSettings) -> Option<Self> {
+        if settings.is_off() { None } else { system::method(settings) }
     }
+}
 
-    pub fn any(self) -> bool {
-        self.landlock.is_some() || self.namespace
+/// Refuses to go on with a model, or with its code, on a machine that cannot confine it.
+pub fn require(project: &Project) -> Result<()> {
+    let settings = project.settings::<SandboxSettings>();
+    if settings.is_off() || Method::of(settings).is_some() {
+        return Ok(());
     }
+    Err(StepError::fatal(
+        "this machine cannot confine an agent or its code: that takes Linux 5.12 with user namespaces, \
+         or Linux 6.2 with Landlock; to run them with all your rights and files, set \
+         `sandbox.mode = \"off\"` in mendloop.toml",
+    ))
+}
+
+/// Whether this user's tools have a credential that only [`Cell::signs_in`] gives them.
+pub fn withholds_credentials(project: &Project) -> bool {
+    Method::of(project.settings()).is_some() && registries::has_credentials(&project.root)
 }
 
 /// Makes `command` start inside the sandbox, or not at all.
-pub(crate) fn confine(project: &Project, cell: &Cell, command: &mut Command) -> Result<()> {
+pub(crate) fn confine(
+    project: &Project,
+    cell: &Cell,
+    command: &mut Command,
+) -> Result<Option<Confined>> {
     let settings = project.settings::<SandboxSettings>();
-    let layers = Layers::of(settings);
-    if settings.mode == Mode::Required && layers.landlock.is_none() {
-        return Err(StepError::fatal(
-            "`sandbox.mode` is \"required\", and this machine has no Landlock; see `mendloop doctor`",
-        ));
-    }
-    if !layers.any() {
-        return Ok(());
-    }
-    system::confine(&Policy::new(project, cell)?, layers, command).map_err(unconfined)
+    let Some(method) = Method::of(settings) else {
+        return if settings.mode == Mode::Required { require(project) } else { Ok(()) }
+            .map(|()| None);
+    };
+    let policy = Policy::new(project, cell, command)?;
+    Confined::prepare(policy, method, command).map(Some).map_err(unconfined)
 }
 
 /// The error to stop with, if a process did not start because it could not be confined.
@@ -78,7 +111,7 @@ pub(crate) fn refusal(cause: &std::io::Error) -> Option<StepError> {
     Some(unconfined(std::io::Error::from_raw_os_error(number - UNCONFINED)))
 }
 
-fn unconfined(cause: std::io::Error) -> StepError {
+pub(crate) fn unconfined(cause: std::io::Error) -> StepError {
     StepError::fatal(format!(
         "the sandbox could not be set up, so the command was not run: {cause}; see `mendloop doctor`"
     ))
@@ -86,13 +119,27 @@ fn unconfined(cause: std::io::Error) -> StepError {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
-    use super::{Command, Layers, Policy, SandboxSettings};
+    use std::io;
 
-    pub(super) fn layers(_: &SandboxSettings) -> Layers {
-        Layers::default()
+    use super::{Command, Method, Policy, Refusals, SandboxSettings};
+
+    pub(super) fn method(_: &SandboxSettings) -> Option<Method> {
+        None
     }
 
-    pub(super) fn confine(_: &Policy, _: Layers, _: &mut Command) -> std::io::Result<()> {
-        Err(std::io::ErrorKind::Unsupported.into())
+    pub(crate) enum Confined {}
+
+    impl Confined {
+        pub(super) fn prepare(_: Policy, _: Method, _: &mut Command) -> io::Result<Self> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        pub(crate) fn attend(&self) -> io::Result<()> {
+            match *self {}
+        }
+
+        pub(crate) fn finish(self, _: Option<&str>) -> Refusals {
+            match self {}
+        }
     }
 }

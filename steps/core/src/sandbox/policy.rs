@@ -1,175 +1,226 @@
-//! Which paths a confined process may change, and which it may not even read.
-//!
-//! Every path here is real, with no links. Where two rules cover a path, the deeper one holds.
+//! All that one command may reach: from the machine, its environment, its cell and the configuration.
 
-use std::fs;
+use std::collections::{BTreeMap, HashSet};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use super::{Cell, SandboxSettings};
+use tokio::process::Command;
+
+use super::places::{
+    CACHES, CREDENTIALS, DEVICES, HOMES, NOT_SYSTEM, Places, SYSTEM, TEMPORARY, TOOLCHAINS,
+};
+use super::toolchains::Toolchains;
+use super::view::{Access, View};
+use super::{Cell, Endpoint, SandboxSettings, registries};
 use crate::Project;
 use crate::error::{Blame, Result};
 
-const SHARED: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
-const DEVICES: [&str; 8] = [
-    "/dev/null",
-    "/dev/zero",
-    "/dev/full",
-    "/dev/random",
-    "/dev/urandom",
-    "/dev/tty",
-    "/dev/ptmx",
-    "/dev/pts",
-];
-/// Name look-ups, and the databases that tests use.
-const SERVICES: [&str; 6] = [
-    "/run/nscd",
-    "/run/systemd/resolve",
-    "/run/systemd/userdb",
-    "/run/postgresql",
-    "/run/mysqld",
-    "/run/redis",
-];
-
-/// A tool's folder, as a variable or from the home folder, and the caches in it. Its programs and
-/// settings are left out where they can be told apart.
-const CACHES: [(&str, &str, &[&str]); 14] = [
-    ("XDG_CACHE_HOME", ".cache", &[""]),
-    ("CARGO_HOME", ".cargo", &["registry", "git", ".package-cache", ".package-cache-mutate"]),
-    ("GOPATH", "go", &["pkg"]),
-    ("GOCACHE", "", &[""]),
-    ("GOMODCACHE", "", &[""]),
-    ("UV_CACHE_DIR", "", &[""]),
-    ("PNPM_HOME", ".local/share/pnpm", &["store"]),
-    ("GRADLE_USER_HOME", ".gradle", &[""]),
-    ("", ".npm", &[""]),
-    ("", ".yarn", &["berry"]),
-    ("", ".bun/install", &["cache"]),
-    ("", ".m2", &["repository", "wrapper"]),
-    ("", ".ivy2", &[""]),
-    ("", ".nuget", &["packages"]),
-];
-
-/// Where a way to push, or to reach the forge or a shared store, is usually kept.
-const CREDENTIALS: [&str; 10] = [
-    ".git/config",
-    ".env",
-    "~/.ssh",
-    "~/.git-credentials",
-    "~/.netrc",
-    "~/.pgpass",
-    "~/.config/git/credentials",
-    "~/.config/gh",
-    "~/.config/hub",
-    "~/.config/tea",
-];
-
-#[derive(Debug)]
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub(super) struct Policy {
-    pub(super) writable: Vec<PathBuf>,
-    /// Where it may connect to a Unix socket that was made outside the sandbox.
-    pub(super) sockets: Vec<PathBuf>,
-    /// The user's own, which must not change in any way.
-    pub(super) frozen: Vec<PathBuf>,
-    /// Others that must not be written to, even if they are inside a writable place.
-    pub(super) guarded: Vec<PathBuf>,
-    pub(super) hidden: Vec<PathBuf>,
-    pub(super) temp: PathBuf,
+    pub view: View,
+    pub home: PathBuf,
+    /// No advice names these: they are mendloop's own.
+    pub own: Vec<PathBuf>,
+    pub hosts: Vec<Endpoint>,
+    pub web: bool,
+    pub is_watched: bool,
+    pub settings: SandboxSettings,
 }
 
-fn real(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
-    let mut real: Vec<PathBuf> =
-        paths.into_iter().filter_map(|path| path.as_ref().canonicalize().ok()).collect();
-    real.sort();
-    real.dedup();
-    real
-}
-
-fn variable(name: &str) -> Option<PathBuf> {
-    Some(name)
-        .filter(|name| !name.is_empty())
-        .and_then(std::env::var_os)
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute())
-}
-
-/// The package caches of the tools that this user has. A rule needs its path to exist.
-fn caches(home: &Path) -> Vec<PathBuf> {
-    let mut caches = Vec::new();
-    for (name, default, inner) in CACHES {
-        let Some(folder) = variable(name).or((!default.is_empty()).then(|| home.join(default)))
-        else {
+/// What the system keeps from other users, such as `/etc/shadow`. It matters when mendloop runs as root.
+static SYSTEM_SECRETS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let is_public =
+        |entry: &walkdir::DirEntry| entry.metadata().is_ok_and(|it| it.mode() & 0o004 != 0);
+    let mut walk = walkdir::WalkDir::new("/etc").max_depth(2).into_iter();
+    let mut secrets = Vec::new();
+    while let Some(entry) = walk.next() {
+        let Some(entry) = entry.ok().filter(|it| !it.path_is_symlink() && !is_public(it)) else {
             continue;
         };
-        // These are made by their tools on first use, which would be too late.
-        let is_wanted = folder.exists() || [".cache", ".npm"].contains(&default);
-        for name in inner.iter().filter(|_| is_wanted) {
-            let cache = folder.join(name);
-            if !name.starts_with('.')
-                && let Err(cause) = fs::create_dir_all(&cache)
-            {
-                tracing::debug!(%cause, cache = %cache.display(), "a cache stays read-only");
-            }
-            caches.push(cache);
+        if entry.file_type().is_dir() {
+            walk.skip_current_dir();
         }
+        secrets.extend(std::fs::File::open(entry.path()).map(|_| entry.into_path()));
     }
-    caches
-}
+    secrets
+});
 
 impl Policy {
-    pub(super) fn new(project: &Project, cell: &Cell) -> Result<Self> {
+    /// Changes the command's variables to go with it.
+    pub(super) fn new(project: &Project, cell: &Cell, command: &mut Command) -> Result<Self> {
         let settings = project.settings::<SandboxSettings>();
-        let home = std::env::home_dir().unwrap_or_else(|| "/nonexistent".into());
-        let expand = |path: &str| match path.strip_prefix("~/").or((path == "~").then_some("")) {
-            Some(rest) => home.join(rest),
-            None => project.root.join(path),
+        let text = |(name, value): (&std::ffi::OsStr, Option<&std::ffi::OsStr>)| {
+            Some((name.to_str()?.to_owned(), value?.to_str()?.to_owned()))
         };
-        let configured = |paths: &[String]| real(paths.iter().map(|path| expand(path)));
-        let git_dir = cell.repository.clone();
-        let shown = configured(&settings.read);
-        let credentials = CREDENTIALS.map(expand).into_iter();
-        let mut hidden = real(credentials.chain(git_dir.iter().map(|git| git.join("config"))));
-        // `.env` is a virtual environment in some projects.
-        hidden.retain(|path| !shown.contains(path) && !path.join("pyvenv.cfg").exists());
-        hidden.extend(configured(&settings.hide).into_iter().chain(real([project.data()])));
-        let is_within_hidden = |path: &PathBuf, hidden: &[PathBuf]| {
-            hidden.iter().any(|other| path != other && path.starts_with(other))
+        let mut places = Places::new(command.as_std().get_envs().filter_map(text).collect());
+        std::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&cell.private)
+            .at(&cell.private)?;
+        let mut view =
+            View { private: cell.private.canonicalize().at(&cell.private)?, ..View::default() };
+        let configured = |paths: &[String]| -> Vec<PathBuf> {
+            let find = |path: &String| match path == "~" || path.starts_with("~/") {
+                true => places.find(path).unwrap_or_default(),
+                false => project.root.join(path),
+            };
+            paths.iter().map(find).collect()
         };
-        let hidden = real(hidden.iter().filter(|path| !is_within_hidden(path, &hidden)));
-        let visible = |mut paths: Vec<PathBuf>| {
-            paths.retain(|path| !hidden.iter().any(|other| path.starts_with(other)));
-            paths
-        };
+        let read = configured(&settings.read);
+        let write = configured(&settings.write);
+        let hide = configured(&settings.hide);
+        let workshops = project.workshop()?.with_file_name("");
 
-        fs::create_dir_all(&cell.temp).at(&cell.temp)?;
+        show_machine(&mut view, &places);
+        let theirs =
+            [project.root.clone(), workshops.clone()].into_iter().chain(cell.repository.clone());
+        for folder in theirs {
+            view.set(&folder, Access::Hidden);
+        }
+        let writable = [&write[..], &cell.writable, std::slice::from_ref(&workshops)].concat();
+        show_toolchains(&mut view, &places, cell, &project.root, writable);
+        let mut hosts =
+            registries::furnish(&mut view, &mut places, &project.root, &cell.passed, cell.signs_in);
+        // It is run next outside the sandbox, so no wider rule may make it writable.
+        if let Ok(program) = std::env::current_exe() {
+            view.set(&program, Access::Read);
+        }
+        let in_project = [".git/config", ".env"].map(|name| project.root.join(name));
+        let config = cell.repository.iter().map(|git| git.join("config"));
+        for path in places.all(&CREDENTIALS).chain(in_project).chain(config) {
+            if !path.join("pyvenv.cfg").exists() {
+                view.set(&path, Access::Hidden);
+            }
+        }
+        configure(&mut view, &read, &write, &hide, &project.root);
+        for path in &cell.readable {
+            view.set(path, Access::Read);
+        }
+        for path in &cell.writable {
+            view.set(path, Access::Write);
+        }
         let own =
-            real(cell.writable.iter().chain([&cell.temp]).chain(&configured(&settings.write)));
-        let git_config = [home.join(".gitconfig"), home.join(".config/git")]
-            .into_iter()
-            .chain(variable("GIT_CONFIG_GLOBAL").filter(|file| file.is_file()))
-            .chain(variable("XDG_CONFIG_HOME").map(|folder| folder.join("git")));
-        let frozen = visible(real(git_dir.into_iter().chain([project.root.clone()])));
-        // Every project's checkouts, and the program that runs next.
-        let workshops = project.workshop()?.parent().map(Path::to_owned);
-        let guarded = visible(real(git_config.chain(workshops).chain(std::env::current_exe())));
+            Vec::from_iter([project.data(), workshops].iter().flat_map(|it| it.canonicalize()));
+        view.set(&project.data(), Access::Hidden);
+        let idle = |(path, access): (&PathBuf, &Access)| {
+            (*access == Access::Hidden && !path.parent().is_some_and(|above| view.shows(above)))
+                .then(|| path.clone())
+        };
+        for path in Vec::from_iter(view.rules.iter().filter_map(idle)) {
+            view.rules.remove(&path);
+        }
 
-        let common = SHARED.into_iter().chain(DEVICES).map(PathBuf::from).chain(caches(&home));
-        let mut writable = real(common.chain([std::env::temp_dir()]));
-        writable.retain(|path| !frozen.iter().any(|other| path.starts_with(other)));
-        writable.extend(own.iter().filter(|path| !frozen.contains(path)).cloned());
+        hosts.extend(settings.network.iter().chain(&cell.hosts).cloned());
+        hosts.extend(hosts_of(&places.variables, &cell.passed));
+        hosts.sort();
+        hosts.dedup();
+        // A cache and a checkout are never on one mount, and a hard link would be a way to write to the cache.
+        command.envs(&places.variables).env("UV_LINK_MODE", "copy");
+        let home = places.home.canonicalize().unwrap_or(places.home);
         Ok(Self {
-            writable: visible(writable),
-            sockets: [configured(&settings.write), real(SERVICES)].concat(),
-            frozen,
-            guarded,
-            temp: cell.temp.clone(),
-            hidden,
+            view,
+            home,
+            own,
+            hosts,
+            web: cell.web,
+            is_watched: cell.is_watched,
+            settings: settings.clone(),
         })
     }
+}
 
-    /// Every path that a writable place above it must not open up.
-    #[cfg(target_os = "linux")]
-    pub(super) fn protected(&self) -> impl Iterator<Item = &PathBuf> {
-        self.frozen.iter().chain(&self.guarded).chain(&self.hidden)
+/// The system, the command's own home and temporary folders, and the caches.
+pub(super) fn show_machine(view: &mut View, places: &Places) {
+    for folder in places.all(&SYSTEM) {
+        view.show(&folder);
     }
+    // Programs are installed there, and so are other projects.
+    for entry in Path::new("/opt").read_dir().into_iter().flatten().flatten() {
+        let mut folders = walkdir::WalkDir::new(entry.path()).max_depth(2).into_iter().flatten();
+        let is_project = folders
+            .any(|it| [".git", ".env", ".mendloop"].iter().any(|name| it.file_name() == *name));
+        if !is_project && !entry.path().is_symlink() {
+            view.show(&entry.path());
+        }
+    }
+    for path in places.all(&NOT_SYSTEM).chain(SYSTEM_SECRETS.clone()) {
+        view.set(&path, Access::Hidden);
+    }
+    for device in places.all(&DEVICES) {
+        view.set(&device, Access::Device);
+    }
+    let homes = HOMES.iter().filter_map(|(name, _)| places.variable(name));
+    for folder in places.all(&TEMPORARY).chain(homes).chain([places.home.clone()]) {
+        if let Some(real) = view.reach(&folder).filter(|real| real.parent().is_some()) {
+            view.rules.insert(real, Access::Private);
+        }
+    }
+    for (cache, depth) in CACHES {
+        if let Some(folder) = places.find(cache).filter(|folder| folder.is_dir()) {
+            view.set(&folder, Access::Cache(depth));
+        }
+    }
+}
+
+fn show_toolchains(
+    view: &mut View,
+    places: &Places,
+    cell: &Cell,
+    root: &Path,
+    writable: Vec<PathBuf>,
+) {
+    let homes = HOMES.iter().filter_map(|(name, _)| places.find(&format!("${name}")));
+    let mixed = homes.chain(places.all(&TEMPORARY)).chain([root.to_owned()]);
+    let mixed = mixed.flat_map(|folder| folder.canonicalize()).collect();
+    let real = Vec::from_iter(writable.iter().flat_map(|folder| folder.canonicalize()));
+    let mut toolchains =
+        Toolchains { view, mixed, writable: [writable, real].concat(), seen: HashSet::new() };
+    for folder in places.all(&TOOLCHAINS) {
+        toolchains.named(&folder);
+    }
+    for (name, value) in &places.variables {
+        let is_place = HOMES.iter().any(|(home, _)| home == name)
+            || name.starts_with("XDG_")
+            || name.starts_with("MENDLOOP_");
+        for path in std::env::split_paths(value).filter(|_| !is_place) {
+            match name.as_str() {
+                "PATH" | "CC" | "CXX" | "SHELL" => toolchains.programs(&path),
+                _ => toolchains.named(&path),
+            }
+        }
+    }
+    for program in &cell.programs {
+        toolchains.programs(program);
+    }
+}
+
+fn configure(view: &mut View, read: &[PathBuf], write: &[PathBuf], hide: &[PathBuf], root: &Path) {
+    for path in read {
+        view.set(path, Access::Read);
+    }
+    for path in write {
+        let Some(real) = view.reach(path) else { continue };
+        // Really written, so with no layer over a part of it.
+        view.rules.retain(|below, access| {
+            !below.starts_with(&real) || !matches!(access, Access::Cache(_) | Access::Private)
+        });
+        let access = if real == root { Access::Read } else { Access::Write };
+        view.rules.insert(real, access);
+    }
+    for real in hide.iter().flat_map(|path| path.canonicalize()) {
+        view.rules.retain(|below, _| !below.starts_with(&real));
+        view.rules.insert(real, Access::Hidden);
+    }
+}
+
+/// The hosts in the variables that are `passed`, alone or as a pair such as `PGHOST` and `PGPORT`.
+fn hosts_of(variables: &BTreeMap<String, String>, passed: &[String]) -> Vec<Endpoint> {
+    let of_one = |name: &String| {
+        let value = variables.get(name)?;
+        let port = name.strip_suffix("HOST").and_then(|stem| variables.get(&format!("{stem}PORT")));
+        Some(Endpoint::all_in(&port.map_or(value.clone(), |port| format!("{value}:{port}"))))
+    };
+    let is_proxy = |name: &&String| name.to_lowercase().ends_with("_proxy");
+    passed.iter().filter(|name| !is_proxy(name)).filter_map(of_one).flatten().collect()
 }

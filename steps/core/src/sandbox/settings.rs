@@ -1,6 +1,10 @@
 //! `[sandbox]` in `mendloop.toml`.
 
+use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
+
+use super::Endpoint;
+use crate::Mistake;
 
 /// `[sandbox]`: what agents, and commands in checkouts, can reach. Paths may start with `~/`.
 #[derive(Debug, Clone, Deserialize)]
@@ -8,20 +12,35 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub struct SandboxSettings {
     pub mode: Mode,
-    /// Whether to use a mount namespace as well as Landlock.
+    /// Whether to use namespaces where the machine has them.
     pub(crate) namespace: bool,
-    /// More files and folders to write to, and Unix sockets to connect to.
-    pub(crate) write: Vec<String>,
-    /// More to hide.
-    pub(crate) hide: Vec<String>,
-    /// What is hidden by default and should not be.
+    /// More files and folders to read.
     pub(crate) read: Vec<String>,
+    /// More to write to, and Unix sockets to connect to.
+    pub(crate) write: Vec<String>,
+    /// What to leave out of the places that are shown.
+    pub(crate) hide: Vec<String>,
+    pub network: Vec<Endpoint>,
+    /// For one command with all that it starts.
+    pub(crate) max_processes: u64,
+    /// The same. The default is nine tenths of the machine's.
+    pub(crate) max_memory: Option<ByteSize>,
+    pub(crate) max_file_size: ByteSize,
 }
 
 impl Default for SandboxSettings {
     fn default() -> Self {
-        let (write, hide, read) = Default::default();
-        Self { mode: Mode::Auto, namespace: true, write, hide, read }
+        Self {
+            mode: Mode::Auto,
+            namespace: true,
+            read: Vec::new(),
+            write: Vec::new(),
+            hide: Vec::new(),
+            network: Vec::new(),
+            max_processes: 2048,
+            max_memory: None,
+            max_file_size: ByteSize::gib(32),
+        }
     }
 }
 
@@ -29,9 +48,9 @@ impl Default for SandboxSettings {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
-    /// Whatever this machine offers.
+    /// On a machine with no sandbox, only the project's own code is run.
     Auto,
-    /// Without Landlock, nothing is run.
+    /// There, nothing is.
     Required,
     Off,
 }
@@ -41,5 +60,15 @@ impl SandboxSettings {
     pub fn is_off(&self) -> bool {
         let is_asked = || std::env::var_os("MENDLOOP_SANDBOX").is_some_and(|mode| mode == "off");
         self.mode == Mode::Off || (self.mode == Mode::Auto && is_asked())
+    }
+
+    pub fn mistake(&self) -> Option<Mistake> {
+        let limits = [
+            ("max_processes", self.max_processes),
+            ("max_memory", self.max_memory.map_or(1, |size| size.0)),
+            ("max_file_size", self.max_file_size.0),
+        ];
+        let (key, _) = limits.into_iter().find(|(_, limit)| *limit == 0)?;
+        Some((["sandbox", key], "no command could run".into(), "give a limit above 0"))
     }
 }

@@ -68,7 +68,10 @@ async fn try_check(env: &StepEnv<'_>, target: &Target, check: &str) -> Result<Ch
     let mirror = Mirror::holding(env, &target.base).await?;
     let checkout = Checkout::fresh(&mirror, target, &target.base).await?;
     checkout.must_set_up("the base").await?;
-    let finished = checkout.run(&process::script(check), "", "the base").await?;
+    let mut finished = checkout.run(&process::script(check), "", "the base").await?;
+    if finished.exit.0.is_some_and(|code| code != 0) && finished.refusals.is_empty() {
+        finished.refusals = checkout.watch(&process::script(check), "", "the base").await?;
+    }
     let ending = format!("`{check}` ends with {}:{}", finished.exit, finished.last_words());
     Ok(if finished.exit.passed() {
         Checkup::ok("check", format!("`{check}` passes on a fresh checkout"))
@@ -80,7 +83,7 @@ async fn try_check(env: &StepEnv<'_>, target: &Target, check: &str) -> Result<Ch
         )
     } else {
         let remedy = "if it passes in your own checkout, name what it lacks in `repo.setup`, `repo.copy`, \
-                      `repo.env` or `sandbox.write`; otherwise repair it with `mendloop fix`";
+                      `repo.env` or [sandbox]; otherwise repair it with `mendloop fix`";
         Checkup::warning("check", ending, remedy)
     })
 }

@@ -135,6 +135,17 @@ impl Investigation<'_> {
         Ok(is_needed.then(|| differences[without].cause()))
     }
 
+    /// What the sandbox keeps from the command, if anything. No experiment gives it that: it may be a credential.
+    pub(super) async fn blame_sandbox(&self) -> Result<Option<Cause>> {
+        self.reset().await?;
+        let refusals =
+            self.checkout.watch(self.command, &self.target.folder, &self.place()).await?;
+        Ok((!refusals.is_empty()).then(|| Cause {
+            what: format!("the sandbox, which blocked {}", refusals.what()),
+            remedy: refusals.remedy(),
+        }))
+    }
+
     async fn run_with(&self, differences: &[Difference]) -> Result<CommandResult> {
         let place = "the base plus what your checkout adds";
         self.checkout.switch(&self.target.base).await?;

@@ -57,6 +57,9 @@ impl Investigation<'_> {
         let is_theirs = seen
             .zip(progress.base.as_ref())
             .is_none_or(|(seen, base)| seen.shows(base, &progress.unsteady));
+        if !is_theirs && is_steady(count) && evidence.likely_cause.is_none() {
+            evidence.likely_cause = self.blame_sandbox().await?;
+        }
         let is_unexplained = evidence.likely_cause.is_none();
         evidence.flaky =
             !is_steady(count) || (count.failures == 0 && seen.is_some() && is_unexplained);

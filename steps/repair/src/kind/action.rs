@@ -101,6 +101,7 @@ impl Step for Action {
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let env = StepEnv::of_step(&self.0, context);
+        mendloop_adapters::agent::require_sandbox(&self.0)?;
         let mut work = Work::load(context).await?;
         let saved = context.checkpoint::<Checkpoint>()?;
         let can_vary = self.0.settings::<AgentSettings>().kind != AgentKind::Builtin;

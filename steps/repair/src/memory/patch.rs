@@ -95,7 +95,7 @@ pub(crate) async fn replay<'a>(
 /// A quick try that spares a person a proposal that cannot work. It is no proof.
 async fn cures<'a>(mirror: &'a Mirror<'a>, target: &'a Target, commit: &str) -> Result<bool> {
     let place = format!("the remembered patch ({})", short(commit));
-    let checkout = Checkout::fresh(mirror, target, commit).await?;
+    let checkout = Checkout::patched(mirror, target, commit).await?;
     if checkout.set_up(&place).await?.is_some() {
         return Ok(false);
     }

@@ -69,6 +69,9 @@ pub struct Trial {
     /// How many passes in a row it stands for. The duration is their sum, and the hash the first's.
     #[serde(default = "once")]
     pub times: usize,
+    /// The hosts that it asked for and the sandbox refused.
+    #[serde(default)]
+    pub blocked: Vec<String>,
 }
 
 fn once() -> usize {

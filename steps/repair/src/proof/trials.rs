@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use mendloop_adapters::agent;
 use mendloop_adapters::checkout::Checkout;
 use mendloop_adapters::git::short;
 use mendloop_adapters::mirror::Mirror;
@@ -44,6 +45,10 @@ pub(super) struct Site<'a> {
 }
 
 impl Site<'_> {
+    fn place(&self) -> String {
+        format!("{} ({})", self.on, short(&self.commit))
+    }
+
     /// Undoes what the last command left behind, so that the next cannot trip over it.
     async fn reset(&mut self) -> Result<()> {
         self.is_set_up = false;
@@ -54,7 +59,8 @@ impl Site<'_> {
 impl<'a> Trials<'a> {
     pub(super) async fn site(&self, on: &str, commit: &str) -> Result<Site<'a>> {
         self.mirror.env.say(format!("Verifying on {on} ({}).", short(commit)));
-        let checkout = Checkout::fresh(self.mirror, self.target, commit).await?;
+        agent::require_sandbox(self.mirror.env.project)?;
+        let checkout = Checkout::patched(self.mirror, self.target, commit).await?;
         Ok(Site { checkout, on: on.to_owned(), commit: commit.to_owned(), is_set_up: false })
     }
 
@@ -68,12 +74,14 @@ impl<'a> Trials<'a> {
         if let Some(setup) = &self.mirror.env.project.settings::<RepoSettings>().setup
             && !std::mem::replace(&mut site.is_set_up, true)
         {
-            let ran = self.record(site, (&process::script(setup), "")).await?;
+            let finished = site.checkout.run_setup(setup, &site.place()).await?;
+            let ran = self.record(site, &process::script(setup), finished);
             if !ran.passed() {
                 return Ok(Ran { is_setup: true, ..ran });
             }
         }
-        self.record(site, line).await
+        let finished = site.checkout.run(line.0, line.1, &site.place()).await?;
+        Ok(self.record(site, line.0, finished))
     }
 
     /// Runs a command that has just passed until it has passed `times` in a row, or fails.
@@ -118,11 +126,16 @@ impl<'a> Trials<'a> {
         }
     }
 
-    async fn record(&mut self, site: &Site<'_>, (argv, folder): Line<'_>) -> Result<Ran> {
-        let place = format!("{} ({})", site.on, short(&site.commit));
-        let finished = site.checkout.run(argv, folder, &place).await?;
+    fn record(&mut self, site: &Site<'_>, argv: &[String], finished: Finished) -> Ran {
         let command = self.mirror.env.project.redactor.redact(&process::display(argv)).into_owned();
-        let why = format!("`{command}` ended with {} on {}", finished.exit, site.on);
+        let mut why = format!("`{command}` ended with {} on {}", finished.exit, site.on);
+        if !finished.refusals.is_empty() {
+            why += &format!(
+                " (the sandbox blocked {}. {})",
+                finished.refusals.what(),
+                finished.refusals.remedy()
+            );
+        }
         self.receipt.push(Trial {
             on: site.on.clone(),
             commit: site.commit.clone(),
@@ -131,8 +144,9 @@ impl<'a> Trials<'a> {
             duration_ms: finished.took.as_millis() as u64,
             output_hash: finished.hash.clone(),
             times: 1,
+            blocked: finished.refusals.hosts(),
         });
-        Ok(Ran { is_setup: false, why, finished })
+        Ran { is_setup: false, why, finished }
     }
 }
 
