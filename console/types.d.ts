@@ -71,14 +71,22 @@ export interface Moment { at: string; step: string | null; event: string; detail
 export interface Log { step: string; start: number; size: number }
 export interface Question extends RunSummary { step: string; reason: string; since: string }
 
-export interface Input { name: string; type: string; required: boolean; default: unknown; description: string | null }
+export interface Input { name: string; type: string; required: boolean; default: unknown; choices: unknown[] | null; description: string | null }
+
+export interface Ending { run: string; status: string; outcome: string | null; ended: string; seconds: number }
 
 export interface Workflow {
   name: string;
   description: string | null;
   file: string | null;
-  on: { cron: string | null; timezone: string | null; every: string | null; signal: string[] };
+  on: { cron: string | null; timezone: string | null; every: string | null; signal: string[]; webhook: boolean; workflow: { name: string } | null };
   ticks: string[];
+  paused: boolean;
+  broken: string | null;
+  recent: Ending[];
+  usual_seconds: number | null;
+  skipped_ticks: number;
+  skipped: { first: string; last: string; count: number; why: string }[];
   inputs: Input[];
   steps: GraphNode[];
 }

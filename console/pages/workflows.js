@@ -3,13 +3,16 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { heading, notice, prose, table } from "../parts/layout.js";
-import { capital, when } from "../parts/words.js";
+import { strip } from "../parts/record.js";
+import { badge } from "../parts/status.js";
+import { capital, counted, span, weekday } from "../parts/words.js";
 
 /** @import { Page, Problem, Workflow } from "../types.js" */
 
 /** What starts a workflow. @param {Workflow} workflow */
 export function triggers({ on }) {
-  const all = [on.cron && [on.cron, on.timezone].filter(Boolean).join(" "), on.every && `every ${on.every}`, on.signal.length && `on ${on.signal.join(", ")}`].filter(Boolean);
+  const all = [on.cron && [on.cron, on.timezone].filter(Boolean).join(" "), on.every && `every ${on.every}`, on.signal.length && `on ${on.signal.join(", ")}`,
+    on.webhook && "webhook", on.workflow && `after ${on.workflow.name}`].filter(Boolean);
   return h("span.tags", {}, (all.length ? all : ["by hand"]).map((text) => h("span.tag", {}, text)));
 }
 
@@ -23,13 +26,14 @@ export function workflows() {
       problems.map(({ file, line, cause, hint }) =>
         notice("bad", h("b", {}, line ? `${file}:${line}` : file), h("p", {}, prose(`${capital(cause)}: ${hint}`)))),
       h("div.card", {}, table([
-        ["Workflow", "wide", ({ name, description }) => [
-          h("a.title", { href: `#/workflows/${encodeURIComponent(name)}` }, name), h("small", {}, description),
+        ["Workflow", "wide", ({ name, description, skipped_ticks }) => [
+          h("a.title", { href: `#/workflows/${encodeURIComponent(name)}` }, name), h("small", {}, [skipped_ticks > 0 && counted(skipped_ticks, "skipped tick"), description].filter(Boolean).join(" · ")),
         ]],
         ["Starts", "minor", triggers],
-        ["Steps", "minor.number", ({ steps }) => steps.length],
-        ["Next tick", "number", ({ ticks }) => when(ticks[0])],
-      ], all, ({ name }) => name)));
+        ["Recent results", "", strip],
+        ["Usually", "minor.number", ({ usual_seconds }) => usual_seconds !== null && span(usual_seconds * 1000)],
+        ["Next tick", "number", ({ paused, ticks }) => (paused ? badge("paused") : ticks.length > 0 && weekday(ticks[0]))],
+      ], all.toSorted((one, other) => Number(!one.file) - Number(!other.file)), ({ name }) => name)));
   }
   return { load, title: () => "Workflows" };
 }

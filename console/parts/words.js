@@ -23,6 +23,9 @@ export const took = (start, end) => (start ? span((end ? Date.parse(end) : Date.
 /** @param {string | number} time */
 export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
+/** @param {string} time */
+export const weekday = (time) => new Date(time).toLocaleString([], { weekday: "short", day: "numeric", month: "short", hour: "numeric", minute: "2-digit" });
+
 /** "5m ago" or "in 2h", with the time itself as a tooltip. @param {string | null | undefined} time */
 export function when(time) {
   if (!time) return null;

@@ -11,6 +11,8 @@ use serde_json::Value;
 #[non_exhaustive]
 pub enum Conclusion {
     Done(Value),
+    /// It found nothing to do, and counts as a step whose `if` was false.
+    Skip,
     /// The answer is no. With `redo`, the step's own `redo` gets its chance before the run ends.
     Stop {
         stop: Stop,

@@ -58,6 +58,7 @@
 mod conclusion;
 mod error;
 mod executor;
+mod one_or_many;
 mod period;
 mod problem;
 mod run;
@@ -69,12 +70,13 @@ mod workflow;
 pub use conclusion::{Conclusion, StepError};
 pub use error::EngineError;
 pub use executor::{
-    Context, Drive, Driven, Engine, Hold, Kinds, Log, Progress, Start, Step, Ticks, Work,
+    Context, Drive, Driven, Engine, Happening, Hold, Kinds, Log, Progress, Skipped, Start, Step,
+    Ticks, Work,
 };
 pub use period::Period;
 pub use problem::Problem;
 pub use run::{Request, Run, RunView, StepStatus, StepView, WaitView};
-pub use schedule::{Schedule, Triggers};
+pub use schedule::{After, Hook, Schedule, Triggers};
 pub use workflow::{
     About, Answer, Definition, InputView, Library, Node, StepFacts, Vocabulary, Workflow,
 };

@@ -11,9 +11,10 @@ use mendloop_state::{Decision, RunStatus, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::catalog::{BUILT_IN, Catalog, is_toml, toml_files};
+use super::catalog::{BUILT_IN, Catalog};
 use super::rerun::Scratch;
 use super::{Failure, Result};
+use crate::config::workflows::{is_toml, toml_files};
 
 type BySteps<T> = BTreeMap<String, T>;
 
@@ -39,6 +40,7 @@ struct Case {
     signal: Option<Signal>,
     incident: Option<Value>,
     tick: Option<String>,
+    event: Option<Value>,
     #[serde(default)]
     outputs: BySteps<Value>,
     #[serde(default)]
@@ -212,7 +214,12 @@ impl Case {
         Ok(())
     }
 
-    fn answer(&self, step: &str, kind: &str) -> Option<Result<Conclusion, StepError>> {
+    fn answer(
+        &self,
+        step: &str,
+        kind: &str,
+        settings: &Value,
+    ) -> Option<Result<Conclusion, StepError>> {
         if let Some(error) = self.fails.get(step).or(self.fails.get(planned(step))) {
             return Some(Err(StepError::new(error)));
         }
@@ -240,13 +247,23 @@ impl Case {
             let printed = output["stdout"].as_str().and_then(|text| text.parse().ok());
             output["json"] = printed.unwrap_or_default();
         }
-        Some(Ok(Conclusion::Done(output)))
+        let is_among = |list: &str| {
+            settings["exit_codes"][list].as_array().map(|it| it.contains(&output["code"]))
+        };
+        // Only with `exit_codes` does a case's `code` decide, as `fails` does otherwise.
+        Some(match (is_among("ok"), is_among("skip")) {
+            (_, Some(true)) => Ok(Conclusion::Skip),
+            (Some(false), _) => {
+                Err(StepError::new(format!("exit code {}", output["code"])).with_output(output))
+            }
+            _ => Ok(Conclusion::Done(output)),
+        })
     }
 
     /// What intake would give a run for the case's signal, or why it would start none.
     fn trigger(&self, workflow: &Workflow) -> Result<Value, String> {
         let Some(signal) = &self.signal else {
-            return Ok(json!({"tick": self.tick, "incident": self.incident}));
+            return Ok(json!({"tick": self.tick, "event": self.event, "incident": self.incident}));
         };
         let kind = signal.kind();
         let now = Timestamp::now();
@@ -282,7 +299,7 @@ impl Case {
             seen.lock()
                 .unwrap_or_else(PoisonError::into_inner)
                 .insert(step.to_owned(), settings.clone());
-            case.answer(step, kind)
+            case.answer(step, kind, settings)
         });
         let workflow = workflow.with_stand_ins(&scratch.catalog.kinds, &answer)?;
         let start = Start { inputs: self.inputs.clone(), trigger, key: None };

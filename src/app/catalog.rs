@@ -16,14 +16,15 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::{Failure, Result};
 use crate::config::Config;
+use crate::config::workflows::{FOLDER, is_toml, secrets_in, toml_files};
 
 pub(crate) static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 
 /// Clones share what has been compiled.
 #[derive(Clone)]
 pub(crate) struct Catalog {
-    root: PathBuf,
-    pub(super) folder: PathBuf,
+    project: Arc<Project>,
+    pub folder: PathBuf,
     pub kinds: Kinds,
     compiled: Arc<Mutex<BTreeMap<Place, Compiled>>>,
 }
@@ -50,6 +51,14 @@ struct Compiled {
     good: Option<Arc<Workflow>>,
 }
 
+/// One of the project's workflow files as it stands.
+pub(crate) struct OwnFile {
+    pub path: PathBuf,
+    pub problem: Option<Problem>,
+    /// Its last good version.
+    pub good: Option<Arc<Workflow>>,
+}
+
 pub(crate) fn built_in(path: &str) -> Option<&'static str> {
     BUILT_IN.get_file(path)?.contents_utf8()
 }
@@ -70,19 +79,6 @@ fn aside<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-pub(crate) fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-}
-
-/// A folder's `*.toml`, in order. Hidden files, such as an editor's locks, are left out.
-pub(crate) fn toml_files(folder: &Path) -> Vec<PathBuf> {
-    let files = folder.read_dir().into_iter().flatten().flatten();
-    let shown = files.filter(|file| !file.file_name().as_encoded_bytes().starts_with(b"."));
-    Vec::from_iter(
-        shown.map(|file| file.path()).filter(|path| is_toml(path)).collect::<BTreeSet<_>>(),
-    )
-}
-
 pub(crate) fn namesake(file: &str, name: &str) -> Problem {
     let cause = format!("an earlier file also has the name `{name}`, so this one is not used");
     Problem::in_file(file, cause, "give each workflow its own `name`")
@@ -95,9 +91,13 @@ impl Catalog {
     }
 
     pub(crate) fn new(project: &Arc<Project>) -> Self {
-        let root = project.root.to_owned();
         let kinds = mendloop_repair::kinds(project);
-        Self { folder: root.join("workflows"), root, kinds, compiled: Arc::default() }
+        Self {
+            folder: project.root.join(FOLDER),
+            project: Arc::clone(project),
+            kinds,
+            compiled: Arc::default(),
+        }
     }
 
     /// The workflow that a path or a name means.
@@ -148,15 +148,15 @@ impl Catalog {
     fn read_noting(&self, path: &Path, note: &dyn Fn(PathBuf)) -> Result<Workflow, Problem> {
         note(path.to_owned());
         let folder = path.parent().unwrap_or(Path::new(""));
-        let origin = path
-            .canonicalize()
-            .ok()
-            .and_then(|real| Some(real.strip_prefix(&self.root).ok()?.to_str()?.to_owned()));
-        let definition =
-            Definition::new(&path.display().to_string(), Problem::read(path)?, |name| {
-                note(folder.join(name));
-                read(folder, name)
-            })?;
+        let origin = path.canonicalize().ok().and_then(|real| {
+            Some(real.strip_prefix(&self.project.root).ok()?.to_str()?.to_owned())
+        });
+        let text = Problem::read(path)?;
+        secrets_in(&text).into_iter().for_each(|secret| self.project.hide(secret));
+        let definition = Definition::new(&path.display().to_string(), text, |name| {
+            note(folder.join(name));
+            read(folder, name)
+        })?;
         let workflow = Workflow::compile(definition.with_origin(origin), &self.kinds)?;
         workflow
             .warnings()
@@ -222,7 +222,7 @@ impl Catalog {
         let mut problems = Vec::new();
         let mut names = BTreeSet::new();
         for compiled in self.everything() {
-            problems.extend(compiled.latest.err());
+            problems.extend(compiled.latest.map_or_else(Some, |workflow| self.stranger(&workflow)));
             if let Some(workflow) = compiled.good
                 && let Some(file) = workflow.origin()
                 && !names.insert(workflow.name().to_owned())
@@ -231,6 +231,58 @@ impl Catalog {
             }
         }
         problems
+    }
+
+    /// The first workflow that this one names, and that does not exist.
+    pub(crate) fn stranger(&self, workflow: &Workflow) -> Option<Problem> {
+        let (name, key) = workflow
+            .relatives()
+            .into_iter()
+            .find(|(name, _)| matches!(self.named(name), Ok(None)))?;
+        let hint = format!("choose from {}", Vec::from_iter(self.names()).join(", "));
+        Some(workflow.definition().problem_at(&key, format!("there is no workflow `{name}`"), hint))
+    }
+
+    pub(crate) fn own(&self) -> Vec<OwnFile> {
+        let read = |path: PathBuf| {
+            let Compiled { latest, good, .. } = self.current(&Place::Own(path.clone()));
+            OwnFile { path, problem: latest.err(), good }
+        };
+        aside(|| self.own_files()).into_iter().map(read).collect()
+    }
+
+    /// What is wrong now with the file that a workflow came from.
+    pub(crate) fn problem_of(&self, workflow: &Workflow) -> Option<Problem> {
+        self.current(&Place::Own(self.project.root.join(workflow.origin()?))).latest.err()
+    }
+
+    /// Gives a broken file the last good version that an earlier process had.
+    pub(crate) fn fall_back(&self, path: &Path, definition: Definition) -> Result<(), Problem> {
+        let workflow = Arc::new(Workflow::compile(definition, &self.kinds)?);
+        let mut all = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = all.get_mut(&Place::Own(path.to_owned())) {
+            known.good.get_or_insert(workflow);
+        }
+        Ok(())
+    }
+
+    /// What a run's workflow would be if it were started now.
+    pub(crate) fn latest(&self, workflow: &Workflow) -> Result<Arc<Workflow>> {
+        let file = Path::new(workflow.definition().file());
+        match workflow.origin() {
+            Some(origin) => self.load(&self.project.root.join(origin)),
+            None if file.parent().is_some_and(|folder| folder != Path::new("")) => self.load(file),
+            None => self.find(workflow.name()),
+        }
+    }
+
+    /// A file of such a name would replace a built-in workflow.
+    pub(crate) fn is_built_in(&self, name: &str) -> bool {
+        built_in(&format!("{name}.toml")).is_some()
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        !name.contains('/') && !matches!(self.named(name), Ok(None))
     }
 
     /// The project's `workflows/*.toml`.

@@ -17,10 +17,9 @@ pub(crate) struct Diagnosis {
 pub(crate) async fn diagnose(app: &App, quick: bool) -> Diagnosis {
     let say = |sentence: &str| app.say(sentence);
     let mut checks = doctor::examine(&app.project, quick, &app.shutdown, &say).await;
-    if matches!(app.config.store.address(), Ok(Some(_))) {
-        let detail = "PostgreSQL, which the sandbox cannot keep an agent from reaching";
-        let remedy = "see that it requires a password, and keep that out of mendloop.toml";
-        checks.push(Checkup::warning("store", detail, remedy));
+    if !mendloop_steps::has_bash() {
+        let detail = "there is no bash, so scripts run under `sh -e`, which does not notice a failure inside a pipe";
+        checks.push(Checkup::warning("shell", detail, "install bash"));
     }
     checks.extend(schedules(app).await.unwrap_or_else(|failure| {
         Some(Checkup::failed("store", failure, "see that the store can be read"))

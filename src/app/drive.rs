@@ -55,6 +55,13 @@ impl App {
         if driven.run.status() == RunStatus::Failed {
             run_failures::report_failures(self).await?;
         }
+        // A server does this within a second.
+        if driven.run.status().is_finished()
+            && self.engine.server().await?.is_none()
+            && !self.settle().await?.is_empty()
+        {
+            self.say("`mendloop resume` drives it.");
+        }
         if let Some(holder) = driven.held_by {
             self.say(format!("Run {run} is being driven by {holder}."));
         }

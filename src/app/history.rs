@@ -1,12 +1,12 @@
 //! Finds runs, newest first, a page at a time. A page's cost does not grow with the history.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use mendloop_state::{Row, RunId, RunStatus, RunSummary, Scan, Table};
+use mendloop_state::{Row, RunId, RunStatus, RunSummary, Scan, Table, Timestamp};
 use schemars::JsonSchema;
 use serde::de::value::{Error, StrDeserializer};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::App;
+use super::{App, moment};
 use crate::failure::{Failure, Result};
 
 /// How many runs one page looks at. A filter that few runs match gives short pages, not slow ones.
@@ -23,6 +23,11 @@ pub(crate) struct Filter {
     /// Only runs of this workflow
     #[arg(long, value_name = "NAME")]
     workflow: Option<String>,
+    /// Only runs that began since this time, or within this period, such as 2027-03-13 or 24h
+    #[arg(long, value_name = "TIME|PERIOD", value_parser = moment::time_or_age)]
+    #[serde(default, deserialize_with = "moment::read")]
+    #[schemars(with = "Option<String>")]
+    since: Option<Timestamp>,
 }
 
 /// A status, or any other word that JSON has in lower case.
@@ -31,6 +36,10 @@ pub(crate) fn by_name<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
 }
 
 impl Filter {
+    pub(super) fn of_workflow(name: &str) -> Self {
+        Self { workflow: Some(name.into()), ..Self::default() }
+    }
+
     /// Up to `limit` runs past the cursor `after`, and the next cursor unless that is all.
     pub(crate) async fn page(
         &self,
@@ -56,6 +65,9 @@ impl Filter {
             let mut read = stream::iter(rows.into_iter().map(read).collect::<Vec<_>>())
                 .buffered(READS_AT_ONCE);
             while let Some((key, run)) = read.try_next().await? {
+                if run.as_ref().zip(self.since).is_some_and(|(run, since)| run.created < since) {
+                    return Ok((runs, None));
+                }
                 if runs.len() == limit {
                     return Ok((runs, after));
                 }

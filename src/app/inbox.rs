@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use mendloop_engine::{EngineError, RunView, WaitView};
+use mendloop_engine::{EngineError, Run, RunView, StepStatus, WaitView};
 use mendloop_state::{Census, RunId, RunStatus, RunSummary, StoreError, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -29,6 +29,17 @@ pub(crate) struct Question {
     pub subject: String,
     pub since: Timestamp,
     pub next: String,
+}
+
+impl Question {
+    /// What makes it a new one. A step that wakes and asks the same again is not.
+    pub(crate) fn identity(&self) -> String {
+        // Whether to repeat an interrupted step has no subject, and may be asked many times.
+        let since = self.subject.is_empty().then_some(self.since);
+        let parts =
+            serde_json::json!([self.run.id, self.step, self.generation, self.subject, since]);
+        blake3::hash(parts.to_string().as_bytes()).to_hex()[..32].to_owned()
+    }
 }
 
 /// The oldest `limit` runs that wait for a decision.
@@ -63,14 +74,28 @@ pub(crate) fn awaits_merge(run: &RunSummary) -> bool {
     run.waiting_for.as_deref() == Some("merge")
 }
 
-fn is_stuck(run: &RunSummary) -> bool {
+pub(super) fn is_stuck(run: &RunSummary) -> bool {
     run.status.is_finished()
         && run.outcome.as_deref().is_some_and(|outcome| STUCK.contains(&outcome))
 }
 
-/// Whether a run has a question, an open pull request, or an end that calls for a `retry`.
+/// Whether this is the repair of a job's failure, and has found nothing to blame in the code. The job's own
+/// failure has then said all that there is to say.
+pub(super) fn only_repeats_a_job_s_failure(run: &Run) -> bool {
+    let view = run.view();
+    let has_culprit = view.steps.iter().any(|step| step.output["bisection"]["culprit"].is_object());
+    let never_began =
+        view.steps.iter().any(|step| step.name == "intake" && step.status == StepStatus::Failed);
+    let signal = &run.trigger()["signal"];
+    let is_for_job = signal["source"] == "mendloop" && signal["workflow_id"].is_string();
+    is_for_job
+        && !has_culprit
+        && (never_began || view.summary.outcome.as_deref() == Some("needs-triage"))
+}
+
+/// Whether a run has a question or an open pull request.
 pub(crate) fn is_worth_telling(run: &RunSummary) -> bool {
-    run.needs_person || awaits_merge(run) || is_stuck(run)
+    run.needs_person || awaits_merge(run)
 }
 
 /// What to tell of such a run.
@@ -88,22 +113,36 @@ pub(crate) fn news_of(run: &RunView) -> Vec<Question> {
     let merges = run.waits.iter().filter(|wait| wait.what == "merge");
     // Each poll renews the wait, and it is still the same pull request.
     items.extend(merges.map(|wait| item(&wait.step, wait.summary.clone(), run.summary.created)));
-    let ended = run.summary.ended.filter(|_| is_stuck(&run.summary));
-    items.extend(ended.map(|ended| item("", run.unmet.join("\n"), ended)));
     items
 }
 
-/// A line that names the recent runs that stopped short, and that no later run has replaced.
-pub(crate) async fn stopped_short(app: &App) -> Result<Option<String>> {
-    let mut runs = app.engine.history(RECENT_RUNS).await?;
+/// The recent runs that stopped short, and that no later run has replaced.
+pub(crate) async fn stuck(app: &App) -> Result<Vec<RunSummary>> {
+    let mut runs = Vec::new();
     let mut seen = HashSet::new();
-    runs.retain(|run| {
-        seen.insert((run.workflow.clone(), run.title.clone()))
-            && (run.status == RunStatus::Failed || is_stuck(run))
-            && run.ended.is_some_and(|ended| Timestamp::now().since(ended) < RECENT)
-    });
-    let named =
-        |run: &RunSummary| format!("{} ({})", run.id, run.outcome.as_deref().unwrap_or("failed"));
+    for run in app.engine.history(RECENT_RUNS).await? {
+        let is_stuck = seen.insert((run.workflow.clone(), run.title.clone()))
+            && (run.status == RunStatus::Failed || is_stuck(&run))
+            && run.ended.is_some_and(|ended| Timestamp::now().since(ended) < RECENT);
+        if is_stuck
+            && !app.engine.load(&run.id).await.is_ok_and(|run| only_repeats_a_job_s_failure(&run))
+        {
+            runs.push(run);
+        }
+    }
+    Ok(runs)
+}
+
+/// A line that names those.
+pub(crate) async fn stopped_short(app: &App) -> Result<Option<String>> {
+    let runs = stuck(app).await?;
+    let named = |run: &RunSummary| {
+        format!(
+            "{} ({})",
+            run.id,
+            run.outcome.clone().unwrap_or_else(|| format!("{} failed", run.workflow))
+        )
+    };
     let named: Vec<String> = runs.iter().take(10).map(named).collect();
     let more = if runs.len() > named.len() { ", …" } else { "" };
     Ok((!named.is_empty()).then(|| {

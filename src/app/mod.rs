@@ -5,16 +5,20 @@ pub(crate) mod ask_check;
 pub(crate) mod backup;
 pub(crate) mod cases;
 pub(crate) mod catalog;
+pub(crate) mod crontab;
 pub(crate) mod doctor;
 mod drive;
 pub(crate) mod history;
+mod hooks;
 pub(crate) mod inbox;
 mod incidents;
 pub(crate) mod ingest;
 pub(crate) mod input;
 mod memory;
+pub(crate) mod moment;
 mod next;
 mod once;
+pub(crate) mod outbox;
 pub(crate) mod output;
 pub(crate) mod repair;
 pub(crate) mod rerun;
@@ -24,9 +28,12 @@ pub(crate) mod retention;
 pub(crate) mod run_failures;
 pub(crate) mod runs;
 pub(crate) mod scan;
+pub(crate) mod schedules;
 mod secrets;
+mod settle;
 pub(crate) mod timeline;
 pub(crate) mod tokens;
+pub(crate) mod track_record;
 
 use std::sync::Arc;
 
@@ -66,7 +73,8 @@ impl App {
             project.data().join("spool"),
             Box::new(move |run, sentence| of_runs(Some(run), sentence)),
         )
-        .with_library(Arc::new(catalog.clone()));
+        .with_library(Arc::new(catalog.clone()))
+        .with_happenings();
         Ok(Self { project, config, catalog, engine, shutdown, progress })
     }
 

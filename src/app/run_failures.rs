@@ -36,8 +36,17 @@ pub(crate) async fn report_failures(app: &App) -> Result<usize> {
 
 async fn report_failure(app: &App, key: &str, run: &Run) -> Result<()> {
     let view = run.view();
-    // A run that was retried meanwhile has no failed step.
-    let Some(step) = view.steps.iter().find(|step| step.status == StepStatus::Failed) else {
+    let failed =
+        view.steps.iter().find(|step| step.status == StepStatus::Failed && !step.tolerated);
+    // A run's timeout cancels the step that hung.
+    let hung = || {
+        view.steps
+            .iter()
+            .find(|step| step.status == StepStatus::Cancelled && step.started.is_some())
+    };
+    // A run that was retried meanwhile has neither.
+    let Some(step) = failed.or_else(hung).filter(|_| view.summary.status == RunStatus::Failed)
+    else {
         return Ok(());
     };
     let instance = step.items.iter().find(|item| item.status == StepStatus::Failed).unwrap_or(step);
@@ -74,7 +83,7 @@ async fn report_failure(app: &App, key: &str, run: &Run) -> Result<()> {
 
 /// Every field of a signal that a failed step can tell.
 fn about(run: &Run, view: &RunView, step: &StepView, instance: &StepView) -> Value {
-    let error = instance.error.as_deref().unwrap_or_default();
+    let error = instance.error.as_ref().or(view.error.as_ref()).map_or("", String::as_str);
     let output = &instance.output;
     let (cause, last_words) = error.split_once('\n').unwrap_or((error, ""));
     let tail = |name: &str| {

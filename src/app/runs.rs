@@ -6,12 +6,13 @@ use std::time::Duration;
 use mendloop_adapters::agent::{self, Usage};
 use mendloop_engine::{Drive, Node, Request, Run, RunView, Start, Workflow};
 use mendloop_repair::proof::Verification;
-use mendloop_state::{Census, RunId, RunStatus, RunSummary};
+use mendloop_state::{Census, RunId, RunStatus, RunSummary, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::App;
+use super::history::Filter;
 use super::once::Once;
 use crate::failure::{Fault, Result};
 
@@ -41,6 +42,22 @@ impl App {
     /// The one run whose id starts with `prefix`.
     pub(crate) async fn find_run(&self, prefix: &str) -> Result<RunId> {
         self.engine.find(prefix).await.map_err(|error| Fault::Missing.of(error))
+    }
+
+    /// The same, or else the latest run of the workflow that has this name.
+    pub(crate) async fn find_run_or_latest(&self, wanted: &str) -> Result<RunId> {
+        let by_id = self.find_run(wanted).await;
+        if by_id.is_ok() && !self.catalog.has(wanted) {
+            return by_id;
+        }
+        match Filter::of_workflow(wanted).latest(self, 1).await?.pop() {
+            Some(run) => Ok(run.id),
+            None if self.catalog.has(wanted) => Err(Fault::Missing.because(
+                format!("`{wanted}` has not run yet"),
+                format!("try `mendloop run {wanted}`"),
+            )),
+            None => by_id,
+        }
     }
 
     pub(crate) async fn load(&self, prefix: &str) -> Result<Run> {
@@ -104,11 +121,16 @@ impl App {
         workflow: &Arc<Workflow>,
         inputs: Map<String, Value>,
         key: Option<String>,
+        tick: Option<Timestamp>,
         how: &Drive,
     ) -> Result<RunView> {
         how.until.as_ref().map(|step| workflow.find_step(step)).transpose()?;
         self.check_inputs(&inputs)?;
-        let start = Start { inputs, key, trigger: json!({"by_hand": true}) };
+        let start = Start {
+            inputs,
+            key,
+            trigger: json!({"by_hand": true, "tick": tick.map(Timestamp::to_second)}),
+        };
         self.see_through(self.engine.run(workflow, start, how).await?, how).await
     }
 
@@ -117,13 +139,17 @@ impl App {
         &self,
         name: &str,
         inputs: Map<String, Value>,
+        tick: Option<Timestamp>,
         key: Option<String>,
     ) -> Result<(RunId, bool)> {
-        let once = Once::new(key, json!(["start", {"workflow": name, "inputs": inputs}]));
+        let mut request = json!({"workflow": name, "inputs": inputs});
+        tick.into_iter().for_each(|tick| request["tick"] = json!(tick));
+        let once = Once::new(key, json!(["start", request]));
         let effect = async {
             let workflow = self.workflow(name)?;
             self.check_inputs(&inputs)?;
-            let start = Start { inputs, ..Start::default() };
+            let trigger = tick.map(|tick| json!({"tick": tick.to_second()})).unwrap_or_default();
+            let start = Start { inputs, trigger, key: None };
             let id =
                 self.engine.queue(&workflow, start, |commit, id| once.record(commit, id)).await?;
             Ok(id)
@@ -135,7 +161,35 @@ impl App {
     pub(crate) async fn steer(
         &self,
         id: &RunId,
+        request: Request,
+        key: Option<String>,
+    ) -> Result<Run> {
+        self.steer_with(id, request, None, key).await
+    }
+
+    /// The same for a `retry` that first takes up the run's file as it is now.
+    pub(crate) async fn retry_latest(
+        &self,
+        id: &RunId,
+        request: Request,
+        key: Option<String>,
+    ) -> Result<Run> {
+        let latest = self.catalog.latest(self.engine.load(id).await?.workflow())?;
+        self.steer_with(id, request, Some(&latest), key).await
+    }
+
+    /// Whether a run's file is no longer as the run has it.
+    pub(crate) fn is_outdated(&self, run: &Run) -> bool {
+        self.catalog
+            .latest(run.workflow())
+            .is_ok_and(|now| !now.definition().is_same(run.workflow().definition()))
+    }
+
+    async fn steer_with(
+        &self,
+        id: &RunId,
         mut request: Request,
+        latest: Option<&Arc<Workflow>>,
         key: Option<String>,
     ) -> Result<Run> {
         match &mut request {
@@ -149,7 +203,8 @@ impl App {
         }
         let once = Once::new(key, json!([id, format!("{request:?}")]));
         let effect = async {
-            let recorded = self.engine.request_with(id, &request, |commit| once.record(commit, id));
+            let recorded =
+                self.engine.request_with(id, &request, latest, |commit| once.record(commit, id));
             recorded.await.map(|_| id.clone()).map_err(|error| Fault::Conflict.of(error))
         };
         Ok(self.engine.load(&once.perform(self, effect).await?.0).await?)

@@ -37,9 +37,10 @@ impl App {
                 if moments.len() >= limit {
                     return Ok((moments, Some(position.to_string())));
                 }
-                moments.extend(
-                    entry.events.iter().filter_map(|event| moment(&names, entry.at, event)),
-                );
+                let former = run.former_names().iter().find(|(until, _)| entry.at < *until);
+                let names = former.map_or(&names, |(_, names)| names);
+                moments
+                    .extend(entry.events.iter().filter_map(|event| moment(names, entry.at, event)));
                 position += 1;
             }
         }
@@ -58,6 +59,10 @@ fn moment(names: &[String], at: Timestamp, event: &Event) -> Option<Moment> {
         Event::Retried { from, note } => (from.first().and_then(name), ("retried", note.clone())),
         Event::Received { name, .. } => (None, ("received", Some(name.clone()))),
         Event::Queued(wait) => (None, ("queued", Some(wait.as_ref()?.summary.clone()))),
+        Event::TimedOut => (None, ("cancelling", Some("It has passed its timeout.".into()))),
+        Event::Redefined(_) => {
+            (None, ("redefined", Some("It takes up its file as it is now.".into())))
+        }
         Event::Paused => (None, ("paused", None)),
         Event::Resumed => (None, ("resumed", None)),
         Event::CancelRequested => (None, ("cancelling", None)),

@@ -30,6 +30,7 @@ impl Args {
         }
         for file in &self.files {
             let found = catalog.find(file).and_then(|workflow| {
+                catalog.stranger(&workflow).map_or(Ok(()), Err)?;
                 let is_first = names.insert(workflow.name().to_owned()) || !is_whole;
                 if is_first { Ok(workflow) } else { Err(namesake(file, workflow.name()).into()) }
             });

@@ -1,7 +1,9 @@
 //! The command line, one file a command: parse, call a use case, print.
 
+mod backfill;
 mod check;
 mod completions;
+mod crontab;
 mod decide;
 mod demo;
 mod doctor;
@@ -40,6 +42,7 @@ mod token;
 mod ui;
 mod verify;
 mod why;
+mod workflows;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -99,7 +102,10 @@ enum Command {
     Run(run::Args),
     Resume(resume::Args),
     Serve(serve::Args),
+    Workflows(workflows::Args),
     Schedule(schedule::Args),
+    Backfill(backfill::Args),
+    Crontab(crontab::Args),
     Rerun(rerun::Args),
     Send(send::Args),
     Next(next::Args),
@@ -159,6 +165,9 @@ impl Command {
             Run(args) => args.run(ui).await,
             Resume(args) => args.run(ui).await,
             Serve(args) => args.run(ui, http).await,
+            Workflows(args) => args.run(ui).await,
+            Backfill(args) => args.run(ui).await,
+            Crontab(args) => args.run(ui),
             Schedule(args) => args.run(ui),
             Rerun(args) => args.run(ui).await,
             Send(args) => args.run(ui).await,

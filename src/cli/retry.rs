@@ -17,13 +17,21 @@ pub(super) struct Args {
     /// Guidance for the agent
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
+    /// Take up the workflow's file as it is now; steps that passed keep their results
+    #[arg(long)]
+    latest: bool,
 }
 
 impl Args {
     pub(super) async fn run(self, ui: &Ui) -> Result<Exit> {
         let app = ui.working_app().await?;
         let run = app.find_run(&self.run).await?;
-        app.steer(&run, Request::Retry { from: self.from, note: self.note }, None).await?;
+        let request = Request::Retry { from: self.from, note: self.note };
+        if self.latest {
+            app.retry_latest(&run, request, None).await?;
+        } else if app.is_outdated(&app.steer(&run, request, None).await?) {
+            ui.say(format!("Its file has changed since, and it keeps the old version. `mendloop retry {run} --latest` takes up the new one."));
+        }
         ui.report(&app, &app.drive_on(&run).await?)
     }
 }

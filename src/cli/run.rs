@@ -17,6 +17,9 @@ pub(super) struct Args {
     /// The same key gives the same run
     #[arg(long)]
     key: Option<String>,
+    /// The value of `tick`, as if a schedule had started it then
+    #[arg(long, value_name = "TIME", value_parser = crate::app::moment::time)]
+    tick: Option<mendloop_state::Timestamp>,
     /// Pause once this step has finished
     #[arg(long, value_name = "STEP")]
     until: Option<String>,
@@ -34,6 +37,6 @@ impl Args {
 
         let inputs = self.input.into_iter().map(|(name, value)| (name, value.into())).collect();
         let how = Drive { until: self.until, ..app.how() };
-        ui.report(&app, &app.start(&workflow, inputs, self.key, &how).await?)
+        ui.report(&app, &app.start(&workflow, inputs, self.key, self.tick, &how).await?)
     }
 }

@@ -5,6 +5,7 @@ mod notify;
 mod retention;
 mod runs;
 mod store;
+pub(crate) mod workflows;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use mendloop_adapters::agent::AgentSettings;
 use mendloop_adapters::budget::BudgetSettings;
 use mendloop_adapters::hosting::ForgeSettings;
 use mendloop_adapters::repo::RepoSettings;
-use mendloop_engine::Problem;
+use mendloop_engine::{Hook, Problem};
 use mendloop_repair::intake::{IntakeSettings, Source};
 use mendloop_repair::settings::{ApprovalSettings, FetchSettings};
 use mendloop_steps::{Project, Settings};
@@ -21,7 +22,7 @@ use serde::Deserialize;
 
 use crate::failure::{Failure, Result};
 pub(crate) use api::ApiSettings;
-use notify::NotifySettings;
+pub(crate) use notify::{Event, Format, NotifySettings, Target};
 use retention::RetentionSettings;
 use runs::RunsSettings;
 use store::StoreSettings;
@@ -103,14 +104,22 @@ impl Config {
             file.budget.mistake(),
             file.store.mistake(),
             file.retention.mistake(),
+            file.notify.mistake(),
         ];
         if let Some((key, cause, hint)) = mistakes.into_iter().flatten().next() {
             return Err(Problem::in_file(&name, cause, hint).at_key(&text, &key).into());
         }
         let names = file.redact.env.iter().map(String::as_str).chain(TOKENS);
-        let names = names.chain([OWNER_VARIABLE]).chain(file.notify.webhook_env.as_deref());
+        let addresses = file.notify.variables();
+        let names = names
+            .chain([OWNER_VARIABLE, Hook::SECRET_ENV])
+            .chain(addresses.iter().map(String::as_str));
         let secrets = names.filter_map(|name| std::env::var(name).ok());
-        let secrets = secrets.chain(file.agent.secrets()).chain(file.store.secrets()).collect();
+        let secrets = secrets
+            .chain(file.agent.secrets())
+            .chain(file.store.secrets())
+            .chain(workflows::secrets(root))
+            .collect();
         let mut settings = Settings::new();
         settings.insert(file.repo);
         settings.insert(file.agent);

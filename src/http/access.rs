@@ -34,6 +34,8 @@ pub(super) enum Sender {
     Plain,
     Alertmanager,
     Sentry,
+    /// It may sign the body in place of a token.
+    Hook,
 }
 
 impl Access {
@@ -78,7 +80,7 @@ impl Door {
         };
         let token = token.or_else(|| bearer(request.headers()).map(str::to_owned));
         let room = match (self.access, token) {
-            (Access::Anyone, _) | (Access::Report(Sender::Sentry), None) => {
+            (Access::Anyone, _) | (Access::Report(Sender::Sentry | Sender::Hook), None) => {
                 &self.server.room_for_strangers
             }
             (access, token) => {

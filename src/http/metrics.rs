@@ -14,6 +14,7 @@ use mendloop_state::{RunStatus, Timestamp};
 use serde_json::json;
 
 use super::{Answer, Api, Refusal};
+use crate::app::schedules::ShownWorkflow;
 
 const HEALTH_PATIENCE: Duration = Duration::from_secs(5);
 const UNFINISHED: [RunStatus; 4] =
@@ -92,6 +93,20 @@ pub(super) async fn metrics(server: Api) -> Answer {
         age.as_secs(),
     );
 
+    let workflows = server.app.workflows(0).await?;
+    let mut each = |name: &str, help: &str, value: fn(&ShownWorkflow) -> Option<f64>| {
+        let samples =
+            workflows.iter().filter_map(|it| Some((labels(&[("workflow", &it.name)]), value(it)?)));
+        text.family(&format!("workflow_{name}"), help, samples);
+    };
+    each("last_success_timestamp_seconds", "When a run last succeeded.", |it| {
+        Some(it.record.last_success?.millis() as f64 / 1000.0)
+    });
+    each("failures_total", "Runs that have failed.", |it| Some(it.record.failures as f64));
+    each("duration_seconds", "How long the last run took.", |it| Some(it.last.as_ref()?.seconds));
+    each("skipped_ticks_total", "Ticks that started no run.", |it| {
+        Some(it.record.skipped_ticks as f64)
+    });
     let today = server.app.spent_today().await?;
     text.one("agent_dollars_today", "What agents have spent since midnight UTC.", today);
     text.one(

@@ -8,6 +8,7 @@ mod console;
 mod events;
 mod guard;
 
+mod hooks;
 mod incidents;
 mod lessons;
 mod linger;
@@ -48,7 +49,7 @@ const GRACE: Duration = Duration::from_secs(5);
 const MAX_LONG_WORK: usize = 2;
 const MAX_STREAMS: usize = 128;
 const MAX_WAITING: usize = 512;
-const MAX_STRANGERS: usize = 8;
+const MAX_STRANGERS: usize = 32;
 
 /// What every handler shares.
 struct Server {

@@ -156,7 +156,7 @@ macro_rules! signatures {
     };
     (@fewer $($first:ident $($rest:ident)*)?) => { $(signatures!($($rest)*);)? };
 }
-signatures!(A B C D E);
+signatures!(A B C D E G);
 
 /// An operation, described by its handler's types.
 pub(super) fn operation<H: Handler<T, Arc<Server>> + Signature<P>, T: 'static, P>(

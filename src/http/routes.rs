@@ -18,8 +18,8 @@ use super::answer::{Object, reshaped};
 use super::openapi::{self, Operation, operation};
 use super::request::MAX_BODY;
 use super::{
-    Answer, Refusal, Server, console, events, guard, incidents, lessons, linger, logs, metrics,
-    output, runs, session, signals, upkeep, workflows,
+    Answer, Refusal, Server, console, events, guard, hooks, incidents, lessons, linger, logs,
+    metrics, output, runs, session, signals, upkeep, workflows,
 };
 
 const GET: Method = Method::GET;
@@ -63,6 +63,10 @@ fn operations() -> Vec<Operation> {
 
         operation(GET, "/api/workflows", Read, workflows::list, "listWorkflows", "The project's workflows and the built-in ones"),
         operation(GET, "/api/workflows/{workflow}", Read, workflows::show, "showWorkflow", "A workflow's inputs, graph and next ticks"),
+        operation(POST, "/api/workflows/{workflow}/pause", Operate, workflows::pause::<true>, "pauseWorkflow", "Let no tick, delivery or other run start it"),
+        operation(POST, "/api/workflows/{workflow}/resume", Operate, workflows::pause::<false>, "resumeWorkflow", "Let them again"),
+        operation(POST, "/api/workflows/{workflow}/backfill", Operate, workflows::backfill, "backfillWorkflow", "Run its past ticks, in order"),
+        operation(POST, "/api/hooks/{workflow}", Report(Sender::Hook), hooks::deliver, "deliverHook", "Start a run of a workflow with `on.webhook`").takes("application/json", "Any JSON, which the run sees as `event.body`"),
         operation(GET, "/api/steps", Read, workflows::kinds, "listKinds", "The kinds of step, each with the schema of its settings"),
         operation(GET, "/api/check", Read, workflows::problems, "listProblems", "What is wrong with the workflow files now"),
         operation(POST, "/api/check", Operate, workflows::check, "checkWorkflow", "Validate a workflow, and store nothing"),

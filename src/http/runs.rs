@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::http::Uri;
 use axum::{Extension, Json};
 use mendloop_engine::{Period, Request};
-use mendloop_state::{RunId, RunSummary};
+use mendloop_state::{RunId, RunSummary, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,6 +16,7 @@ use super::request::{Asked, Given, Key, TheRun};
 use super::{Answer, Api, Failure, Refusal};
 use crate::app::history::Filter;
 use crate::app::inbox::{self, Question};
+use crate::app::moment;
 use crate::app::runs::ShownRun;
 use crate::app::timeline::Moment;
 use crate::app::tokens::Caller;
@@ -27,6 +28,10 @@ pub(super) struct NewRun {
     workflow: String,
     #[serde(default)]
     inputs: Fields,
+    /// The value of `tick`.
+    #[serde(default, deserialize_with = "moment::read")]
+    #[schemars(with = "Option<String>")]
+    tick: Option<Timestamp>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -49,6 +54,9 @@ pub(super) struct Retry {
     from: Option<String>,
     /// Guidance for the agent.
     note: Option<String>,
+    /// Take up the workflow's file as it is now.
+    #[serde(default)]
+    latest: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -143,7 +151,7 @@ pub(super) async fn start(
     Given(new): Given<NewRun>,
 ) -> Answer<Created<ShownRun>> {
     let patience = patience.time()?;
-    let (id, is_new) = server.app.queue(&new.workflow, new.inputs, key).await?;
+    let (id, is_new) = server.app.queue(&new.workflow, new.inputs, new.tick, key).await?;
     let run = server.app.rested(&id, patience).await?;
     Ok(Created {
         is_new,
@@ -167,9 +175,13 @@ pub(super) async fn retry(
     server: Api,
     TheRun(id): TheRun,
     key: Key,
-    Given(Retry { from, note }): Given<Retry>,
+    Given(Retry { from, note, latest }): Given<Retry>,
 ) -> Shown {
-    steer(server, id, key, Request::Retry { from, note }).await
+    let request = Request::Retry { from, note };
+    if !latest {
+        return steer(server, id, key, request).await;
+    }
+    Ok(Json(server.app.show(&server.app.retry_latest(&id, request, key.0).await?).await?))
 }
 
 pub(super) async fn pause(server: Api, TheRun(id): TheRun, key: Key) -> Shown {

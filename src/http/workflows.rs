@@ -1,19 +1,20 @@
 //! The project's workflows. They are named, so a request cannot point at a file.
 
 use axum::Json;
-use mendloop_engine::{About, InputView, Node, Problem, Workflow};
+use mendloop_engine::{About, Problem};
 use mendloop_state::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::request::{Asked, At, Given};
 use super::{Answer, Api};
-use crate::app::blocking;
+use crate::app::schedules::{Backfill, ShownWorkflow};
+use crate::app::{blocking, moment};
 use crate::failure::Fault;
 
 const TICKS: u8 = 5;
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Ticks {
     /// List the ticks after this time, in RFC 3339 and UTC. The default is now.
     from: Option<Timestamp>,
@@ -28,54 +29,21 @@ pub(super) struct Draft {
     text: String,
 }
 
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Workflow")]
-pub(super) struct ShownWorkflow {
-    name: String,
-    description: Option<String>,
-    file: Option<String>,
-    on: On,
-    ticks: Vec<Timestamp>,
-    inputs: Vec<InputView>,
-    steps: Vec<Node>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    mermaid: Option<String>,
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Range {
+    /// The first time that counts.
+    #[serde(deserialize_with = "moment::read")]
+    #[schemars(with = "String")]
+    from: Timestamp,
+    /// The first that does not.
+    #[serde(deserialize_with = "moment::read")]
+    #[schemars(with = "String")]
+    to: Timestamp,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct On {
-    cron: Option<String>,
-    timezone: Option<String>,
-    signal: Vec<String>,
-    every: Option<String>,
-}
-
-fn describe(workflow: &Workflow, ticks: &Ticks) -> ShownWorkflow {
-    let from = ticks.from.unwrap_or_else(Timestamp::now);
-    let count = ticks.count.unwrap_or(TICKS);
-    let times = workflow.schedule().into_iter().flat_map(|schedule| schedule.times(from));
-    let on = workflow.triggers().clone();
-    ShownWorkflow {
-        name: workflow.name().into(),
-        description: workflow.description().map(String::from),
-        file: workflow.origin().map(String::from),
-        on: On {
-            cron: on.cron,
-            timezone: on.timezone,
-            signal: on.signal,
-            every: on.every.map(|every| every.to_string()),
-        },
-        ticks: times.take(count.into()).collect(),
-        inputs: workflow.inputs(),
-        steps: workflow.nodes(),
-        mermaid: None,
-    }
-}
-
-pub(super) async fn list(server: Api) -> Json<Vec<ShownWorkflow>> {
-    let mut all = server.app.engine.library().all();
-    all.sort_by(|one, other| one.name().cmp(other.name()));
-    Json(all.iter().map(|workflow| describe(workflow, &Ticks::default())).collect())
+pub(super) async fn list(server: Api) -> Answer<Json<Vec<ShownWorkflow>>> {
+    Ok(Json(server.app.workflows(TICKS.into()).await?))
 }
 
 pub(super) async fn show(
@@ -84,7 +52,27 @@ pub(super) async fn show(
     Asked(ticks): Asked<Ticks>,
 ) -> Answer<Json<ShownWorkflow>> {
     let workflow = server.app.workflow(&name)?;
-    Ok(Json(ShownWorkflow { mermaid: Some(workflow.to_mermaid()), ..describe(&workflow, &ticks) }))
+    server.app.settle().await?;
+    let from = ticks.from.unwrap_or_else(Timestamp::now);
+    let mut shown =
+        server.app.describe(&workflow, from, ticks.count.unwrap_or(TICKS).into()).await?;
+    shown.mermaid = Some(workflow.to_mermaid());
+    Ok(Json(shown))
+}
+
+pub(super) async fn pause<const IS_PAUSED: bool>(
+    server: Api,
+    At(name): At<String>,
+) -> Answer<Json<ShownWorkflow>> {
+    Ok(Json(server.app.pause_workflow(&name, IS_PAUSED, TICKS.into()).await?))
+}
+
+pub(super) async fn backfill(
+    server: Api,
+    At(name): At<String>,
+    Given(Range { from, to }): Given<Range>,
+) -> Answer<Json<Backfill>> {
+    Ok(Json(server.app.backfill(&name, from, to).await?))
 }
 
 pub(super) async fn kinds(server: Api) -> Json<Vec<About>> {
@@ -101,5 +89,5 @@ pub(super) async fn check(
 ) -> Answer<Json<ShownWorkflow>> {
     let compiled = blocking(move || server.app.catalog.draft(&text)).await?;
     let workflow = compiled.map_err(|problem| Fault::Unusable.of(problem))?;
-    Ok(Json(describe(&workflow, &Ticks::default())))
+    Ok(Json(ShownWorkflow::new(&workflow, Timestamp::now(), TICKS.into())))
 }

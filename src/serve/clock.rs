@@ -1,27 +1,34 @@
-//! The server's round, once a second: notice edited workflows, fire their schedules, and report
-//! the runs that have failed.
+//! The server's round, once a second: notice edited workflows, fire their schedules, and act
+//! on the runs that have ended.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use mendloop_engine::Library;
 use mendloop_state::{Claim, RunId, Timestamp};
 
+use super::files::Files;
+use super::notify::Heartbeat;
 use crate::app::{App, blocking, run_failures};
 use crate::failure::Result;
 
 pub(super) struct Clock<'a> {
     app: &'a App,
-    /// What has been said of the workflows, so that each thing is said when it becomes true.
-    said: BTreeSet<String>,
+    pub files: Files<'a>,
+    pub heartbeat: Option<Heartbeat>,
     merge_stamp: String,
     standing: Option<Claim>,
 }
 
 impl<'a> Clock<'a> {
-    pub(super) fn new(app: &'a App) -> Self {
-        Self { app, said: BTreeSet::new(), merge_stamp: String::new(), standing: None }
+    pub(super) fn new(app: &'a App) -> Result<Self> {
+        Ok(Self {
+            app,
+            files: Files::new(app),
+            heartbeat: Heartbeat::new(app)?,
+            merge_stamp: String::new(),
+            standing: None,
+        })
     }
 
     /// Goes on through any failure of the store, which is traced, until the server stops.
@@ -46,11 +53,18 @@ impl<'a> Clock<'a> {
             self.standing = self.app.engine.stand_as_server().await?;
         }
         self.app.project.link_data()?;
-        self.check_files();
+        self.files.look().await?;
         let ticked = self.tick(Timestamp::now()).await;
         run_failures::report_failures(self.app).await?;
+        self.app.settle().await?;
         self.notice_merges().await?;
-        ticked.map(drop)
+        ticked?;
+        // Its answer is not waited for, so that no tick is late for it.
+        self.heartbeat
+            .iter_mut()
+            .filter_map(Heartbeat::due)
+            .for_each(|ping| drop(tokio::spawn(ping)));
+        Ok(())
     }
 
     /// A merge or a revert in the project's own repository need not wait for the next poll.
@@ -63,24 +77,6 @@ impl<'a> Clock<'a> {
             self.merge_stamp = stamp;
         }
         Ok(())
-    }
-
-    /// Says what is new among the schedules and the broken files, and counts those.
-    pub(super) fn check_files(&mut self) -> usize {
-        let problems = self.app.catalog.problems();
-        let broken = problems.iter().map(|problem| {
-            format!(
-                "{problem}\n  {} Until then, its last good version is used, if there was one.",
-                problem.hint
-            )
-        });
-        let scheduled = self.app.catalog.all().into_iter().filter_map(|workflow| {
-            Some(format!("{} is scheduled: {}.", workflow.name(), workflow.schedule()?))
-        });
-        let now: BTreeSet<String> = broken.chain(scheduled).collect();
-        now.difference(&self.said).for_each(|news| self.app.say(news));
-        self.said = now;
-        problems.len()
     }
 
     /// Queues the runs that are due. One workflow's failure does not keep the others from theirs.

@@ -4,6 +4,7 @@
 //! are then ended run again at the next start.
 
 mod clock;
+mod files;
 mod notify;
 mod source;
 
@@ -21,6 +22,7 @@ use clock::Clock;
 /// A worker keeps a run through a sleep or a backoff up to this long.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+const BACKFILL_POLL: Duration = Duration::from_millis(50);
 const HOUR: Duration = Duration::from_hours(1);
 
 pub(crate) struct Server<'a> {
@@ -50,7 +52,13 @@ impl<'a> Server<'a> {
             run_failures::report_blocked(app).await
         };
         let parts = [
-            Clock::new(app).keep().boxed_local(),
+            Clock::new(app)?.keep().boxed_local(),
+            self.repeat("go on with the backfills", BACKFILL_POLL, || async {
+                let is_idle = app.go_on_backfilling().await?.is_empty();
+                tokio::time::sleep(Duration::from_secs(is_idle.into())).await;
+                Ok(())
+            })
+            .boxed_local(),
             api.boxed_local(),
             notify::watch(app).boxed_local(),
             source::watch(app).boxed_local(),
@@ -76,15 +84,19 @@ impl<'a> Server<'a> {
         self.work.until_idle = true;
         self.work.how.patience = app.how().patience;
         let source::Polled { queued: mut started, errors: unread } = source::poll_once(app).await;
-        let mut clock = Clock::new(app);
-        let mut errors = clock.check_files() + unread;
+        let mut clock = Clock::new(app)?;
+        let mut errors = clock.files.look().await? + unread;
         clock.notice_merges().await?;
         run_failures::report_blocked(app).await?;
         let before = app.engine.unfinished().await?;
         // Interrupted runs go first, so that they do not count as an overlap.
         loop {
             errors += self.work().await;
-            let queued = clock.tick(now).await?;
+            let mut queued = clock.tick(now).await?;
+            queued.extend(app.settle().await?);
+            queued.extend(
+                app.go_on_backfilling().await?.into_iter().filter(|run| !started.contains(run)),
+            );
             let reported = run_failures::report_failures(app).await?;
             if (queued.is_empty() && reported == 0) || app.shutdown.is_cancelled() {
                 break;
@@ -98,7 +110,12 @@ impl<'a> Server<'a> {
                 started.push(run.id);
             }
         }
-        notify::once(app, &started).await?;
+        notify::once(app).await?;
+        if let Some(ping) =
+            clock.heartbeat.as_mut().filter(|_| errors == 0).and_then(notify::Heartbeat::due)
+        {
+            ping.await;
+        }
         if let Err(cause) = retention::take_turn(app).await {
             tracing::warn!(%cause, "cannot apply the retention");
         }

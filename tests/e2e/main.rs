@@ -12,6 +12,7 @@ mod engine;
 mod flaky;
 mod forges;
 mod incidents;
+mod jobs;
 mod manual;
 mod memory;
 mod needs;

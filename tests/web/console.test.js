@@ -248,3 +248,26 @@ test("empty pages say what to do, runs come in pages, and a restart is survived"
   await sees(page, "Note 0.");
   assert.equal(await page.locator("tbody tr").count(), 5);
 });
+
+test("a job's page shows its results, skipped ticks and broken file, and pauses and backfills it", async (t) => {
+  const fresh = new Project();
+  t.after(() => fresh.remove());
+  const job = 'inputs.size = { default = "s", choices = ["s", "m"] }\nsteps.a.run = "sleep 1.5"\n';
+  fresh.write("workflows/job.toml", `on.every = "1s"\n${job}`);
+  fresh.write("workflows/daily.toml", 'on.cron = "@daily"\nsteps.a.uses = "set"\n');
+  await fresh.serve();
+  const page = await open("/workflows/job", "light", fresh);
+  for (const text of ["an earlier run was still going", "usually"]) await sees(page, text);
+  await page.getByLabel("size").selectOption("m");
+  fresh.write("workflows/job.toml", `on.evry = "1s"\n${job}`);
+  await sees(page, "Its file is broken");
+  await press(page, "Pause");
+  await page.getByRole("button", { name: "Resume" }).waitFor();
+  await page.goto(`${fresh.url}/#/workflows/daily`);
+  await page.getByRole("heading", { name: "daily" }).waitFor();
+  await page.getByLabel("From", { exact: true }).fill("2026-03-01T12:00");
+  await page.getByLabel("Up to").fill("2026-03-04T12:00");
+  await press(page, "Run those ticks");
+  await sees(page, "3 ticks had no run");
+  await page.locator(".chart a").nth(2).waitFor();
+});

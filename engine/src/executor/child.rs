@@ -47,6 +47,10 @@ impl Context {
             trigger["parent"] = json!({"run": self.run, "step": self.name, "depth": depth});
             self.engine.start_child(&id, &workflow, inputs, trigger).await?;
             self.say(format!("Run {id} of {name} is the child of {}.", self.name));
+            // A pause that came just now has not found it.
+            if self.engine.load(&self.run).await?.is_paused() {
+                self.engine.relay(&id, &crate::Request::Pause).await?;
+            }
         }
         let how =
             Drive { patience: self.patience, shutdown: self.cancel.clone(), ..Drive::default() };
@@ -88,7 +92,12 @@ fn conclude(child: &Run, timeout: Option<Period>, now: Timestamp) -> Result<Conc
             }
             let wake = due.unwrap_or(now + POLL).min(now + POLL);
             let summary = format!("Its child has not ended: see `mendloop show {id}`.");
-            Ok(Conclusion::wait("child", summary, Awaited::Watch(Watched::Child, wake)))
+            let watched = if child.is_queued() || child.lends_slot() {
+                Watched::QueuedChild
+            } else {
+                Watched::Child
+            };
+            Ok(Conclusion::wait("child", summary, Awaited::Watch(watched, wake)))
         }
     }
 }

@@ -120,6 +120,9 @@ impl<'a> Driver<'a> {
             }
             self.acknowledge(&journal.run);
             if leaves {
+                if journal.run.status().is_finished() {
+                    self.engine.0.kinds.clear_folder(journal.run.id());
+                }
                 return Ok(journal);
             }
             // A voided start must be gone before its successor begins, or the two would overlap.
@@ -212,7 +215,7 @@ impl<'a> Driver<'a> {
             self.announce(&journal.run);
         }
         // The commit that idles a run gives its slot back.
-        self.is_admitted = self.is_admitted && Hold::WhileActive.lasts(&journal.run);
+        self.is_admitted = self.is_admitted && Hold::of(&journal.run).lasts(&journal.run);
         story.iter().for_each(|sentence| self.engine.say(&self.claim.run, sentence));
         Ok(true)
     }
@@ -291,7 +294,7 @@ impl<'a> Driver<'a> {
             return Ok(());
         };
         if !self.is_admitted {
-            let why = take(self.engine.store(), run.id(), &name, limit, Hold::WhileActive).await?;
+            let why = take(self.engine.store(), run.id(), &name, limit, Hold::of(run)).await?;
             self.is_admitted = why.is_none();
             self.reports.push(Report::Queued(why));
         }

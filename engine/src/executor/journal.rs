@@ -8,6 +8,7 @@ use mendloop_state::{
     Timestamp, Write,
 };
 
+use super::happenings::Happening;
 use super::slot::free_all;
 use crate::{Engine, EngineError, Hold, Run, Workflow};
 
@@ -87,7 +88,7 @@ impl Journal {
             found => found?,
         };
         let mut journal = Self::of(engine, Run::new(id.clone(), workflow, created, at));
-        journal.fold(page)?;
+        journal.fold(page).await?;
         journal.catch_up().await?;
         // Without its steps, the run cannot work out what its index row says.
         journal.indexed.0 = indexed.unwrap_or(journal.indexed.0);
@@ -101,15 +102,20 @@ impl Journal {
             if page.is_empty() {
                 return Ok(());
             }
-            self.fold(page)?;
+            self.fold(page).await?;
         }
     }
 
-    fn fold(&mut self, page: Vec<Entry>) -> Result<(), StoreError> {
+    async fn fold(&mut self, page: Vec<Entry>) -> Result<(), StoreError> {
         for entry in page {
             for event in &entry.events {
                 if !self.run.admits(event) {
                     return Err(StoreError::Damaged("it names a step that it lacks".into()));
+                }
+                if let Event::Redefined(definition) = event
+                    && self.run.workflow.lost.is_none()
+                {
+                    self.run.redefine(self.engine.workflow(definition).await?, entry.at);
                 }
                 self.run.apply(event, entry.at);
             }
@@ -184,6 +190,19 @@ impl Journal {
 
     fn stage_end(&mut self, commit: &mut Commit, summary: &RunSummary) -> Result<(), StoreError> {
         commit.delete(Table::Live, &summary.age_key());
+        if self.engine.is_telling() {
+            let ended = Happening::Ended {
+                run: summary.clone(),
+                began: self.run.began,
+                is_child: self.run.parent().is_some(),
+                depth: self.run.trigger["event"]["depth"].as_u64().unwrap_or(0),
+            };
+            ended.note(
+                commit,
+                summary.ended.unwrap_or_default(),
+                &format!("{}/{}", summary.id, self.len),
+            )?;
+        }
         // In the commit that ends the child, so that no crash leaves its parent asleep. A child's
         // failure is its parent's to report.
         if let Some(parent) = self.run.parent() {
@@ -210,9 +229,14 @@ impl Journal {
         events: Vec<Event>,
     ) -> Result<bool, EngineError> {
         let store = Arc::clone(self.engine.store());
+        let events_are_empty = events.is_empty();
         self.stage(&mut commit, at, events)?;
 
-        if !Hold::WhileActive.lasts(&self.run) && self.has_slots.load(Ordering::Relaxed) {
+        // Its slot may be the very one that a child waits for.
+        if self.run.lends_slot() && !events_are_empty {
+            self.stirred.extend(self.run.children());
+        }
+        if !Hold::WhileBusy.lasts(&self.run) && self.has_slots.load(Ordering::Relaxed) {
             free_all(&store, &mut commit, &self.run).await?;
         }
         for orphan in std::mem::take(&mut self.run.orphans) {

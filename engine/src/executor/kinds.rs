@@ -63,6 +63,19 @@ impl Kinds {
         self
     }
 
+    /// Gives each run a folder in this one, as `run.dir`. A step makes it, and it goes if the run leaves it empty.
+    pub fn keep_run_folders_in(&mut self, folder: std::path::PathBuf) -> &mut Self {
+        self.vocabulary.folders = Some(folder);
+        self
+    }
+
+    pub(super) fn clear_folder(&self, run: &RunId) {
+        if let Some(all) = &self.vocabulary.folders {
+            let removed = std::fs::remove_dir(all.join(run.as_str()));
+            tracing::trace!(%run, ?removed, "a run has ended");
+        }
+    }
+
     /// Adds work to do when a run's last driver died, before any of its steps starts again.
     pub fn on_recovery<F>(
         &mut self,

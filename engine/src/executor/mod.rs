@@ -1,9 +1,11 @@
 //! The engine's outside: starting, finding, steering and driving runs in a store, and running steps.
 
+mod backfill;
 mod child;
 mod claim;
 mod context;
 mod driver;
+mod happenings;
 mod journal;
 mod kinds;
 mod logs;
@@ -11,6 +13,7 @@ mod narrate;
 mod rest;
 mod slot;
 mod start;
+mod steer;
 mod step;
 mod task;
 mod ticks;
@@ -25,15 +28,16 @@ use mendloop_state::{Artifact, Commit, RunId, RunSummary, Scan, Store, StoreErro
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Definition, EngineError, Library, Problem, Request, Run, Workflow};
+use crate::{Definition, EngineError, Library, Problem, Run, Workflow};
 pub use context::Context;
+pub use happenings::Happening;
 use journal::Journal;
 pub use kinds::Kinds;
 pub use logs::Log;
 pub use slot::Hold;
 pub use start::Start;
 pub use step::Step;
-pub use ticks::Ticks;
+pub use ticks::{Skipped, Ticks};
 pub use worker::Work;
 
 const CACHED_WORKFLOWS: usize = 64;
@@ -52,6 +56,7 @@ struct Shared {
     progress: Box<Progress>,
     workflows: Mutex<HashMap<Artifact, Arc<Workflow>>>,
     library: OnceLock<Arc<dyn Library>>,
+    is_telling: OnceLock<()>,
     resting: rest::Resting,
     /// Leads to this process's worker, while there is one.
     offers: watch::Sender<Option<mpsc::Sender<worker::Offer>>>,
@@ -95,6 +100,7 @@ impl Engine {
             progress,
             workflows: Mutex::default(),
             library: OnceLock::new(),
+            is_telling: OnceLock::new(),
             resting: Default::default(),
             offers: Default::default(),
         }))
@@ -252,33 +258,5 @@ impl Engine {
         let mut commit = Commit::default();
         commit.delete(Table::Notes, key);
         Ok(self.store().commit(commit).await?)
-    }
-
-    /// Records a person's request, and returns once it is on disk. Whoever drives the run acts on it.
-    pub async fn request(&self, run: &RunId, request: &Request) -> Result<Run, EngineError> {
-        self.request_with(run, request, |_| Ok(())).await
-    }
-
-    /// The same, with rows of the caller's own that land if and only if the request does.
-    pub async fn request_with(
-        &self,
-        run: &RunId,
-        request: &Request,
-        add_rows: impl Fn(&mut Commit) -> Result<(), StoreError>,
-    ) -> Result<Run, EngineError> {
-        loop {
-            // A driver may add events meanwhile, so the request is judged afresh on each try.
-            let mut journal = Journal::load(self, run).await?;
-            let now = self.store().now();
-            let Some(event) = journal.run.consider(request, now)? else {
-                return Ok(journal.run);
-            };
-            journal.run.apply(&event, now);
-            let mut commit = Commit::default();
-            add_rows(&mut commit)?;
-            if journal.commit(commit, now, vec![event]).await? {
-                return Ok(journal.run);
-            }
-        }
     }
 }

@@ -39,6 +39,7 @@ pub(super) fn narrate(run: &Run, event: &Event, now: Timestamp) -> Option<String
             StepEvent::Cancelled => format!("{} was cancelled.", name(step)),
             _ => return None,
         },
+        Event::TimedOut => "The run has passed its timeout.".into(),
         Event::Queued(Some(wait)) => format!("The run waits: {}.", wait.summary),
         Event::Redone { from, by, feedback } => {
             let reason = first_line(feedback.0["reason"].as_str().unwrap_or_default());

@@ -12,6 +12,7 @@ use mendloop_state::{
 use serde::{Deserialize, Serialize};
 
 use crate::run::wait_for_slot;
+use crate::workflow::Tenure;
 use crate::{Conclusion, Context, Run, StepError};
 
 /// How long a run keeps a slot that it does not give back.
@@ -21,6 +22,20 @@ pub enum Hold {
     UntilEnd,
     /// Until it ends, is paused, or waits for a person.
     WhileActive,
+    /// Until it ends, but for while it waits for nothing but children that have no slot.
+    Throughout,
+    /// As `WhileActive`, and not while it waits for a child, or for what a person does elsewhere.
+    WhileBusy,
+}
+
+impl From<Tenure> for Hold {
+    fn from(tenure: Tenure) -> Self {
+        match tenure {
+            Tenure::Throughout => Self::Throughout,
+            Tenure::WhileActive => Self::WhileActive,
+            Tenure::WhileBusy => Self::WhileBusy,
+        }
+    }
 }
 
 impl Hold {
@@ -30,7 +45,29 @@ impl Hold {
             && run.needs_person()
             && run.foremost_wait().and_then(Wait::watched) != Some(Watched::Slot);
         let idle = asks || status == RunStatus::Paused;
-        !status.is_finished() && (self == Self::UntilEnd || !idle)
+        let watched =
+            run.foremost_wait().and_then(Wait::watched).filter(|_| status == RunStatus::Waiting);
+        !status.is_finished()
+            && match self {
+                Self::UntilEnd => true,
+                // A paused run that stayed in line would be woken in vain, and hold up those behind it.
+                Self::Throughout => {
+                    !(run.lends_slot() || (status == RunStatus::Paused && run.is_queued()))
+                }
+                Self::WhileActive => !idle && !run.lends_slot(),
+                Self::WhileBusy => {
+                    !idle
+                        && !matches!(
+                            watched,
+                            Some(Watched::Person | Watched::Child | Watched::QueuedChild)
+                        )
+                }
+            }
+    }
+
+    /// How a run holds its place under its workflow's own limit.
+    pub(super) fn of(run: &Run) -> Self {
+        run.workflow.concurrency.as_ref().map_or(Self::WhileActive, |limit| limit.tenure.into())
     }
 }
 
@@ -134,6 +171,12 @@ pub(super) async fn take(
         Ok((commit, (!is_free).then_some(why)))
     };
     store.transact(attempt).await
+}
+
+/// The runs that hold the slots of this name now.
+pub(super) async fn holders(store: &Arc<dyn Store>, name: &str) -> Result<Vec<RunId>, StoreError> {
+    let holders = read_holders(store, &mut Commit::default(), name).await?;
+    Ok(holders.runs.into_iter().map(|(run, _)| run).collect())
 }
 
 /// Reads who holds the slots, and makes `commit` depend on that.

@@ -91,6 +91,24 @@ impl Engine {
         Ok(journal.run.id().clone())
     }
 
+    /// The same, unless its key already has a run. Gives either, and whether it is new.
+    pub async fn stage_keyed(
+        &self,
+        commit: &mut Commit,
+        workflow: &Arc<Workflow>,
+        start: Start,
+    ) -> Result<(RunId, bool), EngineError> {
+        let key = start.key.map(|key| key_row(workflow, &key));
+        if let Some(key) = &key
+            && let Some(known) = self.store().read_for(commit, Table::Keys, key).await?
+        {
+            return Ok((known, false));
+        }
+        let run = self.stage(commit, workflow, start.inputs, start.trigger).await?;
+        key.iter().try_for_each(|key| commit.put(Table::Keys, key, &run))?;
+        Ok((run, true))
+    }
+
     /// Records a new run for a worker, with rows of the caller's own that land if and only if it does.
     /// If this process has a worker with room, that same commit claims the run and starts its first steps.
     pub async fn queue(

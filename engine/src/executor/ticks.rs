@@ -5,18 +5,21 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mendloop_state::{RunId, RunStatus, Table, Timestamp, Wait, Watched};
+use mendloop_state::{Commit, RunId, RunStatus, Table, Timestamp, Wait, Watched};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, json};
+use serde_json::json;
 
+use super::happenings::Happening;
+use super::slot::holders;
 use super::start::key_row;
 use crate::schedule::{Missed, Overlap};
-use crate::{Engine, EngineError, Schedule, Workflow};
+use crate::{Engine, EngineError, Schedule, Start, Workflow};
 
 /// A tick that is noticed within this time was not missed.
 const ON_TIME: Duration = Duration::from_secs(60);
 const MAX_QUEUED: usize = 1000;
 const KEPT_SKIPS: usize = 20;
+const PAUSED: &str = "paused/";
 
 /// Where a workflow's schedule stands.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,21 +33,30 @@ pub struct Ticks {
     queued: VecDeque<Timestamp>,
     last_run: Option<RunId>,
     /// The latest stretches of ticks that started no run.
-    skipped: VecDeque<Skipped>,
+    pub skipped: VecDeque<Skipped>,
+    /// How many were skipped since it was read, from which on and why, and whether the one before had run.
+    #[serde(skip)]
+    newly_skipped: Option<(Skipped, bool)>,
 }
 
 /// Ticks in a row that started no run, for one reason.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Skipped {
-    first: Timestamp,
-    last: Timestamp,
-    count: u64,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Skipped {
+    pub first: Timestamp,
+    pub last: Timestamp,
+    pub count: u64,
     /// `missed` or `overlap`.
-    why: String,
+    pub why: String,
 }
 
 impl Ticks {
     fn skip(&mut self, schedule: &Schedule, tick: Timestamp, why: &str) {
+        let begins_streak =
+            self.skipped.back().is_none_or(|last| schedule.after(last.last) != Some(tick));
+        let first =
+            || (Skipped { first: tick, last: tick, count: 0, why: why.into() }, begins_streak);
+        self.newly_skipped.get_or_insert_with(first).0.count += 1;
         match self.skipped.back_mut() {
             Some(stretch) if stretch.why == why && schedule.after(stretch.last) == Some(tick) => {
                 stretch.last = tick;
@@ -127,41 +139,128 @@ impl Engine {
             ticks.anchor(schedule, now);
             let has_work = !ticks.queued.is_empty()
                 || schedule.after(ticks.seen).is_some_and(|next| next <= now);
-            let busy = match &ticks.last_run {
-                Some(run) if has_work => self.is_busy(run).await?,
-                _ => false,
-            };
+            if has_work && self.is_schedule_paused(workflow.name()).await? {
+                ticks.seen = now;
+                ticks.queued.clear();
+            }
+            let busy = has_work && self.is_any_busy(workflow, ticks.last_run.as_ref()).await?;
             for tick in ticks.advance(schedule, now, busy) {
-                // After the clock has gone back, a tick can come round a second time.
-                let key = key_row(workflow, &format!("tick {tick}"));
-                if self.store().get(Table::Keys, &key).await?.is_none() {
-                    let time = humantime::format_rfc3339_seconds(
-                        std::time::UNIX_EPOCH + tick.since(Timestamp::default()),
-                    );
-                    let run = self
-                        .stage(&mut commit, workflow, Map::new(), json!({"tick": time.to_string()}))
-                        .await?;
-                    commit.put(Table::Keys, &key, &run)?;
-                    ticks.last_run = Some(run.clone());
-                    runs.push(run);
-                }
+                runs.extend(self.stage_tick(&mut commit, workflow, tick).await?);
+            }
+            ticks.last_run = runs.last().cloned().or(ticks.last_run);
+            let is_held = busy && before.queued.is_empty() && schedule.overlap == Overlap::Queue;
+            let held = ticks.queued.front().filter(|_| is_held).map(|tick| {
+                (Skipped { first: *tick, last: *tick, count: 0, why: "queued".into() }, true)
+            });
+            let skipped = ticks.newly_skipped.take().or(held);
+            if let Some((Skipped { first, count, why, .. }, begins_streak)) =
+                skipped.clone().filter(|_| self.is_telling())
+            {
+                let workflow = workflow.name().to_owned();
+                let id = format!("{first} {workflow}");
+                Happening::Skipped { workflow, first, count, why, begins_streak }.note(
+                    &mut commit,
+                    now,
+                    &id,
+                )?;
             }
             if ticks != before {
                 commit.put(Table::Schedules, workflow.name(), &ticks)?;
             }
-            let skipped = ticks.skipped.back().filter(|_| ticks.skipped != before.skipped).cloned();
             Ok::<_, EngineError>((commit, (runs, skipped)))
         };
         let (runs, skipped) = self.store().transact(attempt).await?;
-        if let Some(stretch) = skipped {
-            tracing::info!(workflow = workflow.name(), tick = %stretch.last, why = stretch.why, "a tick starts no run");
+        if let Some((stretch, _)) = skipped {
+            tracing::info!(workflow = workflow.name(), tick = %stretch.first, why = stretch.why, "a tick starts no run");
         }
         Ok(runs)
     }
 
+    pub(super) async fn has_run(
+        &self,
+        workflow: &Workflow,
+        tick: Timestamp,
+    ) -> Result<bool, EngineError> {
+        Ok(self
+            .store()
+            .get(Table::Keys, &key_row(workflow, &format!("tick {tick}")))
+            .await?
+            .is_some())
+    }
+
+    /// Adds a tick's run to `commit`, unless it has had one: in a backfill, or before the clock went back.
+    pub(super) async fn stage_tick(
+        &self,
+        commit: &mut Commit,
+        workflow: &Arc<Workflow>,
+        tick: Timestamp,
+    ) -> Result<Option<RunId>, EngineError> {
+        let start = Start {
+            trigger: json!({"tick": tick.to_second()}),
+            key: Some(format!("tick {tick}")),
+            ..Start::default()
+        };
+        let (run, is_new) = self.stage_keyed(commit, workflow, start).await?;
+        Ok(is_new.then_some(run))
+    }
+
+    /// Stops a workflow's schedule, or lets it go on. The ticks in between are dropped, and not told of.
+    pub async fn pause_schedule(&self, name: &str, is_paused: bool) -> Result<(), EngineError> {
+        let attempt = async |mut commit| {
+            let key = format!("{PAUSED}{name}");
+            let since: Option<Timestamp> =
+                self.store().read_for(&mut commit, Table::Notes, &key).await?;
+            let now = self.store().now();
+            if is_paused && since.is_none() {
+                commit.put(Table::Notes, &key, &now)?;
+            } else if !is_paused && since.is_some() {
+                commit.delete(Table::Notes, &key);
+                if let Some(ticks) =
+                    self.store().read_for::<Ticks>(&mut commit, Table::Schedules, name).await?
+                {
+                    commit.put(
+                        Table::Schedules,
+                        name,
+                        &Ticks { seen: now, queued: VecDeque::new(), ..ticks },
+                    )?;
+                }
+            }
+            Ok((commit, ()))
+        };
+        self.store().transact(attempt).await
+    }
+
+    /// Whether [`Self::pause_schedule`] has stopped it.
+    pub async fn is_schedule_paused(&self, name: &str) -> Result<bool, EngineError> {
+        Ok(self.store().get(Table::Notes, &format!("{PAUSED}{name}")).await?.is_some())
+    }
+
+    /// Whether the last tick's run, or one that was started in another way, holds up the next tick.
+    /// A backfill's does not: the tick's run waits for its turn.
+    async fn is_any_busy(
+        &self,
+        workflow: &Workflow,
+        last: Option<&RunId>,
+    ) -> Result<bool, EngineError> {
+        if let Some(run) = last
+            && self.is_busy(run).await?
+        {
+            return Ok(true);
+        }
+        for run in holders(self.store(), &format!("runs of {}", workflow.name())).await? {
+            if self.is_busy(&run).await? {
+                let trigger = Arc::clone(&self.load(&run).await?.trigger);
+                if trigger["tick"].is_null() || trigger["by_hand"] == true {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
     /// Whether a run holds up the next tick. One that waits for a person does not, whether for their
     /// decision, their `resume`, or something that they do elsewhere.
-    async fn is_busy(&self, run: &RunId) -> Result<bool, EngineError> {
+    pub(super) async fn is_busy(&self, run: &RunId) -> Result<bool, EngineError> {
         let mut family = vec![run.clone()];
         while let Some(run) = family.pop() {
             let Some(summary) = self.summary(&run).await? else { continue };
@@ -173,7 +272,7 @@ impl Engine {
             let run = self.load(&run).await?;
             match run.foremost_wait().and_then(Wait::watched) {
                 Some(Watched::Person) => {}
-                Some(Watched::Child) => {
+                Some(Watched::Child | Watched::QueuedChild) => {
                     let steps = run.view().steps;
                     let all = steps.iter().flat_map(|step| step.items.iter().chain([step]));
                     family.extend(all.filter_map(|step| step.child.clone()));

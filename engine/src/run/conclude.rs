@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::REJECTED;
 use super::transition::Transition;
+use crate::template::Expression;
 use crate::workflow::Interrupted;
 use crate::{Conclusion, StepError};
 
@@ -42,17 +43,17 @@ impl Transition<'_> {
     pub(super) fn conclude(&mut self, step: usize, result: Result<Conclusion, StepError>) {
         let result =
             result.or_else(|mut error| error.early.take().map(|early| *early).ok_or(error));
-        let (Ok(
-            Conclusion::Done(output)
-            | Conclusion::Stop { output, .. }
-            | Conclusion::Wait { output, .. },
-        )
-        | Err(StepError { output, .. })) = &result;
-        match check_size(output)
-            .map_err(StepError::fatal)
-            .and(result)
-            .and_then(|done| self.judge(step, done))
-        {
+        let fits = match &result {
+            Ok(Conclusion::Skip) => Ok(()),
+            Ok(
+                Conclusion::Done(output)
+                | Conclusion::Stop { output, .. }
+                | Conclusion::Wait { output, .. },
+            )
+            | Err(StepError { output, .. }) => check_size(output).map_err(StepError::fatal),
+        };
+        match fits.and_then(|()| self.poll(step, result)).and_then(|done| self.judge(step, done)) {
+            Ok(Conclusion::Skip) => self.record(step, StepEvent::Skipped { blocked: false }),
             Ok(Conclusion::Done(output)) => {
                 self.record(step, StepEvent::Succeeded { output: Json(output) })
             }
@@ -72,6 +73,43 @@ impl Transition<'_> {
             }
             Err(error) => self.fail(step, error),
         }
+    }
+
+    /// Has a step that polls look again later, unless its output is as wanted. What is polled is often not
+    /// there yet, so a failed look is only a "not yet", and the condition may even ask for it.
+    fn poll(
+        &self,
+        step: usize,
+        result: Result<Conclusion, StepError>,
+    ) -> Result<Conclusion, StepError> {
+        let (poll, output, error) = match (&self.run.plan(step).poll, &result) {
+            (Some(poll), Ok(Conclusion::Done(output))) => (poll, output, None),
+            (Some(poll), Err(error)) if error.retryable || !error.output.is_null() => {
+                (poll, &error.output, Some(error))
+            }
+            _ => return result,
+        };
+        let holds = |until: &Expression| until.holds(&self.run.scope(Some(step), Some(output)));
+        let why = match (
+            poll.until.as_ref().filter(|_| !output.is_null()).map(|until| (until, holds(until))),
+            error,
+        ) {
+            (Some((_, Ok(true))), _) | (None, None) => return Ok(Conclusion::Done(output.clone())),
+            (_, Some(error)) => error.message.to_string(),
+            (Some((until, Ok(false))), None) => format!("`{}` is not true", until.source()),
+            (Some((_, Err(cause))), None) => cause,
+        };
+        let why = self.run.workflow.secrets.hide(why);
+        let deadline = self.run.steps[step].instance.started.unwrap_or(self.now) + poll.deadline.0;
+        if deadline <= self.now {
+            return Err(StepError::fatal(format!(
+                "gave up polling after {}: {why}",
+                poll.deadline
+            ))
+            .with_output(output.clone()));
+        }
+        let next = self.now + poll.every.max(error.map(|error| error.pause).unwrap_or_default());
+        Ok(Conclusion::wait("poll", why, Awaited::Time(next.min(deadline))))
     }
 
     /// Puts a finished step's output to its gate, if it has one.

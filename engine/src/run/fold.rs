@@ -36,6 +36,9 @@ impl Run {
             paused: false,
             bound: None,
             cancels: 0,
+            began: None,
+            timed_out: None,
+            former_names: Vec::new(),
             note: None,
             retry: None,
             earlier: Default::default(),
@@ -74,7 +77,12 @@ impl Run {
 
     pub(crate) fn apply(&mut self, event: &Event, at: Timestamp) {
         match event {
-            Event::Created(_) => {}
+            // Whoever folds has the definitions, and has called `new` or `redefine`.
+            Event::Created(_) | Event::Redefined(_) => {}
+            Event::TimedOut => {
+                self.timed_out.get_or_insert(at);
+                self.cancels += 1;
+            }
             Event::Step(..) | Event::Redone { .. } | Event::Bounded(_)
                 if self.workflow.lost.is_some() => {}
             Event::Retried { .. } if self.workflow.lost.is_some() => {
@@ -97,6 +105,8 @@ impl Run {
                 self.ended = None;
                 self.paused = false;
                 self.cancels = 0;
+                self.began = None;
+                self.timed_out = None;
                 self.feedback = None;
                 self.note = note.clone();
                 self.bound = None;
@@ -148,6 +158,7 @@ impl Run {
                 state.attempts += u32::from(!instance.mid_attempt);
                 instance.mid_attempt = true;
                 instance.started.get_or_insert(at);
+                self.began.get_or_insert(at);
                 Phase::Running
             }
             StepEvent::Interrupted => {
@@ -191,6 +202,9 @@ impl Run {
             StepEvent::Failed { error, output } => {
                 instance.output = output.0.clone();
                 instance.error = Some(error.clone());
+                if instance.fan.is_some() {
+                    self.steps[step].instance.output = self.item_outputs(step);
+                }
                 Phase::Failed
             }
             StepEvent::Stopped { stop, output } => {
@@ -198,7 +212,10 @@ impl Run {
                 instance.error = None;
                 Phase::Stopped(stop.clone())
             }
-            StepEvent::Skipped { blocked } => Phase::Skipped { blocked: *blocked },
+            StepEvent::Skipped { blocked } => {
+                instance.output = serde_json::Value::Null;
+                Phase::Skipped { blocked: *blocked }
+            }
             StepEvent::Cancelled => Phase::Cancelled,
             other => unreachable!("{UNKNOWN}: {other:?}"),
         };
@@ -247,8 +264,9 @@ impl Run {
         let workflow = Arc::clone(&self.workflow);
         let was_finished = self.phase(step).is_finished();
         let finished = phase.is_finished();
+        let is_tolerated = phase == Phase::Failed && self.plan(step).continue_on_error;
         let spoiled = finished
-            && (phase.spoils()
+            && ((phase.spoils() && !is_tolerated)
                 || workflow
                     .graph
                     .needs(self.planned(step))
@@ -278,6 +296,7 @@ impl Run {
 
     /// Adds a step to the index under its phase, or takes it out.
     pub(super) fn list(&mut self, step: usize, listed: bool) {
+        let is_tolerated = self.is_tolerated(step);
         let state = &self.steps[step];
         let index = &mut self.index;
         match &state.instance.phase {
@@ -304,6 +323,7 @@ impl Run {
                 }
                 _ => mark(&mut index.asking, step, listed),
             },
+            Phase::Failed if is_tolerated => mark(&mut index.tolerated, step, listed),
             Phase::Failed => mark(&mut index.failed, step, listed),
             Phase::Stopped(_) if listed => index.stopped.push(step),
             Phase::Stopped(_) => index.stopped.retain(|other| *other != step),

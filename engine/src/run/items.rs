@@ -24,7 +24,7 @@ pub(super) struct Item {
 /// A step's items in its current generation.
 #[derive(Debug)]
 pub(super) struct Fan {
-    all: Range<usize>,
+    pub all: Range<usize>,
     /// Not yet let go.
     held: std::collections::VecDeque<usize>,
     /// Let go, and not yet finished.
@@ -53,6 +53,11 @@ impl Run {
             Some(item) => format!("{}[{}]", self.workflow.step_name(item.of), item.position),
             None => self.workflow.step_name(step).to_owned(),
         }
+    }
+
+    /// The names of the positions under each definition that the run has had, and until when.
+    pub fn former_names(&self) -> &[(Timestamp, Vec<String>)] {
+        &self.former_names
     }
 
     /// The name of each position that the journal's events refer to.
@@ -87,8 +92,13 @@ impl Run {
         (u64::from(above) << 32) | u64::from(state.generation)
     }
 
+    /// There is none for an item that did not pass.
     pub(super) fn item_outputs(&self, step: usize) -> Value {
-        self.items(step).map(|item| self.steps[item].instance.output.clone()).collect()
+        let output = |item: usize| {
+            (*self.phase(item) == Phase::Succeeded)
+                .then(|| self.steps[item].instance.output.clone())
+        };
+        self.items(step).map(output).collect()
     }
 
     pub(super) fn expand(&mut self, step: usize, items: &Value, at: Timestamp) {
@@ -155,8 +165,32 @@ impl Run {
     }
 }
 
+/// Each way to take one value from each list. The last list changes fastest.
+fn combinations(lists: &Value) -> Result<Value, String> {
+    let mut all = vec![serde_json::Map::new()];
+    for (name, list) in lists.as_object().into_iter().flatten() {
+        let list = list.as_array().ok_or_else(|| {
+            format!("`for_each.{name}` is not a list, but {:.80}", list.to_string())
+        })?;
+        if all.len().saturating_mul(list.len()) > MAX_ITEMS {
+            return Err(format!("`for_each` has more combinations than the limit of {MAX_ITEMS}"));
+        }
+        let with = |chosen: &serde_json::Map<_, _>, value: &Value| {
+            chosen.clone().into_iter().chain([(name.clone(), value.clone())]).collect()
+        };
+        all = all
+            .iter()
+            .flat_map(|chosen| list.iter().map(move |value| with(chosen, value)))
+            .collect();
+    }
+    Ok(all.into())
+}
+
 impl Transition<'_> {
     pub(super) fn fan_out(&mut self, step: usize, items: Result<Value, String>) {
+        let is_matrix = self.run.plan(step).for_each.as_ref().is_some_and(|each| each.is_matrix);
+        let items =
+            items.and_then(|items| if is_matrix { combinations(&items) } else { Ok(items) });
         let items = items.and_then(|items| match items.as_array().map(Vec::len) {
             None => Err(format!("`for_each` is not a list, but {:.80}", items.to_string())),
             Some(count) if count > MAX_ITEMS => {

@@ -6,6 +6,7 @@ mod conclude;
 mod fold;
 mod items;
 mod outside_event;
+mod redefine;
 mod request;
 mod scope;
 mod transition;
@@ -14,7 +15,9 @@ mod view;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use mendloop_state::{Artifact, Awaited, Decision, RunId, RunStatus, Stop, Timestamp, Wait};
+use mendloop_state::{
+    Artifact, Awaited, Decision, RunId, RunStatus, Stop, Timestamp, Wait, Watched,
+};
 use serde_json::Value;
 
 use crate::Workflow;
@@ -43,6 +46,12 @@ pub struct Run {
     bound: Option<(usize, BTreeSet<usize>)>,
     /// The first cancel spares `always` steps. The second does not.
     pub(crate) cancels: u32,
+    /// When its first step started, or the first since its last retry.
+    pub(crate) began: Option<Timestamp>,
+    /// When it passed its workflow's `timeout`, which counts as a cancel.
+    timed_out: Option<Timestamp>,
+    /// The names of the positions under each earlier definition, and when that was replaced.
+    former_names: Vec<(Timestamp, Vec<String>)>,
     /// What a person said with their last `retry`.
     note: Option<String>,
     /// What the run had left open when it was last retried, if it ever was.
@@ -75,6 +84,8 @@ struct Index {
     /// Waiting for an outside event.
     listening: BTreeSet<usize>,
     failed: BTreeSet<usize>,
+    /// Failed, with `continue_on_error`.
+    tolerated: BTreeSet<usize>,
     /// In the order in which they stopped. The first names the outcome.
     stopped: Vec<usize>,
     finished: usize,
@@ -220,6 +231,44 @@ impl Run {
         self.queued.is_some() && self.cancels == 0
     }
 
+    /// Whether all that it waits for is children that have no slot yet.
+    pub(crate) fn lends_slot(&self) -> bool {
+        let is_for_child = |(_, wait): (usize, &Wait)| wait.watched() == Some(Watched::QueuedChild);
+        self.status() == RunStatus::Waiting
+            && !self.is_queued()
+            && self.waits().next().is_some()
+            && self.waits().all(is_for_child)
+    }
+
+    /// The children of its unfinished steps.
+    pub(crate) fn children(&self) -> Vec<RunId> {
+        let steps = self.index.running.iter().copied().chain(self.waits().map(|(step, _)| step));
+        steps.filter_map(|step| self.steps[step].instance.child.clone()).collect()
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.paused
+    }
+
+    /// Whether a step has ended in a way that holds back what needs it.
+    fn spoils(&self, step: usize) -> bool {
+        self.phase(step).spoils() && !self.is_tolerated(step)
+    }
+
+    fn is_tolerated(&self, step: usize) -> bool {
+        *self.phase(step) == Phase::Failed && self.plan(step).continue_on_error
+    }
+
+    /// When it times out. Its `always` steps then get as long again, or a minute.
+    fn deadline(&self) -> Option<Timestamp> {
+        let limit = self.workflow.timeout.filter(|_| self.ended.is_none())?.0;
+        match (self.timed_out, self.cancels) {
+            (None, 0) => Some(self.began? + limit),
+            (Some(at), 1) => Some(at + limit.max(std::time::Duration::from_secs(60))),
+            _ => None,
+        }
+    }
+
     /// The name and size of the concurrency limit that the run needs a slot under, to start a step.
     pub(crate) fn limit(&self) -> Option<(String, usize)> {
         let concurrency = self.workflow.concurrency.as_ref()?;
@@ -228,7 +277,8 @@ impl Run {
             && self.index.timers.is_empty()
             && self.index.polls.iter().all(|(_, step)| self.index.asking.contains(step))
             && !self.is_queued();
-        if self.ended.is_some() || self.paused || self.cancels > 0 || only_asks {
+        if self.ended.is_some() || self.paused || self.cancels > 0 || only_asks || self.lends_slot()
+        {
             return None;
         }
         // Runs whose key cannot be rendered share one limit, which errs on the safe side.
@@ -258,7 +308,7 @@ impl Run {
 
     /// How the run would end if nothing else went wrong.
     fn status_if_ended(&self) -> RunStatus {
-        if self.cancels == 0 && !self.index.failed.is_empty() {
+        if self.timed_out.is_some() || (self.cancels == 0 && !self.index.failed.is_empty()) {
             RunStatus::Failed
         } else if self.cancels > 0 || self.stop().is_some_and(|stop| stop.outcome == REJECTED) {
             RunStatus::Cancelled
@@ -268,6 +318,9 @@ impl Run {
     }
 
     fn error(&self) -> Option<String> {
+        if let Some(limit) = self.workflow.timeout.filter(|_| self.timed_out.is_some()) {
+            return Some(format!("timed out after {limit}, the workflow's `timeout`"));
+        }
         let Some(&step) = self.index.failed.first() else { return self.workflow.lost.clone() };
         Some(format!("{}: {}", self.name(step), self.steps[step].instance.error.as_ref()?))
     }
@@ -310,7 +363,7 @@ impl Run {
             Some(Awaited::Poll(at) | Awaited::Watch(_, at)) if self.is_queued() => Some(*at),
             _ => self.next_timer().into_iter().chain(self.earliest(&self.index.polls)).min(),
         };
-        due.filter(|_| !self.paused)
+        due.into_iter().chain(self.deadline()).min().filter(|_| !self.paused)
     }
 
     /// Its timer in the store. A run with work to do is due, so a worker takes it if nobody has it.

@@ -115,12 +115,14 @@ impl Run {
         }
         // A step that did not pass always goes again, so `from` cannot jump over a gate.
         // Of a `for_each`, only the items that did not pass do.
-        let spoils = |step: usize| self.phase(step).spoils();
+        let spoils = |step: usize| self.spoils(step);
         let unpassed =
             (0..self.steps.len()).filter(|step| spoils(*step) && !self.items(*step).any(spoils));
         let named = from.map(|name| self.find(name)).transpose()?;
         let from: Vec<u32> = named.into_iter().chain(unpassed).map(|step| step as u32).collect();
-        if from.is_empty() {
+        // A newer definition may have dropped the step that failed, and a timeout may have met none.
+        let has_failed = matches!(self.ended, Some((mendloop_state::RunStatus::Failed, _)));
+        if from.is_empty() && !has_failed {
             return Err(EngineError::refused(
                 format!("no step of run {} has failed or stopped", self.id),
                 "name a step with --from STEP, or go on with `mendloop resume`",

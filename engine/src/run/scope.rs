@@ -4,7 +4,10 @@ use mendloop_state::RunStatus;
 use serde_json::{Value, json};
 
 use super::Run;
-use crate::template::{Scope, scope};
+use crate::template::{Scope, no_tick, scope};
+
+/// Each item of a large `for_each` would otherwise list all that failed before it.
+const MAX_NAMED: usize = 100;
 
 impl Run {
     /// The scope of `step`, or of the run's title. `this` is the output that a gate judges.
@@ -21,11 +24,14 @@ impl Run {
             RunStatus::Succeeded => RunStatus::Running,
             status => status,
         };
+        let failed = self.index.failed.union(&self.index.tolerated).take(MAX_NAMED);
         let run = json!({
             "id": self.id,
             "workflow": self.workflow.name(),
             "created": self.created,
             "status": status,
+            "dir": self.workflow.folders.as_ref().map(|all| all.join(self.id.as_str()).to_string_lossy().into_owned()),
+            "failed": Vec::from_iter(failed.map(|step| self.name(*step))),
             "outcome": self.stop().map(|stop| &stop.outcome),
             "unmet": self.stop().map_or(&[][..], |stop| &stop.unmet),
             "error": self.error(),
@@ -46,7 +52,10 @@ impl Run {
         ];
         let given = self.given.get_or_init(|| {
             let names = self.workflow.variables.iter();
-            let trigger = names.map(|name| (*name, scope(&self.trigger[name])));
+            let trigger = names.map(|name| match &self.trigger[name] {
+                Value::Null if *name == "tick" => (*name, no_tick()),
+                value => (*name, scope(value)),
+            });
             trigger.chain([("inputs", scope(&self.inputs))]).collect()
         });
         Scope::from_pairs(

@@ -170,6 +170,11 @@ impl Transition<'_> {
         if self.run.workflow.lost.is_some() {
             return self.emit(Event::Ended(self.run.status_if_ended()));
         }
+        let is_unfinished = self.run.index.finished < self.run.steps.len();
+        if is_unfinished && !self.run.paused && self.run.deadline().is_some_and(|at| at <= self.now)
+        {
+            self.emit(Event::TimedOut);
+        }
         while let Some(step) = self.next_to_start(is_stopping, stale) {
             self.begin(step);
         }
@@ -255,7 +260,8 @@ impl Transition<'_> {
             }
         }
         // A clean-up that names no secret must still run.
-        let needs_secrets = plan.kind.takes_secrets && (plan.reads.secrets || !plan.always);
+        let needs_secrets = plan.kind.takes_secrets
+            && (plan.reads.secrets || !(plan.always || workflow.secrets.may_be_in_file));
         if let Some(name) = workflow.secrets.missing.as_ref().filter(|_| needs_secrets) {
             let error = format!(
                 "the secret {name} is not set in the environment of the process that drives the run"

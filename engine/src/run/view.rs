@@ -57,6 +57,9 @@ pub struct StepView {
     pub generation: u32,
     pub output: Value,
     pub error: Option<String>,
+    /// It failed, and has `continue_on_error`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tolerated: bool,
     /// Set if this step stopped the run.
     pub outcome: Option<String>,
     pub started: Option<Timestamp>,
@@ -160,6 +163,7 @@ impl Run {
             generation: state.generation,
             output: instance.output.clone(),
             error: instance.error.clone(),
+            tolerated: self.is_tolerated(step),
             outcome: self.stop_at(step).map(|stop| stop.outcome.clone()),
             started: instance.started,
             ended: instance.phase.is_finished().then_some(instance.since),

@@ -128,7 +128,18 @@ impl Crontab {
 }
 
 fn schedule(fields: [&str; 5]) -> Option<cron::Schedule> {
-    format!("0 {}", fields.join(" ")).parse().ok()
+    // To cron, a step past the field's end leaves the first value. The crate refuses it.
+    let ranges = [("0", 59), ("0", 23), ("1", 30), ("1", 11), ("1", 7)];
+    let fields = fields.iter().zip(ranges).map(|(field, (lowest, longest))| {
+        let parts = field.split(',').map(|part| match part.split_once('/') {
+            Some((range, step)) if step.parse().is_ok_and(|step: u32| step > longest) => {
+                if range == "*" { lowest } else { range.split('-').next().unwrap_or(range) }
+            }
+            _ => part,
+        });
+        Vec::from_iter(parts).join(",")
+    });
+    format!("0 {}", Vec::from_iter(fields).join(" ")).parse().ok()
 }
 
 /// A day-of-week field as the list of numbers that the cron crate means by those days.

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::Period;
 use crontab::Crontab;
-pub use triggers::Triggers;
+pub use triggers::{After, Hook, Triggers};
 
 /// A checked schedule.
 #[derive(Debug, Clone)]
@@ -24,7 +24,7 @@ pub struct Schedule {
 
 #[derive(Debug, Clone)]
 enum Times {
-    Cron(Crontab),
+    Cron(Vec<Crontab>),
     /// Multiples of the period since 1970, so that every worker and every restart agree on them.
     Every(Period),
 }
@@ -54,11 +54,11 @@ type Mistake = (&'static str, String, &'static str);
 
 impl Schedule {
     pub(crate) fn of(on: &Triggers) -> Result<Option<Self>, Mistake> {
-        let times = match (&on.cron, on.every) {
+        let times = match (Some(&on.cron).filter(|lines| !lines.is_empty()), on.every) {
             (Some(_), Some(_)) => {
                 return Err(("every", "there is both `on.cron` and `on.every`".into(), "keep one"));
             }
-            (Some(text), None) => {
+            (Some(lines), None) => {
                 let zone = on.timezone.as_deref().map_or("UTC", str::trim);
                 let zone = chrono_tz::Tz::from_str_insensitive(zone).map_err(|_| {
                     (
@@ -68,7 +68,10 @@ impl Schedule {
                     )
                 })?;
                 let hint = "write minute, hour, day of month, month and day of week, such as \"0 2 * * 1-5\", or @daily";
-                Times::Cron(Crontab::parse(text, zone).map_err(|cause| ("cron", cause, hint))?)
+                let parse = |line: &String| {
+                    Crontab::parse(line, zone).map_err(|cause| ("cron", cause, hint))
+                };
+                Times::Cron(lines.iter().map(parse).collect::<Result<_, _>>()?)
             }
             (None, _) if on.timezone.is_some() => {
                 return Err((
@@ -95,7 +98,9 @@ impl Schedule {
     /// The first tick that is later than `time`.
     pub fn after(&self, time: Timestamp) -> Option<Timestamp> {
         let next = match &self.times {
-            Times::Cron(crontab) => crontab.after(time.millis() / 1000)? * 1000,
+            Times::Cron(lines) => {
+                lines.iter().filter_map(|line| line.after(time.millis() / 1000)).min()? * 1000
+            }
             Times::Every(period) => {
                 let period = u64::try_from(period.0.as_millis()).ok()?;
                 (time.millis() / period + 1).checked_mul(period)?
@@ -113,7 +118,9 @@ impl Schedule {
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.times {
-            Times::Cron(crontab) => crontab.fmt(f),
+            Times::Cron(lines) => {
+                f.write_str(&Vec::from_iter(lines.iter().map(Crontab::to_string)).join(", "))
+            }
             Times::Every(period) => write!(f, "every {period}"),
         }
     }

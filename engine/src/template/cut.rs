@@ -1,18 +1,13 @@
 //! Outputs of which a part was cut short. Such an output has `truncated = true`, and lists those fields
 //! under `cut`. A template that reads one fails, however it gets there and whatever it does next.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use minijinja::value::{Enumerator, Object, Serde};
 use serde_json::Value;
 
 use super::Scope;
-
-thread_local! {
-    /// A field's reader cannot fail, so it leaves this for the rendering that it is part of.
-    static READ: Cell<Option<String>> = const { Cell::new(None) };
-}
+use super::tripwire::trip;
 
 #[derive(Debug)]
 struct Partial {
@@ -23,7 +18,10 @@ struct Partial {
 impl Object for Partial {
     fn get_value(self: &Arc<Self>, key: &Scope) -> Option<Scope> {
         if let Some(name) = key.as_str().filter(|name| self.cut.iter().any(|cut| cut == name)) {
-            READ.set(Some(name.to_owned()));
+            trip(format!(
+                "a template reads a step's `{name}`, which was too large to keep and is cut short; \
+                 have that step write it to a file, and pass on the file's path"
+            ));
         }
         self.fields.get_item(key).ok().filter(|field| !field.is_undefined())
     }
@@ -57,16 +55,4 @@ pub(crate) fn scope(value: &Value) -> Scope {
         }
         _ => Serde(value).into(),
     }
-}
-
-/// Renders, and fails if that has read a field that is cut.
-pub(super) fn unless_read<T>(render: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    READ.take();
-    let rendered = render();
-    READ.take().map_or(rendered, |name| {
-        Err(format!(
-            "a template reads a step's `{name}`, which was too large to keep and is cut short; \
-             have that step write it to a file, and pass on the file's path"
-        ))
-    })
 }

@@ -3,7 +3,10 @@
 //! Only text from a workflow's own files is ever compiled. A value is rendered once, so whatever
 //! it holds stays text.
 
+mod absent;
 mod cut;
+mod dates;
+mod tripwire;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -13,6 +16,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use regex::Regex;
 use serde_json::Value;
 
+pub(crate) use absent::no_tick;
 pub(crate) use cut::scope;
 
 /// The variables that a template sees.
@@ -38,8 +42,15 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
             false => Ok(filter(&text(value))),
         });
     }
+    jinja.add_filter("date", dates::date);
+    jinja.add_filter("shift", dates::shift);
+    jinja.add_test("none", absent::is_none);
     jinja
 });
+
+fn guarded<T>(scope: &Scope, render: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    tripwire::unless_tripped(render).map_err(|error| absent::explain(error, scope))
+}
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
@@ -179,7 +190,7 @@ impl Expression {
     }
 
     pub(crate) fn holds(&self, scope: &Scope) -> Result<bool, String> {
-        cut::unless_read(|| self.evaluate(scope).map(|value| value.is_true()))
+        guarded(scope, || self.evaluate(scope).map(|value| value.is_true()))
     }
 }
 
@@ -226,6 +237,11 @@ impl Template {
         }
     }
 
+    pub(crate) fn field(&self, name: &str) -> Option<&Self> {
+        let Self::Map(pairs) = self else { return None };
+        pairs.iter().find(|(key, _)| key == name).map(|(_, field)| field)
+    }
+
     /// The value, if it holds no template.
     pub(crate) fn literal(&self) -> Option<Value> {
         match self {
@@ -239,7 +255,7 @@ impl Template {
     }
 
     pub(crate) fn render(&self, scope: &Scope) -> Result<Value, String> {
-        cut::unless_read(|| match self {
+        guarded(scope, || match self {
             Self::Literal(value) => Ok(value.clone()),
             Self::Text(source) => {
                 JINJA.render_str(source, scope.clone()).map(Value::from).map_err(|error| {

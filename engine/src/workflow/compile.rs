@@ -2,15 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
 use super::file::{ConcurrencyFile, Run, StepFile, WorkflowFile};
 use super::graph::Graph;
 use super::settings::Compiler;
-use super::{Concurrency, Definition, ForEach, Performer, Redo, Secrets, StepPlan, Workflow};
+use super::{
+    Concurrency, Definition, ForEach, Performer, Poll, Redo, Secrets, StepPlan, Tenure, Workflow,
+};
 use crate::problem::suggest;
-use crate::{Problem, Schedule, Vocabulary};
+use crate::schedule::Overlap;
+use crate::{Period, Problem, Schedule, Vocabulary};
 
 const MAX_STEPS: usize = 20_000;
 const DEFAULT_PARALLEL: usize = 16;
@@ -27,7 +31,7 @@ impl Workflow {
         file: WorkflowFile,
         kinds: &Vocabulary,
     ) -> Result<Self, Problem> {
-        let variables = [&["signal", "tick"], &kinds.variables[..]].concat();
+        let variables = [&["signal", "tick", "event"], &kinds.variables[..]].concat();
         let whole = Compiler::new(&definition, &file, &variables, &[]);
         if file.steps.is_empty() {
             let hint = "add one, such as [steps.hello] with run = \"echo hello\"";
@@ -75,6 +79,7 @@ impl Workflow {
             references
                 .extend(compiler.references.into_iter().map(|(source, key)| (source, index, key)));
         }
+        super::handlers::add_needs(&file, &mut needs);
         let name_of = |step: usize| file.steps.get_index(step).map_or("", |(name, _)| name);
         let graph = Graph::new(&needs).map_err(|cycle| {
             let mut names: Vec<&str> = cycle.iter().take(12).map(|step| name_of(*step)).collect();
@@ -113,7 +118,23 @@ impl Workflow {
             .as_ref()
             .map(|written| concurrency(&mut whole, written))
             .transpose()?;
-        let schedule = if definition.is_stored { None } else { schedule(&whole, &file)? };
+        // Whoever starts it, a run of a scheduled workflow takes its turn.
+        let takes_turns = file.on.is_scheduled() && file.on.overlap != Overlap::Allow;
+        let concurrency = concurrency.or(takes_turns.then_some(Concurrency {
+            limit: 1,
+            key: None,
+            tenure: Tenure::WhileBusy,
+        }));
+        let schedule = if definition.is_stored { None } else { triggers(&whole, &file, &name)? };
+        if file.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+            whole.refuse(&["timeout"], "`timeout` is zero", "leave it out for no limit")?;
+        }
+        for (name, input) in &file.inputs {
+            input
+                .mistake()
+                .into_iter()
+                .try_for_each(|(cause, hint)| whole.refuse(&["inputs", name], cause, hint))?;
+        }
         Ok(Self {
             name,
             lost: None,
@@ -126,7 +147,12 @@ impl Workflow {
             parallel,
             variables,
             concurrency,
-            secrets: Secrets::from_environment(&file.secrets),
+            timeout: file.timeout,
+            folders: kinds.folders.clone(),
+            secrets: Secrets {
+                may_be_in_file: !file.env_file.is_empty(),
+                ..Secrets::from_environment(&file.secrets)
+            },
             good_outcomes: file.good_outcomes,
             steps,
             graph,
@@ -137,8 +163,11 @@ impl Workflow {
 
 fn concurrency(whole: &mut Compiler, written: &ConcurrencyFile) -> Result<Concurrency, Problem> {
     Ok(match written {
-        ConcurrencyFile::Limit(limit) => Concurrency { limit: limit.get(), key: None },
-        ConcurrencyFile::Keyed { limit, key } => Concurrency {
+        ConcurrencyFile::Limit(limit) => {
+            Concurrency { limit: limit.get(), key: None, tenure: Tenure::Throughout }
+        }
+        ConcurrencyFile::Keyed { limit, key, hold } => Concurrency {
+            tenure: if *hold == Some(false) { Tenure::WhileActive } else { Tenure::Throughout },
             limit: limit.map_or(1, usize::from),
             key: key
                 .as_ref()
@@ -148,14 +177,32 @@ fn concurrency(whole: &mut Compiler, written: &ConcurrencyFile) -> Result<Concur
     })
 }
 
-fn schedule(whole: &Compiler, file: &WorkflowFile) -> Result<Option<Schedule>, Problem> {
+fn triggers(
+    whole: &Compiler,
+    file: &WorkflowFile,
+    name: &str,
+) -> Result<Option<Schedule>, Problem> {
+    let after = file.on.workflow.as_ref();
+    if after.is_some_and(|after| after.name == name) {
+        whole.refuse(
+            &["on", "workflow"],
+            "the workflow would follow itself for ever",
+            "use `on.every`",
+        )?;
+    }
+    if let Some(status) =
+        after.and_then(|after| after.status.iter().find(|status| !status.is_finished()))
+    {
+        let hint = "choose from succeeded, failed and cancelled";
+        whole.refuse(&["on", "workflow"], format!("no run ends as {status}"), hint)?;
+    }
     let schedule = Schedule::of(&file.on)
         .map_err(|(key, cause, hint)| whole.problem(&["on", key], cause, hint))?;
-    match file.inputs.iter().find(|(_, input)| schedule.is_some() && input.is_required()) {
+    match file.inputs.iter().find(|(_, input)| file.on.is_unattended() && input.is_required()) {
         Some((name, _)) => whole
             .refuse(
                 &["inputs", name],
-                format!("a scheduled run has nobody to give it the input `{name}`"),
+                format!("a scheduled or triggered run has nobody to give it the input `{name}`"),
                 "give the input a `default`",
             )
             .map(|()| None),
@@ -236,13 +283,43 @@ fn plan(
     let items = step.for_each.as_ref().map(|items| compiler.items(items)).transpose()?;
     compiler.has_item = items.is_some();
     let condition =
-        step.condition.as_ref().map(|source| compiler.expression(&["if"], source)).transpose()?;
+        step.whole_condition().map(|source| compiler.expression(&["if"], &source)).transpose()?;
+    if !step.is_always() && step.awaits_trouble() {
+        let cause = "this step can never run: its `if` waits for a failure or a stop, after which only `always` steps start";
+        compiler.refuse(&["if"], cause, "add `always = true`, or write `on_failure = true`")?;
+    }
+    if step.on_failure && compiler.is_alone() {
+        compiler.refuse(
+            &["on_failure"],
+            "there is no other step that could fail",
+            "add the step that does the work",
+        )?;
+    }
+    if step.poll.as_ref().and_then(|poll| poll.every).is_some_and(|every| every.0.is_zero()) {
+        compiler.refuse(&["poll", "every"], "`every` is zero", "give a pause such as \"5s\"")?;
+    }
     let for_each = items.map(|items| ForEach {
         items,
         parallel: step.parallel.map_or(parallel, usize::from),
         filters: compiler.reads.item,
+        is_matrix: step.for_each.as_ref().is_some_and(toml::Value::is_table),
     });
-    let (settings, gate) = compiler.settings(step, kind.as_ref())?;
+    let poll = step.poll.as_ref().map(|poll| {
+        Ok::<_, Problem>(Poll {
+            until: poll
+                .until
+                .as_ref()
+                .map(|until| compiler.about_this(&["poll", "until"], until))
+                .transpose()?,
+            every: poll.every.map_or(Duration::from_secs(10), |every| every.0),
+            deadline: poll.deadline.unwrap_or(Period(Duration::from_hours(1))),
+        })
+    });
+    let poll = poll.transpose()?;
+    let (settings, gate) = match kind.name {
+        "run" => (compiler.command(step)?, None),
+        _ => compiler.settings(step, kind.as_ref())?,
+    };
     let reads = std::mem::take(&mut compiler.reads);
     let redo = step.redo.as_ref().map(|redo| {
         compiler.refer(&["redo", "from"], &redo.from).map(|from| Redo { from, times: redo.times })
@@ -254,7 +331,9 @@ fn plan(
         gate,
         condition,
         reads,
-        always: step.always,
+        always: step.is_always(),
+        continue_on_error: step.continue_on_error,
+        poll,
         retry: step.retry,
         timeout: step.timeout,
         redo: redo.transpose()?,

@@ -65,6 +65,22 @@ impl Definition {
         Self { origin, ..self }
     }
 
+    /// Its file, as it was named when it was read.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// A mistake at a dotted key, that only the whole library shows.
+    pub fn problem_at(&self, key: &str, cause: String, hint: String) -> Problem {
+        Problem::in_file(&self.file, cause, hint)
+            .at_key(&self.text, &Vec::from_iter(key.split('.')))
+    }
+
+    /// Whether the two say the same, wherever they are from.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.text == other.text && self.includes == other.includes
+    }
+
     /// The template that a string stands for: an included file, or else the string itself.
     pub(super) fn template<'a>(&'a self, source: &'a str) -> &'a str {
         included_name(source)

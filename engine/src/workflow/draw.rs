@@ -45,6 +45,8 @@ impl Workflow {
                 (!needs.is_empty()).then(|| format!("needs {}", needs.join(", "))),
                 plan.condition.as_ref().map(|condition| format!("if {}", condition.source())),
                 plan.always.then(|| "always".to_owned()),
+                plan.continue_on_error.then(|| "may fail".to_owned()),
+                plan.poll.as_ref().map(|_| "polls".to_owned()),
                 plan.redo.map(|redo| {
                     format!("redo from {} up to {} times", self.step_name(redo.from), redo.times)
                 }),

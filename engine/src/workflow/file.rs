@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::inputs::Input;
+use crate::one_or_many::{OneOrMany, one_or_many};
 use crate::{Period, Triggers};
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,6 +37,15 @@ pub(super) struct WorkflowFile {
     /// Environment variables that `secrets.NAME` may read.
     #[serde(default)]
     pub secrets: Vec<String>,
+    /// Variables for every `run` step.
+    #[schemars(with = "Option<BTreeMap<String, Value>>")]
+    pub env: Option<toml::Table>,
+    /// Files of `NAME=value` lines for every `run` step, from the project's root.
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "Option<OneOrMany<String>>")]
+    pub env_file: Vec<String>,
+    /// The limit for a whole run, from its first step on.
+    pub timeout: Option<Period>,
     /// The steps, by name.
     #[schemars(with = "BTreeMap<String, StepFile>")]
     #[serde(default)]
@@ -49,16 +59,25 @@ pub(super) struct StepFile {
     _description: Option<String>,
     /// The kind of step.
     pub uses: Option<String>,
-    /// A script for `sh -c`, which is never a template, or an array of templates.
+    /// A script, which is never a template, or an array of templates.
     pub run: Option<Run>,
     /// Variables for `run`.
     #[schemars(with = "Option<BTreeMap<String, Value>>")]
     pub env: Option<toml::Table>,
+    /// The folder for `run`, from the project's root.
+    pub cwd: Option<String>,
+    /// What runs the script, in place of bash.
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "Option<OneOrMany<String>>")]
+    pub shell: Vec<String>,
+    /// What the exit codes of `run` mean.
+    pub exit_codes: Option<ExitCodes>,
     /// The kind's settings.
     #[schemars(with = "Option<BTreeMap<String, Value>>")]
     pub with: Option<toml::Table>,
     /// The steps that must finish first.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "Option<OneOrMany<String>>")]
     pub needs: Vec<String>,
     /// An expression. The step is skipped unless it is true.
     #[serde(rename = "if")]
@@ -66,6 +85,14 @@ pub(super) struct StepFile {
     /// Runs also after a failure, a stop or a cancel.
     #[serde(default)]
     pub always: bool,
+    /// Runs only if the run has failed. Without `needs`, it waits for every other step.
+    #[serde(default)]
+    pub on_failure: bool,
+    /// If it fails, the run goes on as if it had passed.
+    #[serde(default)]
+    pub continue_on_error: bool,
+    /// Runs it again and again until a condition holds.
+    pub poll: Option<PollFile>,
     #[serde(default)]
     pub retry: Retry,
     /// The limit for each attempt.
@@ -74,7 +101,7 @@ pub(super) struct StepFile {
     pub redo: Option<RedoFile>,
     #[serde(default)]
     pub interrupted: Interrupted,
-    /// A list. The step runs once for each `item` of it.
+    /// A list, or a table of lists. The step runs once for each `item`, or each combination.
     #[schemars(with = "Option<Value>")]
     pub for_each: Option<toml::Value>,
     /// How many items may run at once.
@@ -95,11 +122,16 @@ pub(super) struct StepFile {
 )]
 pub(super) enum ConcurrencyFile {
     Limit(NonZeroUsize),
-    Keyed { limit: Option<NonZeroUsize>, key: Option<String> },
+    Keyed {
+        limit: Option<NonZeroUsize>,
+        key: Option<String>,
+        /// `false` gives the slot up while the run is paused or waits for a person.
+        hold: Option<bool>,
+    },
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "`run` is a string for `sh -c`, or an array of strings")]
+#[serde(untagged, expecting = "`run` is a script, or an array of strings")]
 pub(super) enum Run {
     Script(String),
     Argv(Vec<String>),
@@ -113,7 +145,9 @@ pub(super) enum Run {
 )]
 pub(crate) struct Retry {
     pub attempts: u32,
+    /// The first pause, which then doubles.
     backoff: Period,
+    /// The longest pause.
     max_backoff: Period,
 }
 
@@ -149,4 +183,28 @@ pub(crate) enum Interrupted {
     #[default]
     Repeat,
     Ask,
+}
+
+#[derive(serde::Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table such as { ok = [0, 1], skip = [78] }")]
+pub(super) struct ExitCodes {
+    /// The step passes. The default is 0 alone.
+    pub ok: Option<Vec<u8>>,
+    /// The step counts as skipped.
+    #[serde(default)]
+    pub skip: Vec<u8>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as { until = \"this.json.ready\", every = \"10s\" }"
+)]
+pub(super) struct PollFile {
+    /// An expression on the step's output, `this`. The default is that the step passes.
+    pub until: Option<String>,
+    /// The pause between two looks. The default is 10 seconds.
+    pub every: Option<Period>,
+    /// When the step gives up and fails. The default is an hour.
+    pub deadline: Option<Period>,
 }

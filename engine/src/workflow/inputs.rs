@@ -21,6 +21,9 @@ pub(super) struct Input {
     required: Option<bool>,
     #[serde(rename = "type")]
     declared: Option<Type>,
+    /// The only values that it takes.
+    #[schemars(with = "Option<Vec<Value>>")]
+    choices: Option<Vec<toml::Value>>,
     description: Option<String>,
 }
 
@@ -48,8 +51,26 @@ impl Type {
 
 impl Input {
     fn wanted(&self) -> Type {
-        let default = self.default.as_ref().map(|default| Type::of(&to_json(default)));
-        self.declared.or(default).unwrap_or(Type::String)
+        let example = self.default.iter().chain(self.choices.iter().flatten()).next();
+        self.declared.or(example.map(|it| Type::of(&to_json(it)))).unwrap_or(Type::String)
+    }
+
+    fn choices(&self) -> Option<Vec<Value>> {
+        self.choices.as_ref().map(|choices| choices.iter().map(to_json).collect())
+    }
+
+    /// The cause and a hint.
+    pub(super) fn mistake(&self) -> Option<(&'static str, &'static str)> {
+        let choices = self.choices()?;
+        if choices.is_empty() || choices.iter().any(|choice| Type::of(choice) != self.wanted()) {
+            return Some((
+                "`choices` must be values of the input's type",
+                "write them as [\"eu\", \"us\"]",
+            ));
+        }
+        let default = self.default.as_ref().map(to_json)?;
+        (!choices.contains(&default))
+            .then_some(("the default is not among the `choices`", "add it there"))
     }
 
     pub(super) fn is_required(&self) -> bool {
@@ -65,6 +86,13 @@ impl Input {
             (Value::String(text), _) => text.parse().unwrap_or(given),
             _ => given,
         };
+        if let Some(choices) = self.choices().filter(|choices| !choices.contains(&value)) {
+            let choices = Vec::from_iter(choices.iter().map(Value::to_string)).join(", ");
+            return Err(EngineError::refused(
+                format!("input `{name}` cannot be {value}"),
+                format!("choose from {choices}"),
+            ));
+        }
         if Type::of(&value) == wanted {
             return Ok(value);
         }
@@ -84,20 +112,26 @@ pub struct InputView {
     r#type: Type,
     required: bool,
     default: Option<Value>,
+    choices: Option<Vec<Value>>,
     description: Option<String>,
 }
 
 impl Workflow {
-    /// `[{name, type, required, default, description}]`, for a form that starts a run.
+    /// `[{name, type, required, default, choices, description}]`, for a form that starts a run.
     pub fn inputs(&self) -> Vec<InputView> {
         let describe = |(name, input): (&String, &Input)| InputView {
             name: name.clone(),
             r#type: input.wanted(),
             required: input.is_required(),
             default: input.default.as_ref().map(to_json),
+            choices: input.choices(),
             description: input.description.clone(),
         };
         self.inputs.iter().map(describe).collect()
+    }
+
+    pub(crate) fn has_input(&self, name: &str) -> bool {
+        self.inputs.contains_key(name)
     }
 
     /// Whether a run's value for an input is other than it would have been by default.

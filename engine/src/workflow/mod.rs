@@ -1,5 +1,6 @@
 //! A workflow: TOML turned into a checked DAG. A `Workflow` value cannot be invalid.
 
+mod command;
 mod compile;
 mod definition;
 mod draw;
@@ -8,6 +9,7 @@ mod file;
 mod fuzz;
 mod gate;
 mod graph;
+mod handlers;
 mod inputs;
 mod library;
 mod rehearsal;
@@ -55,6 +57,9 @@ pub struct Workflow {
     /// The fields of a run's trigger that its templates see.
     pub(crate) variables: Vec<&'static str>,
     pub(crate) concurrency: Option<Concurrency>,
+    pub(crate) timeout: Option<Period>,
+    /// Where each run has a folder of its own, by its id.
+    pub(crate) folders: Option<std::path::PathBuf>,
     pub(crate) secrets: Secrets,
     pub(crate) good_outcomes: Option<Vec<String>>,
     /// In the file's order, which is how the journal numbers them.
@@ -71,6 +76,8 @@ pub(crate) struct StepPlan {
     pub condition: Option<Expression>,
     pub reads: Reads,
     pub always: bool,
+    pub continue_on_error: bool,
+    pub poll: Option<Poll>,
     pub retry: Retry,
     pub timeout: Option<Period>,
     pub redo: Option<Redo>,
@@ -98,12 +105,31 @@ pub(crate) struct ForEach {
     pub parallel: usize,
     /// The step's `if` reads `item`, so it is asked of each item and not of the step.
     pub filters: bool,
+    /// `items` is a table of lists, and each combination is an item.
+    pub is_matrix: bool,
+}
+
+/// A step that is run until its output is as wanted.
+pub(crate) struct Poll {
+    pub until: Option<Expression>,
+    pub every: std::time::Duration,
+    pub deadline: Period,
 }
 
 /// How many runs of the workflow may be active at once, in all or for each key.
 pub(crate) struct Concurrency {
     pub limit: usize,
     pub key: Option<Template>,
+    pub tenure: Tenure,
+}
+
+/// For how long a run keeps its place under that limit.
+#[derive(Clone, Copy)]
+pub(crate) enum Tenure {
+    Throughout,
+    WhileActive,
+    /// The limit of one that `on.overlap` implies.
+    WhileBusy,
 }
 
 /// Whose outputs a step's templates read. Only those are put in its scope.
@@ -177,6 +203,30 @@ impl Workflow {
     /// Its `on` table.
     pub fn triggers(&self) -> &Triggers {
         &self.triggers
+    }
+
+    /// The other workflows that it names outright, each with the key that does.
+    pub fn relatives(&self) -> Vec<(String, String)> {
+        let children = self.steps.iter().filter(|(_, plan)| plan.kind.name == "workflow");
+        let named = children.filter(|(_, plan)| plan.settings.field("text").is_none()).filter_map(
+            |(step, plan)| {
+                let name = plan.settings.field("name")?.literal()?.as_str()?.to_owned();
+                Some((name, format!("steps.{step}.with.name")))
+            },
+        );
+        named
+            .chain(
+                self.triggers
+                    .workflow
+                    .iter()
+                    .map(|after| (after.name.clone(), "on.workflow".into())),
+            )
+            .collect()
+    }
+
+    /// What it was compiled from.
+    pub fn definition(&self) -> &Definition {
+        &self.definition
     }
 
     /// The names of its steps, in the file's order.

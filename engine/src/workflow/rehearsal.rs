@@ -52,6 +52,7 @@ impl Workflow {
             plan.settings = Template::Literal(recorded.get(&name).cloned().unwrap_or_default());
             plan.performer = Performer::HeldBack;
             plan.gate = None;
+            plan.poll = None;
         }
         // Only steps that would have used a missing secret need fail for it.
         self.secrets.missing = None;

@@ -9,6 +9,8 @@ pub(crate) struct Secrets {
     pub scope: Scope,
     /// The first one that the environment lacks.
     pub missing: Option<String>,
+    /// A `run` step may find it in the workflow's `env_file`.
+    pub may_be_in_file: bool,
 }
 
 impl Secrets {
@@ -20,6 +22,7 @@ impl Secrets {
             values: found.iter().map(|(_, value)| value.clone()).collect(),
             scope: Scope::from_pairs(found),
             missing: names.iter().find(|name| read(name).is_none()).cloned(),
+            may_be_in_file: false,
         }
     }
 

@@ -12,24 +12,24 @@ use crate::Problem;
 use crate::problem::{explain, suggest};
 use crate::template::{self, Expression, Template};
 
-const OF_RUN: [&str; 11] = [
-    "id", "workflow", "created", "status", "outcome", "unmet", "error", "note", "redo", "retry",
-    "earlier",
+const OF_RUN: [&str; 13] = [
+    "dir", "failed", "id", "workflow", "created", "status", "outcome", "unmet", "error", "note",
+    "redo", "retry", "earlier",
 ];
 
 /// Keys given to its methods are relative to `table`.
 pub(super) struct Compiler<'a> {
     definition: &'a Definition,
-    file: &'a WorkflowFile,
+    pub file: &'a WorkflowFile,
     /// Every name that a template may begin with.
     variables: Vec<&'a str>,
-    table: Vec<&'a str>,
+    pub table: Vec<&'a str>,
     /// Whether `this` exists, which it does in a gate's rules.
     in_gate: bool,
     /// Whether `item` exists, which it does in a `for_each` step.
     pub has_item: bool,
     /// Whether `secrets` exists, which it does where the result is neither stored nor shown.
-    has_secrets: bool,
+    pub has_secrets: bool,
     pub reads: Reads,
     /// Steps that must be upstream, each with the key that names it.
     pub references: Vec<(usize, Vec<String>)>,
@@ -106,9 +106,27 @@ impl<'a> Compiler<'a> {
         self.checked(key, |names| Expression::compile(source, names))
     }
 
+    /// An expression that sees the step's own output as `this`.
+    pub(super) fn about_this(&mut self, key: &[&str], source: &str) -> Result<Expression, Problem> {
+        self.in_gate = true;
+        let expression = self.expression(key, source);
+        self.in_gate = false;
+        expression
+    }
+
+    pub(super) fn is_alone(&self) -> bool {
+        self.file.steps.values().all(|step| step.on_failure)
+    }
+
     pub(super) fn text(&mut self, key: &[&str], source: &str) -> Result<Template, Problem> {
         let source = self.definition.template(source);
-        self.checked(key, |names| Template::text(source, names))
+        self.checked(key, |names| Template::text(source, names)).map_err(|problem| {
+            match source.contains("${#") && problem.to_string().contains("comment") {
+    true => self.problem(key, "`{#` in `${#…}` opens a template's comment",
+        "write `run` as one string, which is no template, and pass values through `env`"),
+    false => problem,
+}
+        })
     }
 
     /// Text that is rendered when the run is created.
@@ -124,7 +142,7 @@ impl<'a> Compiler<'a> {
         Ok(template)
     }
 
-    /// `for_each`: an array, or an expression with or without its braces.
+    /// `for_each`: an array, a table of them, or an expression with or without its braces.
     pub(super) fn items(&mut self, written: &toml::Value) -> Result<Template, Problem> {
         const KEY: &[&str] = &["for_each"];
         match to_json(written) {
@@ -132,10 +150,18 @@ impl<'a> Compiler<'a> {
                 self.expression(KEY, &source).map(Template::Typed)
             }
             value @ (Value::String(_) | Value::Array(_)) => self.value(KEY, &value),
+            Value::Object(lists)
+                if !lists.is_empty()
+                    && lists.values().all(|it| it.is_array() || it.is_string()) =>
+            {
+                let list =
+                    |(name, _): (String, _)| Ok((name.clone(), self.items(&written[&name])?));
+                lists.into_iter().map(list).collect::<Result<_, _>>().map(Template::Map)
+            }
             _ => Err(self.problem(
                 KEY,
                 "`for_each` is not a list",
-                "give an array, or an expression such as \"steps.list.json\"",
+                "give an array, a table of arrays, or an expression such as \"steps.list.json\"",
             )),
         }
     }
@@ -249,11 +275,18 @@ impl<'a> Compiler<'a> {
         step: &StepFile,
         kind: &Kind,
     ) -> Result<(Template, Option<Gate>), Problem> {
-        if kind.name == "run" {
-            return Ok((self.command(step)?, None));
-        }
-        if step.env.is_some() {
-            self.refuse(&["env"], "only a `run` step has `env`", "put settings under `with`")?;
+        let of_run = [
+            ("env", step.env.is_some()),
+            ("cwd", step.cwd.is_some()),
+            ("shell", !step.shell.is_empty()),
+            ("exit_codes", step.exit_codes.is_some()),
+        ];
+        if let Some((key, _)) = of_run.iter().find(|(_, is_set)| *is_set) {
+            self.refuse(
+                &[key],
+                format!("only a `run` step has `{key}`"),
+                "put settings under `with`",
+            )?;
         }
         let (gate, own): (toml::Table, toml::Table) = (step.with.iter().flatten())
             .map(|(key, value)| (key.clone(), value.clone()))
@@ -326,42 +359,6 @@ impl<'a> Compiler<'a> {
                 "pass the value through `env`, or write `run` as an array",
             )
         })
-    }
-
-    /// `run` and `env`, as the settings of the `run` kind. A script is never a template.
-    fn command(&mut self, step: &StepFile) -> Result<Template, Problem> {
-        if step.with.is_some() {
-            self.refuse(&["with"], "a `run` step has no `with`", "pass values through `env`")?;
-        }
-        let argv = match &step.run {
-            Some(Run::Script(script)) => Template::Literal(["sh", "-c", script].as_slice().into()),
-            Some(Run::Argv(argv)) if !argv.is_empty() => {
-                let items = argv
-                    .iter()
-                    .enumerate()
-                    .map(|(n, item)| self.text(&["run", &n.to_string()], item));
-                Template::List(items.collect::<Result<_, _>>()?)
-            }
-            _ => {
-                return Err(self.problem(
-                    &["run"],
-                    "the step has no command",
-                    "set `run` to a string or an array",
-                ));
-            }
-        };
-        self.has_secrets = true;
-        let mut env = Vec::new();
-        for (name, value) in step.env.iter().flatten() {
-            env.push((
-                name.clone(),
-                match to_json(value) {
-                    Value::String(source) => self.text(&["env", name], &source)?,
-                    other => Template::Literal(other.to_string().into()),
-                },
-            ));
-        }
-        Ok(Template::Map(vec![("argv".into(), argv), ("env".into(), Template::Map(env))]))
     }
 
     fn gate(&mut self, written: &Value) -> Result<Gate, Problem> {

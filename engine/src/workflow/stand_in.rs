@@ -16,7 +16,7 @@ pub type Answer = dyn Fn(&str, &str, &Value) -> Option<Result<Conclusion, StepEr
 
 impl Workflow {
     /// A copy in which `answer` stands in for each step. Settings are still checked and gates still
-    /// judge. Nothing is retried, and a secret's value is its name.
+    /// judge. Nothing is retried or polled twice, and a secret's value is its name.
     pub fn with_stand_ins(
         &self,
         kinds: &Vocabulary,
@@ -26,6 +26,7 @@ impl Workflow {
         for plan in copy.steps.values_mut() {
             plan.performer = Performer::StandIn(Arc::clone(answer));
             plan.retry = Retry::default();
+            plan.poll.iter_mut().for_each(|poll| poll.deadline.0 = Default::default());
         }
         let file: WorkflowFile = Problem::parse(&self.definition.file, &self.definition.text)?;
         let scope =

@@ -79,8 +79,12 @@ impl StepPlan {
             schema: LazyLock::new(|| json!({})),
             check: |_| Ok(()),
         };
-        let one_item =
-            || ForEach { items: Template::Literal(json!([null])), parallel: 1, filters: false };
+        let one_item = || ForEach {
+            items: Template::Literal(json!([null])),
+            parallel: 1,
+            filters: false,
+            is_matrix: false,
+        };
         Self {
             kind: Arc::new(kind),
             performer: Performer::Broken(why),
@@ -89,6 +93,8 @@ impl StepPlan {
             condition: None,
             reads: Default::default(),
             always: false,
+            continue_on_error: step.continue_on_error,
+            poll: None,
             retry: Default::default(),
             timeout: None,
             redo: None,

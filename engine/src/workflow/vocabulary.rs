@@ -11,6 +11,7 @@ pub struct Vocabulary {
     pub(crate) kinds: BTreeMap<&'static str, Arc<Kind>>,
     /// The fields of a trigger that templates see, besides the engine's own.
     pub(crate) variables: Vec<&'static str>,
+    pub(crate) folders: Option<std::path::PathBuf>,
 }
 
 impl Vocabulary {

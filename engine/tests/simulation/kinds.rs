@@ -42,9 +42,15 @@ macro_rules! kind {
             type Settings = Map<String, Value>;
             const NAME: &'static str = $name;
 
-            async fn run(&self, _: Self::Settings, context: &Context) -> Outcome {
+            async fn run(&self, settings: Self::Settings, context: &Context) -> Outcome {
                 let process = begin(context).await;
-                $run(&process, context).await
+                let concluded = $run(&process, context).await;
+                let may_skip = $name == "work" && settings["skips"] == true && concluded.is_ok();
+                if may_skip && process.world.roll(8) == 0 {
+                    Ok(Conclusion::Skip)
+                } else {
+                    concluded
+                }
             }
         }
     };

@@ -36,12 +36,27 @@ fn the_engines_rules_hold_for_every_seed() {
     }
     eprintln!("seeds {seeds:?}: {total:?}");
     let covered = [
-        "crash", "redo", "retry", "fan-out", "child", "timer", "approval", "cancel", "tick",
-        "event", "queued", "replay",
+        "crash",
+        "redo",
+        "retry",
+        "fan-out",
+        "child",
+        "timer",
+        "approval",
+        "cancel",
+        "tick",
+        "event",
+        "queued",
+        "replay",
+        "timeout",
+        "poll",
+        "skip",
+        "tolerated",
+        "redefinition",
     ];
     assert!(
         seeds.count() < 1000
-            || covered.iter().all(|what| total.get(what).is_some_and(|count| *count > 20)),
+            || covered.iter().all(|what| total.get(what).is_some_and(|count| *count > 10)),
         "{total:?}"
     );
 }

@@ -35,6 +35,8 @@ struct Instance {
 struct Account {
     shape: usize,
     instances: Vec<Instance>,
+    /// Void items, which a newer definition no longer numbers.
+    retired: Vec<Instance>,
     is_running: BTreeSet<usize>,
     /// Starts after a cancel, which need no slot even if a retry then revives the run.
     cleaning_up: BTreeSet<usize>,
@@ -77,8 +79,11 @@ impl Oracle {
     /// A step's code has begun to run.
     pub fn acts(&mut self, run: &RunId, name: &str, key: &str) {
         self.note(format_args!("{run} {name} runs with key {key:.6}"));
-        let instances =
-            self.runs.get_mut(run).into_iter().flat_map(|account| &mut account.instances);
+        let instances = self
+            .runs
+            .get_mut(run)
+            .into_iter()
+            .flat_map(|account| account.retired.iter_mut().chain(&mut account.instances));
         let spent = instances
             .filter(|instance| instance.name == name && instance.unspent > 0)
             .last()
@@ -99,6 +104,7 @@ impl Oracle {
         let generations = self.runs[run]
             .instances
             .iter()
+            .chain(&self.runs[run].retired)
             .filter(|instance| instance.name == name)
             .map(|instance| instance.generation + 1)
             .sum();
@@ -124,6 +130,11 @@ impl Oracle {
                     self.count("cancel");
                     self.account(run).is_cancelled = true;
                 }
+                Event::TimedOut => {
+                    self.count("timeout");
+                    self.account(run).is_cancelled = true;
+                }
+                Event::Redefined(_) => self.renumber(run),
                 Event::Received { .. } => self.count("event"),
                 Event::Queued(_) => self.count("queued"),
                 Event::Ended(_) => {
@@ -136,6 +147,22 @@ impl Oracle {
                 _ => {}
             }
         }
+    }
+
+    /// A newer definition has the same steps, and numbers the items that still count anew.
+    fn renumber(&mut self, run: &RunId) {
+        self.count("redefinition");
+        let account = self.runs.get_mut(run).unwrap();
+        let steps = self.shapes[account.shape].steps.len();
+        let mut items = Vec::from_iter(account.instances.drain(steps..).map(Some));
+        for step in 0..steps {
+            let first = account.instances.len();
+            let own = account.instances[step].items.clone();
+            account.instances.extend(own.flat_map(|item| items[item - steps].take()));
+            account.instances[step].items = first..account.instances.len();
+        }
+        account.retired.extend(items.into_iter().flatten());
+        account.cleaning_up.clear();
     }
 
     fn account(&mut self, run: &RunId) -> &mut Account {
@@ -163,6 +190,7 @@ impl Oracle {
             Account {
                 shape,
                 instances,
+                retired: Vec::new(),
                 is_running: BTreeSet::new(),
                 cleaning_up: BTreeSet::new(),
                 is_cancelled: false,
@@ -186,10 +214,19 @@ impl Oracle {
             StepEvent::Spawned(child) => drop(self.spawned.insert(child.clone())),
             StepEvent::Retrying { .. } => self.count("retry"),
             StepEvent::Decided(_) => self.count("approval"),
+            StepEvent::Waiting { wait, .. } if wait.what == "poll" => self.count("poll"),
+            StepEvent::Skipped { .. } if self.runs[run].is_running.contains(&position) => {
+                self.count("skip")
+            }
             StepEvent::Waiting { wait, .. } if matches!(wait.on, Awaited::Time(_)) => {
                 self.count("timer")
             }
             _ => {}
+        }
+        let account = &self.runs[run];
+        let may_fail = self.shapes[account.shape].steps[account.instances[position].step].may_fail;
+        if may_fail && matches!(event, StepEvent::Failed { .. }) {
+            self.count("tolerated");
         }
         let account = self.account(run);
         let first = account.instances.len();
@@ -210,6 +247,7 @@ impl Oracle {
             StepEvent::Succeeded { .. }
             | StepEvent::Gathered
             | StepEvent::Skipped { blocked: false } => instance.fate = Fate::Passed,
+            StepEvent::Failed { .. } if may_fail => instance.fate = Fate::Passed,
             StepEvent::Failed { .. }
             | StepEvent::Stopped { .. }
             | StepEvent::Cancelled

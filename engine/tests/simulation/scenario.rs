@@ -25,14 +25,16 @@ const QUIET: Duration = Duration::from_secs(4);
 #[derive(Clone)]
 struct Stage {
     world: Arc<World>,
-    /// `main`, then `child`.
+    /// `main`, then `child`, and for some seeds a later version of `main`.
     workflows: Vec<Arc<Workflow>>,
 }
 
 pub async fn play(seed: u64, crashes: Crashes) -> Result<Tally, String> {
     let mut random = Rng::with_seed(seed);
+    let is_rich = seed.is_multiple_of(5);
     let mut oracle = Oracle::default();
-    oracle.shapes = ["main", "child"].map(|name| crate::generate::shape(&mut random, name)).into();
+    oracle.shapes =
+        ["main", "child"].map(|name| crate::generate::shape(&mut random, name, is_rich)).into();
     oracle.history =
         (std::env::var("MENDLOOP_SEEDS") == Ok(format!("{seed}..{}", seed + 1))).then(Vec::new);
     let compile = |text: &String| {
@@ -42,7 +44,9 @@ pub async fn play(seed: u64, crashes: Crashes) -> Result<Tally, String> {
         )
         .unwrap()
     };
-    let workflows = oracle.shapes.iter().map(|shape| Arc::new(compile(&shape.text))).collect();
+    let edited = is_rich.then(|| format!("{}# Edited.", oracle.shapes[0].text));
+    let texts = oracle.shapes.iter().map(|shape| &shape.text).chain(&edited);
+    let workflows = texts.map(|text| Arc::new(compile(text))).collect();
     let stage = Stage { world: World::new(random, crashes, oracle), workflows };
     PROCESSES.with_borrow_mut(Vec::clear);
 
@@ -158,7 +162,11 @@ impl Stage {
                 }
                 Some(request) => {
                     let run = &runs[world.roll(runs.len() as u64) as usize];
-                    engine.request(run, &request).await?;
+                    let latest = stage
+                        .workflows
+                        .get(2)
+                        .filter(|_| matches!(request, Request::Retry { .. }) && world.roll(2) == 0);
+                    engine.request_with(run, &request, latest, |_| Ok(())).await?;
                     if world.roll(2) == 0 {
                         return Ok(());
                     }

@@ -3,6 +3,7 @@
 //! It is safe at any moment, beside workers and beside itself.
 
 mod artifacts;
+mod folders;
 mod marks;
 mod rows;
 mod runs;
@@ -86,6 +87,7 @@ pub(crate) async fn collect(app: &App, options: &Options) -> Result<Collected> {
         for artifact in &unused {
             store.discard(artifact, now - GRACE).await?;
         }
+        folders::clear(app, &gone, now - GRACE).await?;
         marks::expire(store, now - app.config.retention.runs.0).await?;
         store.tidy(now - GRACE).await?;
     }
@@ -122,6 +124,7 @@ pub(crate) async fn take_turn(app: &App) -> Result<()> {
             false,
         )
         .await?;
+        folders::clear(app, &HashSet::new(), now - GRACE).await?;
         app.store().tidy(now - GRACE).await?;
     }
     Ok(())

@@ -149,7 +149,7 @@ impl Ui {
     }
 }
 
-fn exit_of(app: &App, run: &RunView) -> Exit {
+pub(super) fn exit_of(app: &App, run: &RunView) -> Exit {
     match run.summary.status {
         status if status.is_finished() && run.good => Exit::Done,
         status if status.is_finished() => Exit::Failed,

@@ -42,6 +42,11 @@ pub enum Event {
     Queued(Option<Box<Wait>>),
     /// The run is to pause after this step, whoever drives it there.
     Bounded(u32),
+    /// It has passed its workflow's `timeout`. That ends it as a cancel does, but as failed.
+    TimedOut,
+    /// A person gave the ended run a newer definition. Steps are matched by name, and later events go by
+    /// the new positions.
+    Redefined(Artifact),
 }
 
 /// What a run starts with, and keeps.
@@ -133,6 +138,8 @@ pub enum Watched {
     Child,
     /// Something that a person does elsewhere. That may take days, so it holds up no tick.
     Person,
+    /// A child run that waits for a slot. The run lends its own meanwhile, or the two could wait for each other.
+    QueuedChild,
 }
 
 /// What ends a wait.

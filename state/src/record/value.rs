@@ -61,6 +61,11 @@ impl Timestamp {
         self.0
     }
 
+    /// In RFC 3339, to the second.
+    pub fn to_second(self) -> String {
+        format!("{:.19}Z", self.to_string())
+    }
+
     /// How long after `earlier` this is; zero if it is before.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))

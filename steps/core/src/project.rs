@@ -1,7 +1,7 @@
 //! A project: where it is, where mendloop keeps things for it, and how it is configured.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use mendloop_engine::StepError;
 use mendloop_signals::Redactor;
@@ -22,6 +22,8 @@ pub struct Project {
     settings: Settings,
     pub redactor: Redactor,
     secrets: Vec<String>,
+    /// Those of workflows that were written since.
+    later_secrets: Mutex<Vec<String>>,
     /// Where `.mendloop` leads, once it is known to be a link.
     linked: OnceLock<PathBuf>,
 }
@@ -40,6 +42,7 @@ impl Project {
             settings,
             redactor: Redactor::new(secrets.clone()),
             secrets,
+            later_secrets: Mutex::default(),
             linked: OnceLock::new(),
         }
     }
@@ -53,15 +56,29 @@ impl Project {
     }
 
     /// The project as a step sees it whose workflow names these secrets.
-    pub(crate) fn hiding(self: &Arc<Self>, secrets: &[String]) -> Arc<Self> {
-        if secrets.is_empty() {
+    pub fn hiding(self: &Arc<Self>, secrets: &[String]) -> Arc<Self> {
+        let later = self.later_secrets.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        if later.is_empty() && secrets.iter().all(|secret| self.secrets.contains(secret)) {
             return Arc::clone(self);
         }
-        let secrets = [&self.secrets, secrets].concat();
+        let secrets = [&self.secrets, secrets, &later].concat();
         Arc::new(Self {
             linked: self.linked.clone(),
             ..Self::new(self.root.clone(), self.settings.clone(), secrets)
         })
+    }
+
+    /// Keeps a value out of every workflow's commands' and requests' output from now on.
+    pub fn hide(&self, secret: String) {
+        let mut later = self.later_secrets.lock().unwrap_or_else(PoisonError::into_inner);
+        if !self.secrets.contains(&secret) && !later.contains(&secret) {
+            later.push(secret);
+        }
+    }
+
+    /// Holds a folder for each run, by its id.
+    pub fn run_files(&self) -> PathBuf {
+        self.data().join("runs")
     }
 
     /// The same settings for a project that was at `root`.

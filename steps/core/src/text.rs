@@ -26,3 +26,11 @@ pub fn pattern(source: &str) -> Regex {
 pub fn quoted(text: &str) -> String {
     format!("`{}`", text.replace('`', "'").replace(char::is_control, " "))
 }
+
+/// Whether a variable's or a field's name says that it holds a secret.
+pub fn names_secret(name: &str) -> bool {
+    let name = name.to_uppercase();
+    ["KEY", "TOKEN", "SECRET", "PASSWORD"]
+        .iter()
+        .any(|word| name.split('_').any(|it| it.ends_with(word)))
+}

@@ -42,13 +42,16 @@ impl File {
     }
 }
 
+/// The file that each name now leads to, if any.
+type Renaming = Vec<(PathBuf, Option<usize>)>;
+
 #[derive(Default)]
 struct Disk {
     root: PathBuf,
     files: Vec<File>,
     names: HashMap<PathBuf, usize>,
     /// Every change of names, and whether its folder has been synced since.
-    naming: Vec<(Vec<(PathBuf, Option<usize>)>, bool)>,
+    naming: Vec<(Renaming, bool)>,
     /// For each run, how many of its steps were announced, which follows their commit.
     acknowledged: Vec<(RunId, usize)>,
 }

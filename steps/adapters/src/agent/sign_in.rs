@@ -32,13 +32,6 @@ pub(super) struct Home {
     pub settings: Vec<(&'static str, String)>,
 }
 
-fn is_secret(name: &str) -> bool {
-    let name = name.to_uppercase();
-    ["KEY", "TOKEN", "SECRET", "PASSWORD"]
-        .iter()
-        .any(|word| name.split('_').any(|it| it.ends_with(word)))
-}
-
 fn json_in(file: &Path) -> Value {
     fs::read_to_string(file).ok().and_then(|whole| text::json(&whole).ok()).unwrap_or_default()
 }
@@ -66,14 +59,14 @@ impl SignIn {
 
     /// The values among these that are secrets.
     pub(super) fn secrets(&self) -> Vec<String> {
-        let named = self.variables.iter().filter(|(name, _)| is_secret(name));
+        let named = self.variables.iter().filter(|(name, _)| text::names_secret(name));
         let mut secrets = Vec::from_iter(named.map(|(_, value)| value.clone()));
         let mut open =
             Vec::from_iter(self.home.iter().map(|home| (String::new(), json_in(&home.login))));
         while let Some((name, value)) = open.pop() {
             match value {
                 Value::Object(fields) => open.extend(fields),
-                Value::String(secret) if is_secret(&name) => secrets.push(secret),
+                Value::String(secret) if text::names_secret(&name) => secrets.push(secret),
                 _ => {}
             }
         }
@@ -145,7 +138,7 @@ impl SignIn {
             self.anthropic(&login, &state, settings["apiKeyHelper"].is_string());
         }
         if let Some(Value::Object(variables)) = settings.get_mut("env") {
-            variables.retain(|name, _| !is_secret(name));
+            variables.retain(|name, _| !text::names_secret(name));
         }
         let notes = fs::read_to_string(own.join("CLAUDE.md")).map(|notes| ("CLAUDE.md", notes));
         let settings = settings.is_object().then(|| ("settings.json", settings.to_string()));

@@ -35,7 +35,7 @@ impl Step for Check {
             Ok(workflow) => json!({
                 "problem": null,
                 "steps": workflow.step_names().collect::<Vec<_>>(),
-                "scheduled": workflow.schedule().is_some() || !workflow.triggers().signal.is_empty(),
+                "scheduled": workflow.triggers().is_unattended() || !workflow.triggers().signal.is_empty(),
             }),
             Err(problem) => {
                 json!({"problem": format!("{problem}\n{}", problem.hint), "steps": [], "scheduled": false})

@@ -18,6 +18,7 @@ use mendloop_state::RunId;
 use crate::Project;
 use crate::error::Result;
 use crate::step_env::{SCRATCH, remove_folder};
+pub use run::shell::has_bash;
 
 /// The general kinds, working on `project`.
 pub fn kinds(project: &Arc<Project>) -> Kinds {
@@ -25,6 +26,7 @@ pub fn kinds(project: &Arc<Project>) -> Kinds {
     let project = || Arc::clone(project);
     let swept = project();
     kinds
+        .keep_run_folders_in(project().run_files())
         .add(run::Run(project()))
         .add(set::Set)
         .add(gate::Gate)

@@ -172,9 +172,11 @@ fn sort(
             };
             let has_code = code(tests.new)? != code(change.new)?;
             sorted.mixed.extend(has_code.then(|| path.clone()));
-            sorted
-                .doubtful
-                .extend((tests.new != change.old).then(|| if has_code { tests } else { change }));
+            sorted.doubtful.extend((tests.new != change.old).then_some(if has_code {
+                tests
+            } else {
+                change
+            }));
         } else if let Some(text) = text.filter(|_| is_named) {
             match change.old {
                 Some(_) => sorted.edited.push(change),
@@ -279,9 +281,7 @@ pub(super) async fn scripts(mirror: &Mirror<'_>, target: &Target) -> Result<Vec<
         let head = target.head().to_owned();
         let wanted = path.clone();
         let show = match mirror.objects(move |objects| objects.has_path(&head, &wanted)).await? {
-            true => {
-                vec!["diff-tree", "--patch", target.head(), &target.base, "--", path].join("\0")
-            }
+            true => ["diff-tree", "--patch", target.head(), &target.base, "--", path].join("\0"),
             false => format!("cat-file\0blob\0{}:{path}", target.base),
         };
         texts.push((path.clone(), mirror.git().run(&Vec::from_iter(show.split('\0'))).await?));

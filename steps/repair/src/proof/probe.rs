@@ -53,7 +53,8 @@ pub(super) struct Probed {
 /// The probe, or nothing if no place is known that the command must come to.
 /// `ran_whole` says of a test file that the command runs all of it.
 pub(super) fn probe(failure: &Failure, ran_whole: impl Fn(&Test) -> bool) -> Vec<Probed> {
-    let ways: [&dyn Fn(&Test) -> Vec<Splice>; 3] = [
+    type Way<'a> = &'a dyn Fn(&Test) -> Vec<Splice>;
+    let ways: [Way; 3] = [
         &|test| test.failed_at.iter().flat_map(|&at| wrong_where_it_failed(test, at)).collect(),
         &|test| test.failed_at.iter().filter_map(|&at| trap_after(test, at)).collect(),
         &|test| {
