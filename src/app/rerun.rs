@@ -28,6 +28,7 @@ impl<'a> Scratch<'a> {
     /// An engine runs the very workflow that it is given, so each run has its own. It is silent,
     /// because its progress would differ from one time to the next.
     pub(super) async fn run(&self, workflow: Workflow, start: Start) -> Result<RunView> {
+        let workflow = workflow.with_run_folders_in(self.folder.path().join("runs"));
         let spool = self.folder.path().join("spool");
         let engine = Engine::new(
             Arc::clone(&self.store),

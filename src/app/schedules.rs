@@ -1,13 +1,17 @@
 //! Workflows as a scheduler's user sees them: what starts each, how it has fared, and its past ticks.
 
 use mendloop_engine::{After, InputView, Node, RunView, Skipped, Workflow};
-use mendloop_state::{RunId, Timestamp};
+use mendloop_state::{Json, RunId, Table, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::App;
+use super::catalog::OwnFile;
 use super::track_record::{Ending, TrackRecord};
 use crate::failure::Result;
+
+/// Before a file's name, the key of its last good version.
+pub(crate) const GOOD: &str = "last good/";
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Workflow")]
@@ -106,6 +110,19 @@ pub(crate) struct Backfill {
 }
 
 impl App {
+    /// Gives a file that was broken from the start the last good version that a server kept.
+    pub(crate) async fn fall_back(&self, file: &OwnFile) -> Result<()> {
+        let key = format!("{GOOD}{}", file.path.file_name().unwrap_or_default().to_string_lossy());
+        if file.good.is_none()
+            && let Some(kept) = self.store().read::<Json>(Table::Notes, &key).await?
+            && let Err(problem) =
+                self.catalog.fall_back(&file.path, serde_json::from_value(kept.value.0)?)
+        {
+            tracing::warn!(%problem, "the last good version is no longer valid");
+        }
+        Ok(())
+    }
+
     /// The same, with what the store knows.
     pub(crate) async fn describe(
         &self,
@@ -133,6 +150,9 @@ impl App {
 
     /// All of them by name, as of this moment.
     pub(crate) async fn workflows(&self, ticks: usize) -> Result<Vec<ShownWorkflow>> {
+        for file in self.catalog.own() {
+            self.fall_back(&file).await?;
+        }
         self.settle().await?;
         let mut shown = Vec::new();
         for workflow in self.engine.library().all() {

@@ -58,6 +58,12 @@ impl App {
                 Happening::Ended { run, began, is_child, depth } => {
                     let at = run.ended.unwrap_or_default();
                     let seconds = at.since(began.unwrap_or(at)).as_secs_f64();
+                    // Whoever retried it has been told already that it is stuck so.
+                    let is_told = inbox::is_stuck(run)
+                        && record
+                            .recent
+                            .iter()
+                            .any(|it| it.run == run.id && it.outcome == run.outcome);
                     record.add(Ending {
                         run: run.id.clone(),
                         status: run.status,
@@ -65,9 +71,12 @@ impl App {
                         ended: at,
                         seconds,
                     });
-                    messages.extend(
-                        self.tell_of_end(id, run, *is_child, &mut record.failures_in_a_row).await?,
-                    );
+                    if !is_told {
+                        messages.extend(
+                            self.tell_of_end(id, run, *is_child, &mut record.failures_in_a_row)
+                                .await?,
+                        );
+                    }
                     ended.push((run, *depth));
                 }
                 Happening::Skipped { first, count, why, begins_streak, .. } => {

@@ -40,7 +40,7 @@ pub(super) async fn deliver(
         let hint = "send an owner's or a source's token, or sign the body with the server's MENDLOOP_WEBHOOK_SECRET";
         return Err(Refusal::new(
             StatusCode::UNAUTHORIZED,
-            "the request has neither a token nor a right signature",
+            "the request has no token, and no right signature",
             hint,
         ));
     }

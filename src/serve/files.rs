@@ -4,16 +4,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mendloop_engine::{Definition, Library, Problem, Workflow};
+use mendloop_engine::{Library, Problem, Workflow};
 use mendloop_state::{Commit, Json, Scan, Table};
 
 use crate::app::App;
 use crate::app::catalog::OwnFile;
 use crate::app::outbox::Message;
+use crate::app::schedules::GOOD;
 use crate::config::Event;
 use crate::failure::Result;
 
-const GOOD: &str = "last good/";
 const TOLD: &str = "broken/";
 
 pub(super) struct Files<'a> {
@@ -101,14 +101,8 @@ impl<'a> Files<'a> {
         let store = self.app.store();
         let good_key = format!("{GOOD}{name}");
         let told_key = format!("{TOLD}{name}");
-        if let Some(file) = file.filter(|file| file.good.is_none())
-            && let Some(kept) = store.read::<Json>(Table::Notes, &good_key).await?
-            && let Err(problem) = self
-                .app
-                .catalog
-                .fall_back(&file.path, serde_json::from_value::<Definition>(kept.value.0)?)
-        {
-            tracing::warn!(%problem, "the last good version is no longer valid");
+        if let Some(file) = file {
+            self.app.fall_back(file).await?;
         }
         let attempt = async |mut commit: Commit| {
             let kept: Option<Json> = store.read_for(&mut commit, Table::Notes, &good_key).await?;

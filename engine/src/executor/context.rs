@@ -39,6 +39,11 @@ impl Context {
         &self.run
     }
 
+    /// What templates know as `run.dir`. It may not exist yet.
+    pub fn run_folder(&self) -> Option<PathBuf> {
+        self.workflow.folders.as_ref().map(|all| all.join(self.run.as_str()))
+    }
+
     /// The step's name in its workflow, with its position if it is an item: `copy[3]`.
     pub fn name(&self) -> &str {
         &self.name

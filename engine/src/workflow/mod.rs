@@ -180,6 +180,12 @@ impl Workflow {
         self.description.as_deref()
     }
 
+    /// The same, with its runs' folders in another place.
+    #[must_use]
+    pub fn with_run_folders_in(self, folder: std::path::PathBuf) -> Self {
+        Self { folders: Some(folder), ..self }
+    }
+
     /// Its file, if that is in the project: see [`Definition::with_origin`].
     pub fn origin(&self) -> Option<&str> {
         self.definition.origin.as_deref()

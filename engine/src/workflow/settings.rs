@@ -121,11 +121,12 @@ impl<'a> Compiler<'a> {
     pub(super) fn text(&mut self, key: &[&str], source: &str) -> Result<Template, Problem> {
         let source = self.definition.template(source);
         self.checked(key, |names| Template::text(source, names)).map_err(|problem| {
-            match source.contains("${#") && problem.to_string().contains("comment") {
-    true => self.problem(key, "`{#` in `${#…}` opens a template's comment",
-        "write `run` as one string, which is no template, and pass values through `env`"),
-    false => problem,
-}
+            if !source.contains("${#") || !problem.to_string().contains("comment") {
+                return problem;
+            }
+            let hint =
+                "write `run` as one string, which is no template, and pass values through `env`";
+            self.problem(key, "`{#` in `${#…}` opens a template's comment", hint)
         })
     }
 

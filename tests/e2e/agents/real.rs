@@ -143,7 +143,8 @@ fn each_resumes_its_conversation_after_a_kill() {
 #[test]
 #[ignore = "needs the agents"]
 fn each_waits_out_a_rate_limit() {
-    with_each_agent(|_, project, model, _| {
+    // OpenCode waits one out by itself, and its client never hears of it.
+    with_agents(&["claude", "codex"], |_, project, model, _| {
         model.will([Reply::Refuse(429)]);
         let _driver = project.spawn(FIX);
         wait_for("a request", || !model.requests().is_empty());

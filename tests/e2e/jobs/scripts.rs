@@ -67,6 +67,6 @@ fn mistakes_around_commands_name_their_remedy() {
         .exits(1)
         .says("ROWS")
         .says("MENDLOOP_RUN_DIR");
-    let array = "steps.a.run = ['bash', '-c', 'echo ${#all[@]}']";
+    let array = "steps.a.run = ['bash', '-c', 'echo ${#all[@]} {{ run.id }}']";
     Project::with_workflow(array).mendloop("check w.toml").exits(2).says("as one string");
 }

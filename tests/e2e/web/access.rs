@@ -42,6 +42,7 @@ fn every_operation_refuses_all_but_the_roles_that_it_names() {
             "approver rejectRun",
             "approver signOut",
             "reader signOut",
+            "source deliverHook",
             "source ingestLog",
             "source submitAlerts",
             "source submitEnvelope",

@@ -175,7 +175,7 @@ fn show_toolchains(
     let mixed = mixed.flat_map(|folder| folder.canonicalize()).collect();
     let real = Vec::from_iter(writable.iter().flat_map(|folder| folder.canonicalize()));
     let mut toolchains =
-        Toolchains { view, mixed, writable: [writable, real].concat(), seen: HashSet::new() };
+        Toolchains { view, mixed, root, writable: [writable, real].concat(), seen: HashSet::new() };
     for folder in places.all(&TOOLCHAINS) {
         toolchains.named(&folder);
     }

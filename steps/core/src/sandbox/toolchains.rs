@@ -24,12 +24,17 @@ pub(super) struct Toolchains<'a> {
     /// Neither these nor a folder above one is shown whole.
     pub mixed: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
+    /// The project, which stays as it is even below a writable folder.
+    pub root: &'a Path,
     pub seen: HashSet<PathBuf>,
 }
 
 impl Toolchains<'_> {
     fn real(&mut self, path: &Path) -> Option<PathBuf> {
-        let is_theirs = |path: &Path| self.writable.iter().any(|it| path.starts_with(it));
+        let is_theirs = |path: &Path| {
+            let is_spared = |it: &Path| path.starts_with(self.root) && self.root.starts_with(it);
+            self.writable.iter().any(|it| path.starts_with(it) && !is_spared(it))
+        };
         let is_safe =
             path.is_absolute() && !is_theirs(path) && !is_theirs(&path.canonicalize().ok()?);
         self.view.reach(is_safe.then_some(path)?)

@@ -104,15 +104,17 @@ impl Step for Run {
             (Some(shell), Some(text)) => shell::command(text, shell, &script)?,
             _ => settings.argv.clone(),
         };
-        let own = project.run_files().join(context.run().as_str());
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&own).at(&own)?;
+        let own = context.run_folder();
+        if let Some(own) = &own {
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(own).at(own)?;
+        }
         let mut process = Process::new(&argv, &settings.folder(&project.root));
         process
             .command
             .env_remove("MENDLOOP_TOKEN")
             .envs(from_files)
             .envs(&settings.env)
-            .env("MENDLOOP_RUN_DIR", own)
+            .envs(own.map(|own| ("MENDLOOP_RUN_DIR", own)))
             .envs(process::step_variables(context))
             .env("MENDLOOP_FAILURE", &account);
         let finished = process.run(&StepEnv::of_step(&project, context)).await;

@@ -64,7 +64,8 @@ pub(super) fn command(script: &str, shell: &[String], file: &Path) -> Result<Vec
 fn strict(script: &str) -> String {
     let start = "shopt -s inherit_errexit 2>/dev/null || :;";
     if !script.contains('|') {
-        return format!("{start} {script}");
+        // Otherwise bash becomes its last command, which then leads a process group and cannot `setsid`.
+        return format!("{start} {script}\n\nexit");
     }
     let is_condition = |line: &str| {
         EARLY_READER.is_match(line) && CONDITION.is_match(line) && !FORGIVEN.is_match(line)
