@@ -1,6 +1,8 @@
 //! The `mendloop` program. Each module uses only those before it: `failure`, `config`, `app`,
 //! `serve`, and then the three front ends, which meet only here.
 
+#![recursion_limit = "256"]
+
 mod app;
 mod cli;
 mod config;

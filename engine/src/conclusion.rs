@@ -83,6 +83,11 @@ impl StepError {
         Self::concluding(summary.clone(), Conclusion::wait(what, summary, Awaited::Poll(until)))
     }
 
+    /// Whether it ends the run with an outcome, as [`Self::stop`] does.
+    pub fn is_stop(&self) -> bool {
+        matches!(self.early.as_deref(), Some(Conclusion::Stop { .. }))
+    }
+
     /// Not a failure: the run ends with `outcome`, because of `unmet`. `next` is the way out.
     pub fn stop(outcome: &str, unmet: impl Into<String>, next: impl Into<String>) -> Self {
         let unmet = unmet.into();

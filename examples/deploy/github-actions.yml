@@ -1,55 +1,41 @@
-# Copy to .github/workflows/mendloop.yml. Each hour it does what is due: schedules, labelled issues,
-# failed Actions runs, and approvals that were given as comments.
-#
-# It expects `forge.kind = "github"` in mendloop.toml, and a repository variable MENDLOOP_SOURCE with
-# the git URL to install mendloop from. A runner keeps nothing, so the store travels in the cache; if
-# that is lost, issues and pull requests are still found again by their markers. For a store that
-# cannot be evicted, set MENDLOOP_STORE to a PostgreSQL URL and drop the two steps that cache it.
-name: mendloop
+# Copy to .github/workflows/, and put this repository's name and a commit of it in place of `./`.
+name: ci
 
 on:
-  schedule:
-    - cron: "17 * * * *"
-  workflow_dispatch:
-
-concurrency: mendloop
+  pull_request:
+  push:
+    branches: [main]
 
 permissions:
-  actions: read
-  checks: read
-  contents: write
-  issues: write
-  pull-requests: write
-  statuses: read
+  contents: read
 
 jobs:
-  serve:
+  test:
     runs-on: ubuntu-latest
-    timeout-minutes: 55
+    steps:
+      - uses: actions/checkout@v4
+      - run: make test
+
+  # A job of its own, so that the code under test never runs beside the token or the key.
+  heal:
+    needs: test
+    if: failure()
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    permissions:
+      contents: write
+      issues: write
+      pull-requests: write
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # bisection needs the history
-          persist-credentials: false # keeps the token from agents
-      - id: program
-        uses: actions/cache@v4
+          persist-credentials: false
+      - run: npm install --global @anthropic-ai/claude-code
+        working-directory: ${{ runner.temp }}
+      - uses: ./
         with:
-          path: ~/.cargo/bin/mendloop
-          key: mendloop-program-1
-      - if: steps.program.outputs.cache-hit != 'true'
-        run: cargo install --locked --git "$SOURCE" mendloop
+          command: make test
+          check: make test
+          agent: claude
         env:
-          SOURCE: ${{ vars.MENDLOOP_SOURCE }}
-      - uses: actions/cache/restore@v4
-        with:
-          path: .git/mendloop
-          key: mendloop-store-${{ github.run_id }}
-          restore-keys: mendloop-store-
-      - run: mendloop serve --once
-        env:
-          GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
-      - if: always()
-        uses: actions/cache/save@v4
-        with:
-          path: .git/mendloop
-          key: mendloop-store-${{ github.run_id }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

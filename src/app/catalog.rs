@@ -16,7 +16,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::{Failure, Result};
 use crate::config::Config;
-use crate::config::workflows::{FOLDER, is_toml, secrets_in, toml_files};
+use crate::config::workflows::{is_toml, secrets_in, toml_files};
 
 pub(crate) static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 
@@ -87,13 +87,13 @@ pub(crate) fn namesake(file: &str, name: &str) -> Problem {
 impl Catalog {
     /// That of the project that the current folder is in. It needs no store.
     pub(crate) fn here() -> Result<Self> {
-        Ok(Self::new(&Config::here()?.project))
+        Ok(Self::new(&Config::here()?))
     }
 
-    pub(crate) fn new(project: &Arc<Project>) -> Self {
+    pub(crate) fn new(Config { project, workflows, .. }: &Config) -> Self {
         let kinds = mendloop_repair::kinds(project);
         Self {
-            folder: project.root.join(FOLDER),
+            folder: workflows.clone(),
             project: Arc::clone(project),
             kinds,
             compiled: Arc::default(),

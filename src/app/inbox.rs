@@ -12,7 +12,8 @@ use super::App;
 use crate::failure::Result;
 
 /// Outcomes from which only a person's `retry` leads on.
-const STUCK: [&str; 5] = ["needs-triage", "needs-scopes", "over-budget", "unproven", "gave-up"];
+const STUCK: [&str; 6] =
+    ["needs-word", "needs-triage", "needs-scopes", "over-budget", "unproven", "gave-up"];
 const RECENT: Duration = Duration::from_secs(7 * 24 * 3600);
 const RECENT_RUNS: usize = 200;
 

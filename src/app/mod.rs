@@ -5,9 +5,11 @@ pub(crate) mod ask_check;
 pub(crate) mod backup;
 pub(crate) mod cases;
 pub(crate) mod catalog;
+pub(crate) mod ci;
 pub(crate) mod crontab;
 pub(crate) mod doctor;
 mod drive;
+mod heal;
 pub(crate) mod history;
 mod hooks;
 pub(crate) mod inbox;
@@ -65,7 +67,7 @@ impl App {
     pub(crate) async fn open(config: Config, progress: Progress) -> Result<Self> {
         let project = Arc::clone(&config.project);
         let shutdown = CancellationToken::new();
-        let catalog = Catalog::new(&project);
+        let catalog = Catalog::new(&config);
         let of_runs = Arc::clone(&progress);
         let engine = Engine::new(
             config.store.open(&project, &shutdown).await?,

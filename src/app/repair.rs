@@ -22,10 +22,13 @@ const LISTED: usize = 20;
 pub(crate) struct Repair {
     /// What must also pass on the fix [default: repo.check]
     #[arg(long, value_name = "CMD")]
-    check: Option<String>,
-    /// The branch or commit to repair [default: HEAD]
+    pub check: Option<String>,
+    /// The branch or commit to repair [default: HEAD]; with --pr, where to read the configuration [default: the main branch]
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
+    /// Say whose fault this red pull request is, and repair it if it is its own
+    #[arg(long, value_name = "N", conflicts_with_all = ["good", "no_bisect"])]
+    pub pr: Option<u64>,
     /// A commit on which the command passed, to shorten the bisection
     #[arg(long, value_name = "REV", conflicts_with = "no_bisect")]
     good: Option<String>,
@@ -37,7 +40,7 @@ pub(crate) struct Repair {
     pub repeat: Option<u32>,
     /// Approve the proposal without asking; a patch that changes its judge still waits
     #[arg(long, short)]
-    yes: bool,
+    pub yes: bool,
     /// The failing command; a single argument with spaces goes to `sh -c`
     #[arg(required = true, last = true, value_name = "CMD")]
     command: Vec<String>,
@@ -60,7 +63,19 @@ impl Repair {
         app: &App,
         folder: &Path,
     ) -> Result<Option<RunView>> {
-        let mut target = self.aim(app, folder).await?;
+        if let Some(number) = self.pr {
+            return Box::pin(self.heal(
+                person,
+                app,
+                number,
+                self.commands(app, folder, aim::blank(&app.project))?,
+                Map::new(),
+            ))
+            .await
+            .map(Some);
+        }
+        let mut target =
+            self.commands(app, folder, aim::at(&app.project, self.base.as_deref()).await?)?;
         let good = match &self.good {
             Some(revision) => Some(aim::known_good(&target, &app.project, revision).await?),
             None => None,
@@ -126,7 +141,7 @@ impl Repair {
             ("good", json!(good)),
         ];
         let inputs = inputs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        let run = start(app, &target.fingerprint(), inputs).await?;
+        let run = start(app, "repair", &target.fingerprint(), inputs).await?;
         app.say(format!("Repairing it as run {run}."));
         self.follow(person, app, &run).await.map(Some)
     }
@@ -169,11 +184,11 @@ impl Repair {
         Ok(!passes)
     }
 
-    async fn aim(&self, app: &App, folder: &Path) -> Result<Target> {
+    /// Gives `target` this repair's commands.
+    pub(super) fn commands(&self, app: &App, folder: &Path, mut target: Target) -> Result<Target> {
         if self.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
             return Err(Failure::input("--check is empty", "give a command, or leave it out"));
         }
-        let mut target = aim::at(&app.project, self.base.as_deref()).await?;
         target.command = Some(match &self.command[..] {
             [script] if script.contains(char::is_whitespace) && !folder.join(script).is_file() => {
                 vec!["sh".into(), "-c".into(), script.clone()]
@@ -195,7 +210,12 @@ impl Repair {
     }
 
     /// Drives the run, and answers its questions for as long as there is someone to ask.
-    async fn follow(&self, person: &impl Person, app: &App, id: &RunId) -> Result<RunView> {
+    pub(super) async fn follow(
+        &self,
+        person: &impl Person,
+        app: &App,
+        id: &RunId,
+    ) -> Result<RunView> {
         loop {
             let run = app.resume(id, &app.how()).await?;
             let Some(wait) = run.waits.iter().find(|wait| wait.subject.is_some()) else {
@@ -217,8 +237,13 @@ impl Repair {
 }
 
 /// Starts a repair and gives it the incident in one commit, so that two callers share one run.
-async fn start(app: &App, fingerprint: &str, inputs: Map<String, Value>) -> Result<RunId> {
-    let workflow = app.catalog.find("repair")?;
+pub(super) async fn start(
+    app: &App,
+    workflow: &str,
+    fingerprint: &str,
+    inputs: Map<String, Value>,
+) -> Result<RunId> {
+    let workflow = app.catalog.find(workflow)?;
     let attempt = async |mut commit| {
         let stored = app.store().read_for(&mut commit, Table::Incidents, fingerprint).await?;
         let mut incident = stored.unwrap_or_else(|| Incident::new(fingerprint));

@@ -9,9 +9,15 @@ use crate::app::repair::Repair;
 use crate::config::{self, Config};
 
 pub(super) async fn run(repair: Repair, ui: &Ui) -> Result<Exit> {
-    let config = Config::here()?;
-    // Before anything is created in a folder that cannot be repaired.
-    aim::at(&config.project, repair.base.as_deref()).await?;
+    let config = match repair.pr {
+        Some(_) => Config::of_base(repair.base.as_deref(), toml::Table::new())?,
+        None => {
+            let config = Config::here()?;
+            // Before anything is created in a folder that cannot be repaired.
+            aim::at(&config.project, repair.base.as_deref()).await?;
+            config
+        }
+    };
     let app = ui.open(config).await?.catch_signals()?;
     match repair.run(&Terminal { ui, app: &app }, &app, &config::current_folder()?).await {
         Ok(Some(run)) => ui.report(&app, &run),

@@ -2,6 +2,7 @@
 
 mod backfill;
 mod check;
+mod ci;
 mod completions;
 mod crontab;
 mod decide;
@@ -99,6 +100,7 @@ enum Command {
     Demo(demo::Args),
     Init(init::Args),
     Fix(crate::app::repair::Repair),
+    Ci(ci::Args),
     Run(run::Args),
     Resume(resume::Args),
     Serve(serve::Args),
@@ -162,6 +164,7 @@ impl Command {
             Demo(args) => args.run(ui).await,
             Init(args) => args.run(ui).await,
             Fix(repair) => fix::run(repair, ui).await,
+            Ci(args) => Box::pin(args.run(ui)).await,
             Run(args) => args.run(ui).await,
             Resume(args) => args.run(ui).await,
             Serve(args) => args.run(ui, http).await,

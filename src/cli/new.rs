@@ -59,7 +59,8 @@ impl Args {
     }
 
     pub(super) fn run(self, ui: &Ui) -> Result<Exit> {
-        let project = Config::here()?.project;
+        let config = Config::here()?;
+        let project = &config.project;
         let files = self.files()?;
         let name = &self.name;
         let shown = |file: &str| PathBuf::from("workflows").join(file);
@@ -77,7 +78,7 @@ impl Args {
                 .and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()))
                 .map_err(Failure::at(&path))?;
         }
-        let schema = mendloop_repair::kinds(&project).workflow_schema();
+        let schema = mendloop_repair::kinds(project).workflow_schema();
         let is_ours = |text: String| text.contains(schema["title"].as_str().unwrap_or_default());
         if std::fs::read_to_string(whole(SCHEMA)).map_or(true, is_ours) {
             std::fs::write(whole(SCHEMA), format!("{schema:#}\n"))
@@ -87,7 +88,7 @@ impl Args {
         let paths: Vec<PathBuf> = files.iter().map(|(file, _)| shown(file)).collect();
         let mut lines: Vec<String> =
             paths.iter().map(|path| format!("Wrote {}.", path.display())).collect();
-        let workflow = Catalog::new(&project).load(&whole(&files[0].0))?;
+        let workflow = Catalog::new(&config).load(&whole(&files[0].0))?;
         let kinds = workflow.triggers().signal.join(", ");
         if let Some(from) = self.from.as_ref().filter(|from| *from != name && !kinds.is_empty()) {
             lines.push(format!(

@@ -1,6 +1,7 @@
 //! `mendloop.toml`, which is optional and lives at the project's root.
 
 mod api;
+mod base;
 mod notify;
 mod retention;
 mod runs;
@@ -34,7 +35,8 @@ pub(crate) const FILE: &str = "mendloop.toml";
 pub(crate) const OWNER_VARIABLE: &str = "MENDLOOP_TOKEN";
 
 /// Their values are secrets whether or not the configuration says so.
-const TOKENS: [&str; 3] = ["GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN"];
+const TOKENS: [&str; 4] =
+    [mendloop_adapters::hosting::APP_KEY, "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN"];
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -68,6 +70,8 @@ struct Redact {
 /// A project with its configuration read and checked.
 pub(crate) struct Config {
     pub project: Arc<Project>,
+    /// The folder with the project's workflows and prompts.
+    pub workflows: std::path::PathBuf,
     pub api: ApiSettings,
     pub notify: NotifySettings,
     pub store: StoreSettings,
@@ -89,12 +93,14 @@ impl Config {
     }
 
     pub(crate) fn of(root: &Path) -> Result<Self> {
-        let path = root.join(FILE);
-        let (name, text) = match path.symlink_metadata() {
-            Ok(_) => (path.display().to_string(), Problem::read(&path)?),
-            Err(_) => Default::default(),
-        };
-        let file: File = Problem::parse(&name, &text)?;
+        mendloop_adapters::git::admit(root)?;
+        let (name, text) = read(root)?;
+        Self::written(root, root, &name, &text)
+    }
+
+    /// The project at `root`, as `text` configures it, with the workflows under `files`.
+    fn written(root: &Path, files: &Path, name: &str, text: &str) -> Result<Self> {
+        let file: File = Problem::parse(name, text)?;
         let mistakes = [
             file.agent.mistake(),
             file.forge.mistake(),
@@ -107,7 +113,7 @@ impl Config {
             file.notify.mistake(),
         ];
         if let Some((key, cause, hint)) = mistakes.into_iter().flatten().next() {
-            return Err(Problem::in_file(&name, cause, hint).at_key(&text, &key).into());
+            return Err(Problem::in_file(name, cause, hint).at_key(text, &key).into());
         }
         let names = file.redact.env.iter().map(String::as_str).chain(TOKENS);
         let addresses = file.notify.variables();
@@ -118,7 +124,7 @@ impl Config {
         let secrets = secrets
             .chain(file.agent.secrets())
             .chain(file.store.secrets())
-            .chain(workflows::secrets(root))
+            .chain(workflows::secrets(files))
             .collect();
         let mut settings = Settings::new();
         settings.insert(file.repo);
@@ -133,6 +139,7 @@ impl Config {
         settings.insert(file.fetch);
         Ok(Self {
             project: Arc::new(Project::new(root.to_owned(), settings, secrets)),
+            workflows: files.join(workflows::FOLDER),
             api: file.api,
             notify: file.notify,
             store: file.store,
@@ -140,6 +147,15 @@ impl Config {
             runs: file.runs,
         })
     }
+}
+
+/// The name and the text of a folder's configuration. A missing one is empty.
+fn read(folder: &Path) -> Result<(String, String)> {
+    let path = folder.join(FILE);
+    Ok(match path.symlink_metadata() {
+        Ok(_) => (path.display().to_string(), Problem::read(&path)?),
+        Err(_) => Default::default(),
+    })
 }
 
 pub(crate) fn current_folder() -> Result<std::path::PathBuf> {

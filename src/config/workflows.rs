@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use mendloop_steps::text::pattern;
 use regex::Regex;
 
-pub(crate) const FOLDER: &str = "workflows";
+pub(super) const FOLDER: &str = "workflows";
 
 /// No TOML parser, since a file with a mistake elsewhere still declares its secrets.
 static DECLARED: LazyLock<Regex> = LazyLock::new(|| {

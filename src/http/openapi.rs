@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::access::Access;
 use super::answer::Created;
 use super::paging::Page;
-use super::request::{Asked, At, Body, Given, Key, LONGEST_KEY, TheRun};
+use super::request::{Asked, At, Body, Given, Key, LONGEST_KEY, Sieved, TheRun};
 use super::{Answer, Api, Refusal, Server};
 use crate::app::tokens::Caller;
 
@@ -72,6 +72,7 @@ impl Described for TheRun {}
 impl<T> Described for At<T> {}
 /// See [`Operation::takes`].
 impl Described for Body {}
+impl Described for Sieved {}
 /// See [`Operation::gives`].
 impl Described for Response {}
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::{StatusCode, header, request::Parts};
+use futures_util::TryStreamExt;
+use mendloop_signals::webhook::Sieve;
 use mendloop_state::RunId;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
@@ -15,6 +17,8 @@ use crate::app::tokens::Caller;
 
 /// Before and after decompression.
 pub(super) const MAX_BODY: usize = 4 << 20;
+/// Sentry's own limit.
+const MAX_ENVELOPE: usize = 200 << 20;
 pub(super) const LONGEST_KEY: usize = 255;
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -35,13 +39,53 @@ impl<S: Send + Sync> FromRequest<S> for Body {
             Ok(Ok(bytes)) => Ok(Self(bytes)),
             Ok(Err(cause)) if cause.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large()),
             Ok(Err(cause)) => Err(Refusal::bad(cause.body_text())),
-            Err(_) => Err(Refusal::new(
-                StatusCode::REQUEST_TIMEOUT,
-                format!("the body did not arrive within {} seconds", PATIENCE.as_secs()),
-                "send it again",
-            )),
+            Err(_) => Err(too_slow()),
         }
     }
+}
+
+/// A Sentry envelope, less its attachments.
+pub(super) struct Sieved(pub(super) Sieve);
+
+impl<S: Send + Sync> FromRequest<S> for Sieved {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Answer<Self> {
+        let mut chunks = request.into_body().into_data_stream();
+        let reading = async {
+            let mut sieve = Sieve::default();
+            let mut size = 0;
+            while let Some(chunk) = chunks.try_next().await.map_err(Refusal::bad)? {
+                sieve.push(&chunk);
+                size += chunk.len();
+                if sieve.kept() > MAX_BODY || size > MAX_ENVELOPE {
+                    let limits = format!(
+                        "{} MiB of events, or {} MiB in all",
+                        MAX_BODY >> 20,
+                        MAX_ENVELOPE >> 20
+                    );
+                    return Err(Refusal::too_large(format!(
+                        "the envelope is over the limit of {limits}"
+                    )));
+                }
+            }
+            Ok(Self(sieve))
+        };
+        tokio::time::timeout(PATIENCE, reading).await.unwrap_or_else(|_| Err(too_slow()))
+    }
+}
+
+fn too_slow() -> Refusal {
+    let cause = format!("the body did not arrive within {} seconds", PATIENCE.as_secs());
+    Refusal::new(StatusCode::REQUEST_TIMEOUT, cause, "send it again")
+}
+
+/// Sentry's Ruby SDK says with an empty `Content-Encoding` that there is none.
+pub(super) async fn without_empty_encoding(mut request: Request) -> Request {
+    if request.headers().get(header::CONTENT_ENCODING).is_some_and(|name| name.is_empty()) {
+        request.headers_mut().remove(header::CONTENT_ENCODING);
+    }
+    request
 }
 
 /// A JSON body, whatever its `Content-Type`. An empty one is `{}`.

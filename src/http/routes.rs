@@ -16,7 +16,7 @@ use super::access::Access::{Anyone, Decide, Operate, Read, Report};
 use super::access::{self, Door, Sender};
 use super::answer::{Object, reshaped};
 use super::openapi::{self, Operation, operation};
-use super::request::MAX_BODY;
+use super::request::{MAX_BODY, without_empty_encoding};
 use super::{
     Answer, Refusal, Server, console, events, guard, hooks, incidents, lessons, linger, logs,
     metrics, output, runs, session, signals, upkeep, workflows,
@@ -111,6 +111,7 @@ pub(super) fn router(server: Arc<Server>) -> Router {
         .fallback(console::file)
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .layer(RequestDecompressionLayer::new())
+        .layer(map_request(without_empty_encoding))
         .layer(from_fn_with_state(Arc::clone(&server), guard::guard))
         .layer(map_request(linger::linger))
         // A probe may come under any name, and learns nothing.

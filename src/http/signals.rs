@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::access::{Access, Sender, authorize};
 use super::answer::{Fields, Object, reshaped};
-use super::request::{Body, Key};
+use super::request::{Body, Key, Sieved};
 use super::{Answer, Api, Refusal, Server};
 use crate::app::blocking;
 use crate::app::tokens::{Caller, Role};
@@ -47,9 +47,9 @@ pub(super) async fn alertmanager(
 pub(super) async fn sentry(
     server: Api,
     caller: Option<Extension<Caller>>,
-    body: Body,
+    Sieved(sieve): Sieved,
 ) -> Answer<Object> {
-    let envelope = parse(body, webhook::sentry).await;
+    let envelope = blocking(move || sieve.finish()).await?.map_err(Refusal::bad);
     let caller = match caller {
         Some(Extension(caller)) => caller,
         None => {

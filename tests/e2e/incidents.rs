@@ -122,6 +122,35 @@ fn a_fixed_failure_is_a_regression_only_if_the_fix_should_have_prevented_it() {
 }
 
 #[test]
+fn with_no_release_a_regression_waits_for_the_deployment_or_for_the_command_to_fail() {
+    let fixed = |config: &str| {
+        let project = shop(config);
+        project.write("../one.json", &crash("cannot price an empty order").to_string());
+        project.mendloop("ingest ../one.json").exits(0);
+        project.mendloop("resume").exits(0);
+        project.sh("git merge -q mendloop/issue-1");
+        project.mendloop("resume").exits(0);
+        project
+    };
+    let status_after = |project: &Project, id: u8, flags: &str| {
+        let mut signal = crash("cannot price an empty order");
+        signal["id"] = id.to_string().into();
+        project.write("../one.json", &signal.to_string());
+        project.mendloop(&format!("ingest {flags} ../one.json")).exits(0);
+        only(project)["status"].clone()
+    };
+    assert_eq!(status_after(&fixed("[intake]\ndeploy_within = '1ms'"), 1, ""), "regressed");
+
+    let flags = "--source probe";
+    let project =
+        fixed("[[source]]\nkind = 'http'\nname = 'probe'\nreproduce = 'test ! -e broken'");
+    assert_eq!([status_after(&project, 1, ""), status_after(&project, 2, flags)], ["fixed"; 2]);
+    project.write("broken", "");
+    project.commit("Break it again");
+    assert_eq!(status_after(&project, 3, flags), "regressed");
+}
+
+#[test]
 fn a_closed_pull_request_is_not_opened_again() {
     let project = shop("[intake]\nwindow = '0s'");
     ingest(&project, [crash("cannot price an empty order")]);

@@ -11,6 +11,7 @@ mod crashes;
 mod engine;
 mod flaky;
 mod forges;
+mod gits;
 mod incidents;
 mod jobs;
 mod manual;

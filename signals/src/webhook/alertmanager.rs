@@ -14,15 +14,61 @@ const INCIDENTAL: &[&str] = &[
     "hostname", "container_id", "uid", "replica", "prometheus_replica", "severity",
 ];
 
-/// One signal for each firing alert. The same alert on several replicas has one fingerprint.
+const RESOLVED: &str = "resolved";
+
+impl Signal {
+    fn is_alert(&self) -> bool {
+        self.source.as_deref() == Some("alertmanager")
+    }
+
+    /// Whether it says that an alert has stopped firing.
+    pub fn is_resolved(&self) -> bool {
+        self.is_alert() && self.extra.get(RESOLVED) == Some(&Value::Bool(true))
+    }
+
+    /// Whether it is an alert below an error, or one that always fires to show that alerting works.
+    pub fn is_minor_alert(&self) -> bool {
+        let is_among = |word: &Option<String>, words: &[&str]| {
+            word.as_ref().is_some_and(|word| words.contains(&&*word.to_lowercase()))
+        };
+        self.is_alert()
+            && (is_among(
+                &self.severity,
+                &[
+                    "warning",
+                    "warn",
+                    "minor",
+                    "low",
+                    "notice",
+                    "info",
+                    "informational",
+                    "debug",
+                    "none",
+                ],
+            ) || is_among(
+                &self.error_kind,
+                &["watchdog", "deadmansswitch", "deadmanswitch", "infoinhibitor"],
+            ))
+    }
+}
+
+/// One signal for each alert. The same alert on several replicas has one fingerprint.
 pub fn alertmanager(body: &[u8]) -> Result<Vec<Signal>, Malformed> {
     let message = object(content(body)?, "the body")?;
     let alerts = (message["alerts"].as_array())
         .ok_or(Malformed::Shape { part: "`alerts`", expected: "a list" })?;
-    let resolved = |alert: &Value| {
-        text(&alert["status"]).or(text(&message["status"])).is_some_and(|s| s != "firing")
+    let read = |alert: &Value| {
+        let mut signal = signal(alert)?;
+        if text(&alert["status"])
+            .or(text(&message["status"]))
+            .is_some_and(|status| status != "firing")
+        {
+            signal.extra.insert(RESOLVED.into(), true.into());
+            signal.time = text(&alert["endsAt"]).map(Value::from);
+        }
+        Ok(signal)
     };
-    alerts.iter().filter(|alert| !resolved(alert)).map(signal).collect()
+    alerts.iter().map(read).collect()
 }
 
 fn signal(alert: &Value) -> Result<Signal, Malformed> {

@@ -6,11 +6,14 @@ mod sentry;
 mod sentry_event;
 mod sentry_trace;
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::{Deserializer, Value};
 
 use crate::{Signal, SignalError};
 pub use alertmanager::alertmanager;
-pub use sentry::{Envelope, sentry};
+pub use sentry::{Envelope, Sieve, sentry};
 
 /// Why a body is refused. It never quotes the body, and sending the same again cannot help.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,7 +52,16 @@ fn content(body: &[u8]) -> Result<&[u8], Malformed> {
 
 /// Parsing into a `Value` fails only on syntax, and those messages quote nothing.
 fn object(bytes: &[u8], part: &'static str) -> Result<Value, Malformed> {
-    let value: Value = serde_json::from_slice(bytes).map_err(not_json(part))?;
+    // JavaScript and Python write half of a surrogate pair as it is, which no Rust string can hold.
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\\\")
+            .expect("the pattern is valid")
+    });
+    let text = String::from_utf8_lossy(bytes);
+    let whole = ESCAPE.replace_all(&text, |found: &Captures| {
+        if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() }
+    });
+    let value: Value = serde_json::from_str(&whole).map_err(not_json(part))?;
     value.is_object().then_some(value).ok_or(Malformed::Shape { part, expected: "a JSON object" })
 }
 

@@ -44,6 +44,65 @@ pub fn sentry(body: &[u8]) -> Result<Envelope, Malformed> {
     Ok(envelope)
 }
 
+/// Takes an envelope as it arrives, and keeps its events. An attachment of any size then costs no memory.
+#[derive(Default)]
+pub struct Sieve {
+    kept: Vec<u8>,
+    /// Where the line that is being read starts.
+    line: usize,
+    has_header: bool,
+    /// Whether the payload that is being read is kept, and how much of it is left if its item says so.
+    payload: Option<(bool, Option<u64>)>,
+    declared: u64,
+}
+
+impl Sieve {
+    pub fn push(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let (keeps, left) = self.payload.unwrap_or((true, None));
+            let end = match left {
+                Some(left) => usize::try_from(left).ok().filter(|left| *left <= bytes.len()),
+                None => memchr::memchr(b'\n', bytes).map(|end| end + 1),
+            };
+            let (part, rest) = bytes.split_at(end.unwrap_or(bytes.len()));
+            self.kept.extend_from_slice(if keeps { part } else { &[] });
+            bytes = rest;
+            if end.is_none() {
+                self.payload =
+                    self.payload.map(|_| (keeps, left.map(|left| left - part.len() as u64)));
+            } else {
+                if self.payload.take().is_none() && std::mem::replace(&mut self.has_header, true) {
+                    self.begin_item();
+                }
+                self.line = self.kept.len();
+            }
+        }
+    }
+
+    /// What is no item's header stays, for [`sentry`] to refuse.
+    fn begin_item(&mut self) {
+        let Ok(item) = object(&self.kept[self.line..], "") else { return };
+        let keeps = item["type"] == "event";
+        self.kept.truncate(if keeps { self.kept.len() } else { self.line });
+        self.declared = item["length"].as_u64().unwrap_or(0);
+        self.payload = Some((keeps, item["length"].as_u64()));
+    }
+
+    pub fn kept(&self) -> usize {
+        self.kept.len()
+    }
+
+    pub fn finish(self) -> Result<Envelope, Malformed> {
+        match self.payload {
+            Some((false, Some(left @ 1..))) => Err(Malformed::Truncated {
+                declared: self.declared,
+                left: (self.declared - left) as usize,
+            }),
+            _ => sentry(&self.kept),
+        }
+    }
+}
+
 fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {
     memchr::memchr(b'\n', bytes).map_or((bytes, &[]), |end| (&bytes[..end], &bytes[end + 1..]))
 }

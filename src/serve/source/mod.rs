@@ -109,6 +109,7 @@ impl<'a> Watcher<'a> {
             Feed::Log { path, from_end } => self.tail(path, *from_end).await,
             Feed::Command { argv, timeout } => self.poll_command(argv, *timeout).await,
             Feed::Actions | Feed::Issues => self.poll_forge().await,
+            Feed::Pulls { commands, .. } => self.poll_pulls(commands).await,
             _ => Ok(()),
         };
         if let Err(failure) = looked

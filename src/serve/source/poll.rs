@@ -1,10 +1,11 @@
 //! Sources that are asked now and then: a command, and the forge.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use mendloop_adapters::forge;
-use mendloop_repair::intake::{self, Delivery, Feed, Mark, Occurrence};
+use mendloop_repair::intake::{self, Delivery, Feed, Mark, Occurrence, Origin};
+use mendloop_repair::red;
 use mendloop_signals::{Event, Failure as Failed, Options, Problem, webhook};
 use mendloop_state::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -70,6 +71,24 @@ impl Watcher<'_> {
             }
             batch = rest;
         }
+    }
+
+    pub(super) async fn poll_pulls(&mut self, commands: &BTreeMap<String, String>) -> Result<()> {
+        let Some(mut due) = self.due().await? else { return Ok(()) };
+        let looking = red::look(&self.app.project, self.app.store(), commands);
+        for (signal, command) in
+            self.app.shutdown.run_until_cancelled(looking).await.transpose()?.unwrap_or_default()
+        {
+            let origin = Origin { reproduce: Some(command), ..self.source.origin() };
+            let receipt = self
+                .app
+                .intake()
+                .submit(vec![signal], Delivery { origin, ..Delivery::default() })
+                .await?;
+            self.note(&receipt);
+        }
+        let delivery = self.moving(&mut due.stored, &due.now)?;
+        Ok(self.app.intake().submit(Vec::new(), delivery).await.map(drop)?)
     }
 
     pub(super) async fn poll_forge(&mut self) -> Result<()> {

@@ -49,6 +49,9 @@ pub struct Incident {
     pub admission: Option<Admission>,
     /// How often it was forgotten. Each time, what was counted before may count again.
     pub epoch: u64,
+    /// When its alert stopped firing, unless it has fired since.
+    #[serde(default)]
+    pub resolved: Option<Timestamp>,
 }
 
 /// Where signals came from. It is given by mendloop or its configuration, and never by a signal.
@@ -155,6 +158,7 @@ impl Incident {
     /// Counts an occurrence.
     pub fn occur(&mut self, at: Timestamp) {
         self.count += 1;
+        self.resolved.take_if(|resolved| *resolved <= at);
         self.first_seen = Some(self.first_seen.map_or(at, |first| first.min(at)));
         self.last_seen = self.last_seen.max(Some(at));
         self.history.add(at, 1);

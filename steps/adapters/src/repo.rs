@@ -7,8 +7,15 @@ use mendloop_steps::{Mistake, inside};
 use serde::Deserialize;
 
 /// What could publish or approve. No setting passes these on.
-pub(crate) const WITHHELD: [&str; 5] =
-    ["GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN", "MENDLOOP_TOKEN", "MENDLOOP_STORE"];
+pub(crate) const WITHHELD: [&str; 7] = [
+    "GITHUB_APP_PRIVATE_KEY",
+    "MENDLOOP_WEBHOOK_SECRET",
+    "GITHUB_TOKEN",
+    "GH_TOKEN",
+    "GITEA_TOKEN",
+    "MENDLOOP_TOKEN",
+    "MENDLOOP_STORE",
+];
 
 /// `[repo]`: how to build and check the repository.
 #[derive(Debug, Clone, Deserialize)]

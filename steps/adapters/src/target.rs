@@ -27,6 +27,23 @@ pub struct Target {
     /// Scripts that the command names and git ignores. Like `repo.copy`, they are never committed.
     #[serde(default)]
     pub ignored: Vec<String>,
+    /// Set if `base` is the head of someone's pull request, and `branch` is its branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull: Option<RedPull>,
+}
+
+/// A pull request that is being healed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RedPull {
+    pub number: u64,
+    /// The branch that it goes into, and where that is now.
+    pub into: String,
+    pub tip: String,
+    /// The last commit that the two have in common.
+    pub fork_point: String,
+    pub is_fork: bool,
+    /// Someone with write access has opened it, from a branch of the repository's own.
+    pub is_writer_s: bool,
 }
 
 /// The user's uncommitted tests, as a patch.
@@ -37,6 +54,9 @@ pub struct OwnTests {
     pub(crate) paths: Vec<String>,
     /// In Base64, since a test need not be UTF-8.
     pub(crate) patch: String,
+    /// The commit as git stores it, if it is signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) signed: Option<String>,
 }
 
 impl Target {
@@ -54,6 +74,11 @@ impl Target {
     pub fn fingerprint(&self) -> String {
         let identity = serde_json::json!([self.command, self.folder, self.branch]);
         format!("cmd-{}", &blake3::hash(identity.to_string().as_bytes()).to_hex()[..16])
+    }
+
+    /// Whether its commits may be given the registries' credentials.
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.pull.as_ref().is_none_or(|pull| pull.is_writer_s)
     }
 
     /// The failing command as a person would type it.

@@ -69,17 +69,20 @@ pub async fn at(project: &Project, revision: Option<&str>) -> Result<Target> {
         })?;
     let is_named = revision == Some(branch.as_str());
     let base = agreed_base(project, &branch, base.to_string(), is_named).await?;
+    Ok(Target { base, branch, ..blank(project) })
+}
+
+/// With the project's check and this process's tools, and aimed at nothing yet.
+pub fn blank(project: &Project) -> Target {
     let toolchain = TOOLCHAIN
         .iter()
         .filter_map(|name| Some(((*name).to_owned(), std::env::var(name).ok()?)))
         .collect();
-    Ok(Target {
-        base,
-        branch,
+    Target {
         check: project.settings::<RepoSettings>().check.clone(),
         toolchain,
         ..Target::default()
-    })
+    }
 }
 
 /// Resolves `revision` as a commit before the base, for a bisection to start from.

@@ -15,6 +15,7 @@ mod judge;
 mod kind;
 pub mod memory;
 pub mod proof;
+pub mod red;
 mod report;
 mod routine;
 pub mod settings;

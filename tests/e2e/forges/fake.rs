@@ -4,15 +4,17 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
 use super::http::{Request, Response, serve};
 use super::openapi;
 
 pub const USERS: [&str; 3] = ["bot", "writer", "stranger"];
+
+const APP: &str = "mender[bot]";
 
 pub fn token(user: &str) -> String {
     format!("token-of-{user}")
@@ -31,6 +33,17 @@ pub struct Hub {
     statuses: Vec<(String, Value)>,
     /// Runs of Actions, each with its one job and that job's log.
     runs: Vec<(Value, Value, String)>,
+    reviews: Vec<(String, Value)>,
+    /// What GitHub makes of every pull request's checks and reviews.
+    pub mergeable_state: Option<&'static str>,
+    /// The numbers of deleted issues.
+    pub deleted: Vec<usize>,
+    /// It is called `bot/app` no longer, and that name redirects.
+    pub is_renamed: bool,
+    /// The PKCS#1 public key of the app `7`, and how many tokens it has been given. Only the last is good.
+    pub app: Option<(Vec<u8>, usize)>,
+    /// Requests to the API, and those of them that count against its limit.
+    pub requests: [usize; 2],
     /// As for a fine-grained personal token.
     pub hides_check_runs: bool,
     pub has_no_drafts: bool,
@@ -84,6 +97,58 @@ impl Hub {
         self.runs.push((run, job, log.to_owned()));
     }
 
+    /// Adds closed issues and pull requests of other people, and some open ones.
+    pub fn crowd(&mut self, count: usize) {
+        for number in self.items.len() + 1..=count {
+            let mut item = json!({
+                "number": number, "html_url": "", "title": "Theirs", "body": "", "user": {"login": "stranger"}, "labels": [],
+                "state": if number % 100 < 2 { "open" } else { "closed" },
+            });
+            if number % 2 == 0 {
+                item["head"] = json!({"ref": "theirs", "label": "stranger:theirs", "sha": "0".repeat(40), "repo": {"id": 2}});
+                item["base"] = json!({"ref": "main", "repo": {"id": 1}});
+                item["merged_at"] = Value::Null;
+            }
+            self.items.push(item);
+        }
+    }
+
+    /// Makes a pull request one from a fork, whose commit is only under `refs/pull/`.
+    pub fn fork(&mut self, number: usize) {
+        let pull = self.as_pull(&self.items[number - 1]);
+        let [branch, commit] = ["ref", "sha"].map(|field| pull["head"][field].as_str().unwrap());
+        self.git(&["update-ref", &format!("refs/pull/{number}/head"), commit]).unwrap();
+        self.git(&["branch", "-D", branch]).unwrap();
+        self.items[number - 1]["head"] =
+            json!({"ref": branch, "label": "stranger:x", "sha": commit, "repo": {"id": 2}});
+    }
+
+    /// What an app may ask with a token that it has signed itself.
+    fn answer_app(&mut self, request: &Request, given: &str) -> Option<Response> {
+        let (key, issued) = self.app.as_mut()?;
+        let (signed, signature) = given.strip_prefix("Bearer ")?.rsplit_once('.')?;
+        let key = ring::signature::UnparsedPublicKey::new(
+            &ring::signature::RSA_PKCS1_2048_8192_SHA256,
+            key,
+        );
+        key.verify(signed.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
+        match &*request.path {
+            "/api/v3/repos/bot/app/installation" => Some(Response::json(200, json!({"id": 9}))),
+            "/api/v3/app/installations/9/access_tokens" => {
+                *issued += 1;
+                let until = humantime::format_rfc3339_seconds(
+                    SystemTime::now() + Duration::from_secs(3600),
+                );
+                let token = token(&format!("app-{issued}"));
+                Some(Response::json(
+                    201,
+                    json!({"token": token, "expires_at": until.to_string(), "permissions": {}}),
+                ))
+            }
+            _ => None,
+        }
+    }
+
     fn answer(&mut self, request: &Request) -> Response {
         let given = request.headers.get("authorization").map_or("", String::as_str);
         let is_user = |user: &&str| {
@@ -96,16 +161,46 @@ impl Hub {
             let body = self.runs[job.parse::<usize>().unwrap() - 1].2.clone().into();
             return Response { status: 200, body, ..Response::default() };
         }
-        let Some(user) = USERS.into_iter().find(is_user) else {
+        if let Some(response) = self.answer_app(request, given) {
+            return response;
+        }
+        let app = self
+            .app
+            .as_ref()
+            .filter(|(_, issued)| is_user(&&*format!("app-{issued}")))
+            .map(|_| APP);
+        let Some(user) = USERS.into_iter().find(is_user).or(app) else {
             return refuse(401, "Bad credentials").with("www-authenticate", "Basic");
         };
+        if self.is_renamed && request.path.contains("/bot/app") {
+            let place = request
+                .path
+                .replace("/repos/bot/app", "/repositories/1")
+                .replace("/bot/app", "/bot/shop");
+            let status = if request.method == "GET" { 301 } else { 307 };
+            return refuse(status, "Moved Permanently")
+                .with("location", format!("{place}?{}", request.query).trim_end_matches('?'));
+        }
+        let path = request
+            .path
+            .replace("/repositories/1", "/repos/bot/app")
+            .replace("/bot/shop", "/bot/app");
+        let request = &Request { path, ..request.clone() };
         let Some(path) = request.path.strip_prefix("/api/v3") else {
             return self.serve_git(request, user);
         };
         let response = self.route(path, request, user);
         let checked = openapi::check(path, request, &response);
         self.misfits.extend(checked.err().map(|why| format!("{} {path}: {why}", request.method)));
-        response
+        let tag = format!("\"{}\"", blake3::hash(&response.body));
+        let is_same = response.status == 200 && request.headers.get("if-none-match") == Some(&tag);
+        self.requests[0] += 1;
+        self.requests[1] += usize::from(!is_same);
+        if is_same {
+            Response { status: 304, ..Response::default() }
+        } else {
+            response.with("etag", tag)
+        }
     }
 
     fn route(&mut self, path: &str, request: &Request, user: &str) -> Response {
@@ -129,10 +224,32 @@ impl Hub {
             _ if is_long("title", 256) || is_long("body", 65_536) => {
                 refuse(422, "Validation Failed")
             }
+            (_, ["issues", ..], Some(place)) if self.deleted.contains(&(place + 1)) => {
+                refuse(410, "This issue was deleted")
+            }
+            ("GET", ["user"], _) if user == APP => {
+                refuse(403, "Resource not accessible by integration")
+            }
+            ("PATCH", ["issues", "comments", id], _) => {
+                let comment = &mut self.comments[id.parse::<usize>().unwrap() - 1].1;
+                comment["body"] = body["body"].clone();
+                ok(comment.clone())
+            }
+            ("GET", ["pulls", number, "reviews"], _) => {
+                page(request, under(&self.reviews, number), None)
+            }
+            ("GET", ["pulls", _, "reviews", _, "comments"], _) => page(request, Vec::new(), None),
+            ("POST", ["pulls", number, "reviews"], _) => {
+                let state =
+                    if body["event"] == "APPROVE" { "APPROVED" } else { "CHANGES_REQUESTED" };
+                let review = json!({"id": self.reviews.len() + 1, "state": state, "body": body["body"], "user": {"login": user}});
+                self.reviews.push((number.to_string(), review.clone()));
+                ok(review)
+            }
             ("GET", ["user"], _) => ok(json!({"login": user})),
             ("GET", [], _) => ok(json!({
                 "default_branch": "main", "has_issues": true, "archived": false,
-                "permissions": {"admin": user == "bot", "push": user != "stranger", "pull": true},
+                "permissions": {"admin": user == "bot", "push": user != "stranger" && user != APP, "pull": true},
             })),
             ("GET", ["collaborators", name, "permission"], _) => ok(
                 json!({"permission": match *name { "bot" => "admin", "writer" => "write", _ => "read" }}),
@@ -147,10 +264,11 @@ impl Hub {
                 };
                 let found = self.items.iter().rev().filter(|item| {
                     in_state(item)
+                        && !self.deleted.iter().any(|gone| item["number"] == *gone)
                         && wants("creator", &item["user"]["login"])
                         && (!asked.contains_key("labels") || labelled(item))
                 });
-                page(request, found.map(as_issue).collect(), None)
+                page_of(request, found.collect(), None, as_issue)
             }
             ("GET", ["pulls"], _) => {
                 let found = self.items.iter().rev().filter(|item| {
@@ -158,7 +276,7 @@ impl Hub {
                         && in_state(item)
                         && wants("head", &item["head"]["label"])
                 });
-                page(request, found.map(|item| self.as_pull(item)).collect(), None)
+                page_of(request, found.collect(), None, |item| self.as_pull(item))
             }
             ("POST", ["issues" | "pulls"], _) => self.create(&body, user),
             ("GET" | "PATCH", [shelf @ ("issues" | "pulls"), _], Some(place)) => {
@@ -166,7 +284,9 @@ impl Hub {
                     self.items[place][field] = value.clone();
                 }
                 ok(if *shelf == "pulls" {
-                    self.as_pull(&self.items[place])
+                    let mut pull = self.as_pull(&self.items[place]);
+                    pull["mergeable_state"] = self.mergeable_state.unwrap_or("clean").into();
+                    pull
                 } else {
                     as_issue(&self.items[place])
                 })
@@ -198,7 +318,7 @@ impl Hub {
             }
             ("GET", ["commits", commit, "check-runs"], _) => {
                 let found = self.runs.iter().filter(|(run, ..)| run["head_sha"] == *commit).map(|(_, job, _)| {
-                    json!({"id": job["id"], "name": job["name"], "status": "completed", "conclusion": job["conclusion"], "app": {"slug": "github-actions"}})
+                    json!({"id": job["id"], "name": job["name"], "status": "completed", "conclusion": job["conclusion"], "app": {"slug": "github-actions"}, "check_suite": {"id": job["id"]}})
                 });
                 page(request, found.collect(), Some("check_runs"))
             }
@@ -246,8 +366,8 @@ impl Hub {
         } else if self.has_no_drafts && body["draft"] == true {
             return invalid("Draft pull requests are not supported in this repository.");
         }
-        item["head"] = json!({"ref": head, "label": format!("bot:{head}")});
-        item["base"] = json!({"ref": body["base"]});
+        item["head"] = json!({"ref": head, "label": format!("bot:{head}"), "repo": {"id": 1}});
+        item["base"] = json!({"ref": body["base"], "repo": {"id": 1}});
         item["draft"] = json!(body["draft"] == true);
         item["merged_at"] = Value::Null;
         self.items.push(item.clone());
@@ -266,8 +386,9 @@ impl Hub {
 
     fn as_pull(&self, item: &Value) -> Value {
         let mut pull = item.clone();
-        if let Some(tip) =
-            self.git(&["rev-parse", "--verify", item["head"]["ref"].as_str().unwrap()])
+        if item["head"]["sha"].is_null()
+            && let Some(tip) =
+                self.git(&["rev-parse", "--verify", item["head"]["ref"].as_str().unwrap()])
         {
             pull["head"]["sha"] = tip.into();
         }
@@ -348,12 +469,22 @@ fn as_issue(item: &Value) -> Value {
 
 /// One page of a list, linked to the next as GitHub does it: by the repository's id.
 fn page(request: &Request, all: Vec<Value>, field: Option<&str>) -> Response {
+    page_of(request, all.iter().collect(), field, Value::clone)
+}
+
+fn page_of(
+    request: &Request,
+    all: Vec<&Value>,
+    field: Option<&str>,
+    show: impl Fn(&Value) -> Value,
+) -> Response {
     let number = |name: &str, default| {
         request.parameters().get(name).map_or(default, |given| given.parse().unwrap())
     };
     let page: usize = number("page", 1);
     let size: usize = number("per_page", 30).min(100);
-    let items: Vec<&Value> = all.iter().skip((page - 1) * size).take(size).collect();
+    let items: Vec<Value> =
+        all.iter().skip((page - 1) * size).take(size).map(|it| show(it)).collect();
     let response = Response::json(
         200,
         field.map_or(json!(items), |field| json!({"total_count": all.len(), field: items})),

@@ -1,15 +1,18 @@
 //! Forges, and the repairs that go through them.
 
+mod action;
 mod calculator;
 mod conformance;
 mod fake;
 mod faults;
 mod github;
+mod healing;
 mod http;
 mod limits;
 mod openapi;
 mod polling;
 mod proxy;
+mod quirks;
 pub(crate) mod site;
 
 /// Makes each claim, a function of a `Site`, a test on each of the forges.

@@ -62,7 +62,7 @@ pub fn check(path: &str, request: &Request, response: &Response) -> Result<(), S
     }
     match resolve(description, &operation["responses"][response.status.to_string()]) {
         // GitHub documents these once, for all operations.
-        Value::Null if matches!(response.status, 401 | 403) => Ok(()),
+        Value::Null if matches!(response.status, 401 | 403 | 410) => Ok(()),
         Value::Null => Err(format!("it never answers {}", response.status)),
         _ if response.body.is_empty() => Ok(()),
         reply => {

@@ -19,9 +19,9 @@ pub struct Site {
 }
 
 pub struct Host {
-    address: String,
-    prefix: &'static str,
-    repo: String,
+    pub address: String,
+    pub prefix: &'static str,
+    pub repo: String,
     pub proxy: Proxy,
     pub fake: Option<Fake>,
 }
@@ -56,7 +56,7 @@ impl Drop for Site {
 }
 
 impl Host {
-    fn is_gitea(&self) -> bool {
+    pub fn is_gitea(&self) -> bool {
         self.prefix == "/api/v1"
     }
 
@@ -185,6 +185,10 @@ impl Site {
         let access = if host.is_gitea() { "write" } else { "push" };
         host.call("bot", "PUT collaborators/writer", json!({"permission": access}));
         Self::new(|_| Some(host))
+    }
+
+    pub fn hub(&self) -> std::sync::MutexGuard<'_, fake::Hub> {
+        self.host().fake.as_ref().unwrap().hub()
     }
 
     pub fn host(&self) -> &Host {

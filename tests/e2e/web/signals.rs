@@ -123,7 +123,7 @@ fn alerts_count_once_however_often_they_are_sent_and_incidents_are_steered() {
     };
     assert_eq!(steer(&disk, "mute", json!({"for": "2h"})).is(200)["muted"]["by"], "Tester");
     assert_eq!(server.get("/api/incidents?status=muted").is(200).as_array().unwrap().len(), 1);
-    assert_eq!(steer(&disk, "unmute", json!({})).is(200)["status"], "observed");
+    assert_eq!(steer(&disk, "unmute", json!({})).is(200)["status"], "resolved");
     steer(&disk, "merge", json!({"into": disk})).refuses(409, "itself");
     assert_eq!(steer(&space, "merge", json!({"into": disk})).is(200)["count"], 3);
     let run = steer(&disk, "queue", json!({})).is(200)["runs"][0].clone();
@@ -166,6 +166,40 @@ fn a_sentry_key_is_taken_from_the_header_the_query_or_the_envelope() {
         .send(post(&format!("?sentry_key={source}")).body("not an envelope"))
         .refuses(400, "header");
     assert_eq!(counts(&project), [3]);
+}
+
+#[test]
+fn an_event_is_kept_with_an_empty_encoding_half_a_surrogate_or_a_large_attachment() {
+    let project = observing();
+    let server = Server::start(&project);
+    let attachment =
+        format!("{{\"type\":\"attachment\",\"length\":{}}}\n{}\n", 5 << 20, "\n".repeat(5 << 20));
+    for (id, before) in ["", &attachment].into_iter().enumerate() {
+        let envelope = format!(
+            "{{}}\n{before}{{\"type\":\"event\"}}\n{{\"event_id\":\"{id}\",\"message\":\"cut at \\ud83d\"}}\n"
+        );
+        server
+            .send(
+                server.owner("POST /api/1/envelope/").header("content-encoding", "").body(envelope),
+            )
+            .is(200);
+    }
+    assert_eq!(counts(&project), [2]);
+}
+
+#[test]
+fn a_warning_and_the_watchdog_are_only_observed_and_an_error_is_queued() {
+    let project = Project::repository();
+    project.write("mendloop.toml", "intake.threshold = 1");
+    project.write("workflows/repair.toml", "on.signal = 'failure'\nsteps.one.uses = 'set'");
+    let server = Server::start(&project);
+    for (name, severity, runs) in
+        [("Slow", "warning", 0), ("Watchdog", "none", 0), ("Down", "critical", 1)]
+    {
+        let alert = json!({"labels": {"alertname": name, "severity": severity}, "annotations": {"summary": name, "description": "It is so."}});
+        server.post("/api/alertmanager", json!({"status": "firing", "alerts": [alert]})).is(200);
+        assert_eq!(project.json("runs", 0).as_array().unwrap().len(), runs, "{name}");
+    }
 }
 
 #[test]

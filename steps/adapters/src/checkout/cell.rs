@@ -37,7 +37,7 @@ pub(super) fn supply(cell: &mut Cell, project: &Project, target: &Target, suppli
     );
     let named = words.iter().filter(|word| !is_made(word, &words)).filter_map(|word| program(word));
     cell.programs.extend(named.filter(|it| !it.starts_with(&project.root)));
-    if let Ok(repository) = Repository::open(&project.root) {
+    if let Ok(repository) = crate::git::open(&project.root) {
         submodules_objects(&repository, &mut cell.readable);
     }
 }

@@ -26,7 +26,7 @@ use mendloop_steps::sandbox::{Cell, Method, Refusals};
 use mendloop_steps::step_env::remove_folder;
 
 use crate::git::Git;
-use crate::mirror::{CLONE, Mirror};
+use crate::mirror::{CLONE, Conversion, Mirror};
 use crate::repo::RepoSettings;
 use crate::target::{Target, incident_of};
 pub use environment::inherited;
@@ -52,6 +52,7 @@ pub struct Checkout<'a> {
     pub variables: environment::Variables,
     moves: Moves,
     supplies: Supplies,
+    conversion: Conversion,
     /// Whether it is a worktree of the clone, and not a throwaway.
     is_linked: bool,
     /// The dependencies that each trial gets as the user has them.
@@ -94,7 +95,7 @@ impl<'a> Checkout<'a> {
             moves.add(venv, &venv_copy(&slot, n));
         }
         let variables = environment::build(project, target, &slot, &root, &moves)?;
-        let mut cell = Cell { signs_in: true, ..cell::bare(project, &slot, &root) };
+        let mut cell = Cell { signs_in: target.is_trusted(), ..cell::bare(project, &slot, &root) };
         cell::supply(&mut cell, project, target, &supplies);
         cell.writable.extend((0..supplies.outside.len()).map(|n| venv_copy(&slot, n)));
         cell.readable.extend(
@@ -103,6 +104,7 @@ impl<'a> Checkout<'a> {
         Ok(Self {
             cell,
             installed: Vec::new(),
+            conversion: Conversion::default(),
             env,
             target,
             slot,
@@ -128,6 +130,7 @@ impl<'a> Checkout<'a> {
         Ok(Self {
             cell: cell::bare(env.project, &slot, &root),
             installed: Vec::new(),
+            conversion: Conversion::default(),
             env,
             target,
             slot,
@@ -166,7 +169,9 @@ impl<'a> Checkout<'a> {
         let stock = Arc::new(Mutex::new(stock.await?));
         let variables =
             environment::build(env.project, target, &planned.slot, &planned.root, &planned.moves)?;
-        let checkout = Self { is_linked: false, stock, variables, _lease: lease, ..planned };
+        let conversion = Conversion::learn(mirror).await?;
+        let checkout =
+            Self { is_linked: false, conversion, stock, variables, _lease: lease, ..planned };
         fs::create_dir_all(&checkout.root).at(&checkout.root)?;
         Git::new(mirror.env, &checkout.root).run(&["init", "--quiet", "--template="]).await?;
         let git_dir = checkout.slot.join(GIT_DIR);
@@ -183,6 +188,7 @@ impl<'a> Checkout<'a> {
                 )
             })
             .and_then(|()| fs::write(git_dir.join("packed-refs"), tags))
+            .and_then(|()| Conversion::lend(mirror, &git_dir))
             .and_then(|()| {
                 if_exists(fs::copy(mirror.path.join("shallow"), git_dir.join("shallow")))
             })
@@ -262,6 +268,7 @@ impl<'a> Checkout<'a> {
 
     /// Adds the submodules, and whichever supplies are not there yet.
     async fn furnish(&self, git: &Git<'_>) -> Result<()> {
+        self.conversion.finish(git, &self.env.project.root, &self.root).await?;
         if self.root.join(".gitmodules").exists() {
             self.add_submodules(git, Path::new("")).await?;
         }

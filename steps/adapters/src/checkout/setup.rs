@@ -35,7 +35,7 @@ impl<'a> Checkout<'a> {
             checkout.installed = git.paths(&["ls-files", "-z", "--others", "--directory"]).await?;
             checkout.check_out(commit).await?;
         }
-        checkout.cell.signs_in = is_base;
+        checkout.cell.signs_in &= is_base;
         Ok(checkout)
     }
 

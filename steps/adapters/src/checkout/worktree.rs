@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::setup::needs_credentials;
 use super::{Checkout, exclusion};
 use crate::git::{AUTHOR, Git};
-use crate::mirror::Mirror;
+use crate::mirror::{Conversion, Mirror};
 use crate::target::Target;
 
 const SLOT: &str = "work";
@@ -96,6 +96,7 @@ impl<'a> Worktree<'a> {
             .await?
             .map_or(target.base.clone(), |id| id.to_string());
         let first = if needs_credentials(env.project) { &target.base } else { &start };
+        checkout.conversion = Conversion::learn(mirror).await?;
         let git_dir = add(mirror, &checkout.root, branch, first).await?;
         let git = Git::new(env, &checkout.root).with_git_dir(&git_dir);
         checkout.furnish(&git).await?;
@@ -103,7 +104,7 @@ impl<'a> Worktree<'a> {
             checkout.set_up("the base").await?;
             git.run(&["reset", "--quiet", "--hard", &start]).await?;
         }
-        checkout.cell.signs_in = start == target.base;
+        checkout.cell.signs_in &= start == target.base;
         checkout.must_set_up("the worktree").await?;
         checkout.cell.signs_in = false;
         let mut keep_out = git
@@ -256,7 +257,8 @@ impl<'a> Worktree<'a> {
         git.pipe(&["update-index", "--add", "--remove", "-z", "--stdin"], paths).await?;
         let tree = git.run(&["write-tree"]).await?;
         let commits = [commit, base].map(str::to_owned);
-        self.mirror
+        let amended = self
+            .mirror
             .objects(move |objects| match objects.commit(&commits[0])? {
                 _ if commits[0] == commits[1] => {
                     objects.commit_tree(&commits[1], &tree, "Add new files")
@@ -267,7 +269,8 @@ impl<'a> Worktree<'a> {
                     &String::from_utf8_lossy(old.message_bytes()),
                 ),
             })
-            .await
+            .await?;
+        if amended == base { Ok(amended) } else { self.mirror.signed(&amended).await }
     }
 
     /// Makes an [amended](Self::amended) commit the repair's.
@@ -293,12 +296,13 @@ impl<'a> Worktree<'a> {
             .await?;
         }
         let tree = git.run(&["write-tree"]).await?;
-        let parent = parent.to_owned();
+        let below = parent.to_owned();
         let message = message.to_owned();
         let commit = self
             .mirror
-            .objects(move |objects| objects.commit_tree(&parent, &tree, &message))
+            .objects(move |objects| objects.commit_tree(&below, &tree, &message))
             .await?;
+        let commit = if commit == parent { commit } else { self.mirror.signed(&commit).await? };
         git.run(&["update-ref", &backup_ref(self.mirror.env), &commit]).await?;
         git.run(&["update-ref", "HEAD", &commit]).await?;
         Ok(commit)
@@ -329,9 +333,9 @@ impl<'a> Worktree<'a> {
 
     /// Whether removing it would lose an edit, or a commit that a person made in it.
     pub(crate) async fn holds_work(&self) -> Result<bool> {
-        let own = ["log", "--format=%ce", "HEAD", "--not", "--glob=refs/mendloop/fetched"];
+        let own = ["log", "--format=%cn", "HEAD", "--not", "--glob=refs/mendloop/fetched"];
         let committers = self.git().run(&own).await?;
-        Ok(committers.lines().any(|email| email != AUTHOR.1) || self.has_unsaved_edits().await?)
+        Ok(committers.lines().any(|name| name != AUTHOR.0) || self.has_unsaved_edits().await?)
     }
 
     pub async fn has_unsaved_edits(&self) -> Result<bool> {

@@ -11,7 +11,6 @@ use crate::git::{Git, Objects};
 /// Where they all are, from the project's data folder.
 pub const FILES_UNDER: &str = "forge/";
 const BUNDLE: &str = "forge/branches.bundle";
-const BRANCHES: &str = "refs/heads/mendloop/";
 
 /// Each file, with its path from the data folder. One of them is made in `scratch`.
 pub async fn files(project: &Project, scratch: &Path) -> Result<Vec<(String, PathBuf)>> {
@@ -33,7 +32,14 @@ pub async fn files(project: &Project, scratch: &Path) -> Result<Vec<(String, Pat
     let env = StepEnv::apart(project, &cancel, &|_| ());
     let git = Git::new(&env, &project.root);
     // The user's own commits are for their own backups.
-    let only_ours = ["--branches=mendloop/*", "--not", "--exclude=mendloop/*", "--branches"];
+    let only_ours = [
+        "--branches=mendloop/*",
+        "--branches=mendloop-fix/*",
+        "--not",
+        "--exclude=mendloop/*",
+        "--exclude=mendloop-fix/*",
+        "--branches",
+    ];
     if !git.run(&[&["rev-list", "--max-count=1"], &only_ours[..]].concat()).await?.is_empty() {
         let bundle = scratch.join("bundle");
         git.run(
@@ -60,7 +66,8 @@ pub async fn restore_branches(project: &Project) -> Result<()> {
         let wanted = name.to_owned();
         let is_missing =
             Objects::with(&project.root, move |objects| objects.find(&wanted)).await?.is_none();
-        if is_missing && name.starts_with(BRANCHES) {
+        if is_missing && name.strip_prefix("refs/heads/").is_some_and(super::Ticket::is_our_branch)
+        {
             git.run(&["update-ref", name, commit]).await?;
         }
     }

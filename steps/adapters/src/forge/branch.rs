@@ -2,12 +2,27 @@
 //! others. Nothing here drops a commit that a person made.
 
 use mendloop_engine::StepError;
+use mendloop_steps::StepEnv;
 use mendloop_steps::error::Result;
 
-use super::Pull;
+use super::{Pull, Ticket};
 use crate::git::{Git, Objects};
 use crate::hosting::Remote;
 use crate::mirror::Mirror;
+
+/// The name for a branch of ours. Git cannot have both `mendloop` and `mendloop/issue-1`.
+pub async fn branch_name(env: &StepEnv<'_>, last_part: &str) -> Result<String> {
+    let [usual, other] = Ticket::BRANCH_FOLDERS;
+    let root = &env.project.root;
+    let is_taken = match Remote::of(env.project)? {
+        _ if !root.join(".git").exists() => false,
+        Some(remote) => remote.tip(Git::new(env, root), usual).await?.is_some(),
+        None => Objects::with(root, move |objects| objects.find(&format!("refs/heads/{usual}")))
+            .await?
+            .is_some(),
+    };
+    Ok(format!("{}/{last_part}", if is_taken { other } else { usual }))
+}
 
 pub struct Branches<'a> {
     mirror: &'a Mirror<'a>,
@@ -76,15 +91,31 @@ impl<'a> Branches<'a> {
         self.project().run(&["branch", "--no-track", force, branch, commit]).await.map(drop)
     }
 
+    /// Moves someone's branch forward to `commit`. Git refuses if that would drop anything.
+    pub async fn advance(&self, branch: &str, commit: &str) -> Result<()> {
+        if let Some(remote) = &self.remote {
+            return remote.advance(self.mirror.git(), branch, commit).await;
+        }
+        self.hand_over(commit).await?;
+        let git = self.project();
+        match git.run(&["branch", "--show-current"]).await? == branch {
+            true => git.run(&["merge", "--quiet", "--ff-only", "--no-autostash", commit]).await,
+            false => {
+                git.run(&["fetch", "--quiet", ".", &format!("{commit}:refs/heads/{branch}")]).await
+            }
+        }
+        .map(drop)
+    }
+
     /// Copies a commit from the clone to the user's repository.
-    pub(super) async fn hand_over(&self, commit: &str) -> Result<()> {
+    async fn hand_over(&self, commit: &str) -> Result<()> {
         let options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
         let source = self.mirror.path.to_string_lossy();
         self.project().run(&[&["fetch"], &options[..], &[&source, commit]].concat()).await.map(drop)
     }
 
     /// Deletes a branch that is still at `tip`.
-    pub(super) async fn delete(&self, branch: &str, tip: &str) -> Result<()> {
+    pub async fn delete(&self, branch: &str, tip: &str) -> Result<()> {
         match &self.remote {
             _ if self.tip(branch).await?.as_deref() != Some(tip) => Ok(()),
             Some(remote) => remote.swap(self.mirror.git(), branch, Some(tip), None).await,

@@ -5,6 +5,7 @@
 
 pub mod backup;
 mod branch;
+mod comments;
 mod hosted;
 mod local;
 mod publish;
@@ -21,16 +22,17 @@ use mendloop_steps::error::Result;
 
 use crate::hosting::ForgeSettings;
 use crate::hosting::settings::ForgeKind;
-pub use branch::Branches;
-pub use local::merges::merge_stamp;
+pub use branch::{Branches, branch_name};
+pub use comments::{keep_comment, revisions, vouching};
+pub use local::merges::{TRAILER, landing, merge_stamp};
 pub use publish::{close_twins, publish, room_for};
 pub use question::Question;
 pub use readiness::diagnose;
 pub use sources::{failed_runs, labelled_issues};
 pub use sweep::{Leftover, Sweep};
-pub use text::{closing_only, defuse};
-pub(crate) use ticket::Comment;
-pub use ticket::{Check, CheckState, Pull, Shelf, State, Ticket};
+pub use text::{closing_only, defuse, fence};
+pub use ticket::Comment;
+pub use ticket::{Check, CheckState, Pull, Shelf, State, Ticket, Word};
 
 /// A write's result. The error is why nobody knows whether it happened.
 pub(crate) type Sent<T> = std::result::Result<T, String>;
@@ -39,6 +41,10 @@ pub(crate) type Sent<T> = std::result::Result<T, String>;
 #[derive(Clone, Copy)]
 pub enum Pulls<'a> {
     Open,
+    /// The newest few hundred of those.
+    Latest,
+    /// The open ones, and ours for these issues.
+    For(&'a [u64]),
     /// In any state, and opened after the issue with this number.
     After(u64),
     /// The same, from one branch.
@@ -48,8 +54,13 @@ pub enum Pulls<'a> {
 /// Lists come lowest number first.
 #[async_trait]
 pub trait Forge: Send + Sync {
-    /// At least every issue that mendloop has opened, in any state.
+    /// At least mendloop's open issues, and its last few hundred in any state.
     async fn own_issues(&self) -> Result<Vec<Ticket>>;
+
+    /// At least the newest of those.
+    async fn latest_own_issues(&self) -> Result<Vec<Ticket>> {
+        self.own_issues().await
+    }
 
     /// The open issues on which someone with write access has put `label`.
     async fn labelled(&self, label: &str) -> Result<Vec<Ticket>>;
@@ -73,9 +84,18 @@ pub trait Forge: Send + Sync {
 
     async fn comment(&self, number: u64, marker: &str, text: &str) -> Result<Sent<()>>;
 
+    /// Gives one of our own comments this text.
+    async fn edit_comment(&self, number: u64, comment: &Comment, text: &str) -> Result<()>;
+
+    /// The last time that `label` was put on it, if someone with write access did that.
+    async fn labelling(&self, number: u64, label: &str) -> Result<Option<Word>>;
+
+    /// The reviews by people with write access that still ask for changes.
+    async fn change_requests(&self, number: u64) -> Result<Vec<Word>>;
+
     async fn may_write(&self, user: &str) -> Result<bool>;
 
-    async fn checks(&self, commit: &str) -> Result<Vec<Check>>;
+    async fn checks(&self, commit: &str, with_logs: bool) -> Result<Vec<Check>>;
 
     /// Merges a pull request if its branch is at exactly `commit`, or says why it has not.
     async fn merge(&self, ticket: &Ticket, commit: &str) -> Result<Sent<()>>;

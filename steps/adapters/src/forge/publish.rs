@@ -93,7 +93,7 @@ pub async fn close_twins(forge: &dyn Forge, kept: &Ticket, all: &[Ticket]) -> Re
 /// Makes the step wait until `budget.open_pull_requests` allows a pull request from `branch`.
 pub async fn room_for(forge: &dyn Forge, project: &Project, branch: &str) -> Result<()> {
     let limit = project.settings::<BudgetSettings>().open_pull_requests;
-    let mut open = forge.pulls(Pulls::Open).await?;
+    let mut open = forge.pulls(Pulls::Latest).await?;
     open.retain(|ticket| ticket.is_open() && ticket.marker.is_some());
     if open.len() < limit || open.iter().any(|ticket| ticket.is_from(branch)) {
         return Ok(());

@@ -20,15 +20,15 @@ impl Question<'_> {
     /// Asks, unless it has, and gives the first answer since then by someone with write access.
     pub async fn answer(&self, forge: &dyn Forge) -> Result<Option<Decision>> {
         for comment in self.comments_since(forge).await? {
-            if let Some((approved, note)) = command(&comment.text)
-                && comment.marker.is_none()
+            if let Some((verb, note)) = comment.command()
+                && ["approve", "reject"].contains(&&*verb)
                 && forge.may_write(&comment.by).await?
             {
                 return Ok(Some(Decision {
-                    approved,
+                    approved: verb == "approve",
                     by: format!("{} (on #{})", comment.by, self.issue).trim().to_owned(),
                     at: comment.at.unwrap_or_else(Timestamp::now),
-                    note,
+                    note: Some(format!("{note:.2000}")).filter(|note| !note.is_empty()),
                     subject: self.subject.to_owned(),
                 }));
             }
@@ -58,40 +58,5 @@ impl Question<'_> {
             tokio::time::sleep(SETTLE * tries).await;
         }
         Err(unavailable(doubt))
-    }
-}
-
-/// Whether a comment approves or rejects, and its note. The command must be its first words.
-fn command(text: &str) -> Option<(bool, Option<String>)> {
-    fn word(text: &str) -> (String, &str) {
-        let text = text.trim_start();
-        let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        (word.trim_end_matches([':', ',', '.']).to_lowercase(), rest)
-    }
-    let (verb, note) = match word(text) {
-        (first, rest) if first == "/mendloop" => word(rest),
-        _ => return None,
-    };
-    let note =
-        Some(note.trim().chars().take(2000).collect()).filter(|note: &String| !note.is_empty());
-    matches!(&*verb, "approve" | "reject").then(|| (verb == "approve", note))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::command;
-
-    #[test]
-    fn only_a_comment_that_starts_with_the_command_counts() {
-        assert_eq!(command("/mendloop approve"), Some((true, None)));
-        assert_eq!(
-            command(" /Mendloop REJECT:\r\ntoo wide\r\n"),
-            Some((false, Some("too wide".into())))
-        );
-        for other in
-            ["> /mendloop approve", "do not /mendloop approve", "/mendloop approved", "/approve"]
-        {
-            assert_eq!(command(other), None, "{other}");
-        }
     }
 }

@@ -59,12 +59,16 @@ async fn access(forge: &Hosted<'_>) -> Result<String> {
         _ if repository.has_issues == Some(false) => {
             "has issues turned off; turn them on in its settings"
         }
-        Some(may) if !may.push => "is read-only for the token's user; give that user write access",
+        // An app has no user, and GitHub says that it may do nothing.
+        Some(may) if !may.push && forge.me().await?.is_some() => {
+            "is read-only for the token's user; give that user write access"
+        }
         Some(may) if is_gitea && !may.admin => {
             "tells only its administrators who may write, which labels and approvals rest on; make the token's user one"
         }
         _ => {
-            let reads = async { forge.own_issues().await.and(forge.pulls(Pulls::Open).await) };
+            let reads =
+                async { forge.latest_own_issues().await.and(forge.pulls(Pulls::Latest).await) };
             return match reads.await {
                 Ok(_) => Ok(format!(
                     "its user can write; a read cannot show that the token has {scopes}"

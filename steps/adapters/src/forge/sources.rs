@@ -26,10 +26,11 @@ pub async fn labelled_issues(project: &Project) -> Result<Vec<Signal>> {
     let forge = super::open(&env)?;
     let mut issues = forge.labelled(&project.settings::<ForgeSettings>().label).await?;
     issues.retain(|issue| issue.marker.as_ref().is_none_or(|marker| marker.starts_with(TASK)));
-    let Some(oldest) = issues.first() else {
+    if issues.is_empty() {
         return Ok(Vec::new());
-    };
-    let pulls = forge.pulls(Pulls::After(oldest.number)).await?;
+    }
+    let pulls =
+        forge.pulls(Pulls::For(&Vec::from_iter(issues.iter().map(|issue| issue.number)))).await?;
     issues.retain(|issue| !pulls.iter().any(|pull| answers(pull, issue.number)));
     let signal = |issue: Ticket| {
         let own = issue.marker.as_ref().and_then(|marker| marker.strip_prefix(TASK));
@@ -55,7 +56,7 @@ fn answers(pull: &Ticket, issue: u64) -> bool {
             .expect("the pattern is valid")
     });
     match pull.marker {
-        Some(_) => pull.is_from(&Ticket::branch_for(issue)),
+        Some(_) => Ticket::branches_for(issue).iter().any(|branch| pull.is_from(branch)),
         None => {
             pull.state == State::Open
                 && CLOSES.captures_iter(&pull.body).any(|found| found[1] == issue.to_string())

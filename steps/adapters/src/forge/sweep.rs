@@ -60,8 +60,12 @@ impl Sweep {
             ..Self::default()
         };
         // A branch can be there without its pull request, after a crash.
-        let mut ours: BTreeMap<String, Option<&str>> =
-            sweep.issues.iter().map(|issue| (Ticket::branch_for(issue.number), None)).collect();
+        let mut ours: BTreeMap<String, Option<&str>> = sweep
+            .issues
+            .iter()
+            .flat_map(|issue| Ticket::branches_for(issue.number))
+            .map(|branch| (branch, None))
+            .collect();
         let marked = pulls.iter().filter(|ticket| ticket.marker.is_some());
         ours.extend(
             marked

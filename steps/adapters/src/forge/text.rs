@@ -48,7 +48,7 @@ pub(super) fn body(text: &str) -> String {
 }
 
 /// A code block that `text` cannot close.
-pub(super) fn fence(text: &str) -> String {
+pub fn fence(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     format!("{0}text\n{1}\n{0}", "`".repeat(longest.max(2) + 1), text.trim_end())
 }

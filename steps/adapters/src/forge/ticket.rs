@@ -45,6 +45,9 @@ pub struct Ticket {
     /// Where a pull request's branch is now.
     #[serde(skip)]
     pub head: Option<String>,
+    /// Its branch is in another repository.
+    #[serde(skip)]
+    pub is_fork: bool,
     #[serde(skip)]
     pub author: String,
     #[serde(skip)]
@@ -54,11 +57,15 @@ pub struct Ticket {
 /// What only a pull request has.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pull {
+    #[serde(default)]
     pub draft: bool,
     pub issue: Option<u64>,
     pub branch: String,
     pub into: String,
+    /// These are empty for a person's.
+    #[serde(default)]
     pub base: String,
+    #[serde(default)]
     pub commit: String,
     /// Git's patch id, which is the same for the same change on another base.
     #[serde(default)]
@@ -67,6 +74,8 @@ pub struct Pull {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Comment {
+    #[serde(skip)]
+    pub(crate) id: u64,
     #[serde(default)]
     pub by: String,
     /// When it was last written.
@@ -86,6 +95,15 @@ pub enum CheckState {
     Skipped,
 }
 
+/// A label, a review or a command of someone with write access.
+#[derive(Debug, Clone)]
+pub struct Word {
+    /// Tells it from any other on its ticket.
+    pub id: String,
+    pub by: String,
+    pub text: String,
+}
+
 /// One check of a commit.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Check {
@@ -94,6 +112,19 @@ pub struct Check {
     /// What it printed, as far as the forge has that. It is read only for a failed check.
     #[serde(default)]
     pub log: String,
+}
+
+impl Comment {
+    /// The word after `/mendloop`, and the rest. Those must be the first words of a person's comment.
+    pub(super) fn command(&self) -> Option<(String, &str)> {
+        fn word(text: &str) -> (String, &str) {
+            let text = text.trim_start();
+            let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+            (word.trim_end_matches([':', ',', '.']).to_lowercase(), rest.trim())
+        }
+        let (first, rest) = word(&self.text);
+        (first == "/mendloop" && self.marker.is_none()).then(|| word(rest))
+    }
 }
 
 impl Ticket {
@@ -107,9 +138,16 @@ impl Ticket {
         }
     }
 
-    /// The branch for an issue's fix.
-    pub fn branch_for(issue: u64) -> String {
-        format!("mendloop/issue-{issue}")
+    /// The names that the branch for an issue's fix may have.
+    pub fn branches_for(issue: u64) -> [String; 2] {
+        Self::BRANCH_FOLDERS.map(|folder| format!("{folder}/issue-{issue}"))
+    }
+
+    /// Our branches are under the first, unless that is a branch itself.
+    pub const BRANCH_FOLDERS: [&str; 2] = ["mendloop", "mendloop-fix"];
+
+    pub fn is_our_branch(name: &str) -> bool {
+        name.split_once('/').is_some_and(|(folder, _)| Self::BRANCH_FOLDERS.contains(&folder))
     }
 
     pub fn is_open(&self) -> bool {

@@ -42,6 +42,13 @@ pub fn short(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)
 }
 
+/// Opens a repository without its index, which git2 cannot read if it is split or sparse.
+pub(crate) fn open(path: &Path) -> Git2<Repository> {
+    let repository = Repository::open(path)?;
+    repository.set_index(&mut Index::new()?)?;
+    Ok(repository)
+}
+
 /// An open repository's objects.
 pub struct Objects(pub Repository);
 
@@ -53,7 +60,7 @@ impl Objects {
     ) -> Result<T> {
         let path: PathBuf = path.to_owned();
         blocking(move || {
-            let opened = Repository::open(&path).and_then(|repository| work(&Self(repository)));
+            let opened = open(&path).and_then(|repository| work(&Self(repository)));
             opened.map_err(|error| error.message().to_owned()).at(&path)
         })
         .await
@@ -195,7 +202,7 @@ impl Objects {
 
     /// Whether mendloop made this commit. A person who amends one becomes its committer.
     pub fn is_ours(&self, commit: Oid) -> Git2<bool> {
-        Ok(self.0.find_commit(commit)?.committer().email_bytes() == AUTHOR.1.as_bytes())
+        Ok(self.0.find_commit(commit)?.committer().name_bytes() == AUTHOR.0.as_bytes())
     }
 
     /// The tree of two commits merged from `base`, unless they conflict.

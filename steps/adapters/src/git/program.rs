@@ -14,7 +14,8 @@ use super::AUTHOR;
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// An agent has edited some of these trees, so nothing in them may choose a program to run.
-const CONFIG: [&str; 5] = [
+const CONFIG: [&str; 6] = [
+    "core.splitIndex=false",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "gc.auto=0",
@@ -32,6 +33,7 @@ const INHERITED: [&str; 6] = [
     "GIT_NAMESPACE",
 ];
 
+#[derive(Clone)]
 pub struct Git<'a> {
     env: &'a StepEnv<'a>,
     folder: PathBuf,
@@ -71,6 +73,16 @@ impl<'a> Git<'a> {
         Ok(String::from_utf8_lossy(&self.pipe(args, Vec::new()).await?)
             .trim_end_matches('\n')
             .to_owned())
+    }
+
+    /// The settings whose names start in one of these ways, in git's order.
+    pub(crate) async fn settings(&self, starts: &[&str]) -> Result<Vec<(String, String)>> {
+        let listed = self.run(&["config", "--list", "-z"]).await?;
+        let pairs = listed
+            .split_terminator('\0')
+            .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
+        let wanted = pairs.filter(|(name, _)| starts.iter().any(|start| name.starts_with(start)));
+        Ok(wanted.map(|(name, value)| (name.into(), value.into())).collect())
     }
 
     /// Runs git with `-z` among `args`, and gives the paths that it lists.

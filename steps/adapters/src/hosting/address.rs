@@ -69,24 +69,6 @@ impl Address {
         if self.kind == ForgeKind::Gitea { "Gitea" } else { "GitHub" }
     }
 
-    pub(crate) fn variable(&self) -> &'static str {
-        if self.kind == ForgeKind::Gitea { "GITEA_TOKEN" } else { "GITHUB_TOKEN" }
-    }
-
-    pub(crate) fn token(&self) -> Result<String> {
-        let token = std::env::var(self.variable()).unwrap_or_default().trim().to_owned();
-        let fault = match () {
-            () if token.is_empty() => "is not set",
-            () if !token.chars().all(|c| c.is_ascii_graphic()) => "holds more than a token",
-            () => return Ok(token),
-        };
-        Err(unavailable(format!(
-            "{} {fault}; set it to a token that can write to {}",
-            self.variable(),
-            self.repo
-        )))
-    }
-
     /// The forge's own address, under which git finds its repositories.
     fn site(&self) -> String {
         match self.api.strip_suffix("/api/v1").or(self.api.strip_suffix("/api/v3")) {

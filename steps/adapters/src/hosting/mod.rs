@@ -3,6 +3,8 @@
 pub(crate) mod address;
 mod remote;
 pub(crate) mod settings;
+pub(crate) mod token;
 
 pub use remote::Remote;
 pub use settings::ForgeSettings;
+pub use token::APP_KEY;

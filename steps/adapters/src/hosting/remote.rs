@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mendloop_engine::StepError;
-use mendloop_steps::Project;
 use mendloop_steps::error::Result;
+use mendloop_steps::{Project, web};
 
 use super::ForgeSettings;
 use super::address::{Address, unavailable};
@@ -17,43 +17,66 @@ const TRIES: u32 = 3;
 
 pub struct Remote<'a> {
     project: &'a Project,
-    url: String,
-    config: Vec<(String, String)>,
+    address: Address,
 }
 
 impl<'a> Remote<'a> {
     /// The project's remote, which the local forge does not have.
     pub fn of(project: &'a Project) -> Result<Option<Self>> {
-        if project.settings::<ForgeSettings>().kind == ForgeKind::Local {
-            return Ok(None);
-        }
-        let address = Address::of(project)?;
-        let mut url = address.git_url(project);
-        let token = address.token()?;
+        let is_hosted = project.settings::<ForgeSettings>().kind != ForgeKind::Local;
+        is_hosted.then(|| Ok(Self { project, address: Address::of(project)? })).transpose()
+    }
+
+    /// The address as git is to have it, and git's settings for that.
+    async fn access(&self, url: &str) -> Result<(String, Vec<(String, String)>)> {
+        let token = self.address.token(self.project).await?;
         let pair = |key: &str, value: &str| (key.to_owned(), value.to_owned());
         let mut config = vec![pair("http.lowSpeedLimit", "1"), pair("http.lowSpeedTime", "120")];
-        config.extend(setting(project, "core.sshCommand").map(|ssh| pair("core.sshCommand", &ssh)));
-        if let Some(trusted) = address.trusted(&url) {
-            let key = format!("http.{trusted}.extraHeader");
-            let basic = BASE64_STANDARD.encode(format!("x-access-token:{token}"));
-            // The empty value drops any such header of the user's. Git would repeat ours after a redirect.
-            config.extend([
-                pair(&key, ""),
-                pair(&key, &format!("Authorization: Basic {basic}")),
-                pair("http.followRedirects", "false"),
-            ]);
-            url = trusted.into();
-        }
-        Ok(Some(Self { project, url, config }))
+        config.extend(
+            setting(self.project, "core.sshCommand").map(|ssh| pair("core.sshCommand", &ssh)),
+        );
+        let Some(trusted) = self.address.trusted(url) else { return Ok((url.into(), config)) };
+        let key = format!("http.{trusted}.extraHeader");
+        let basic = BASE64_STANDARD.encode(format!("x-access-token:{token}"));
+        // The empty value drops any such header of the user's. Git would repeat ours after a redirect.
+        config.extend([
+            pair(&key, ""),
+            pair(&key, &format!("Authorization: Basic {basic}")),
+            pair("http.followRedirects", "false"),
+        ]);
+        Ok((trusted.into(), config))
+    }
+
+    /// Where a renamed repository is now, if that is on the same host.
+    async fn moved(&self, url: &str) -> Option<String> {
+        const PROBE: &str = "/info/refs?service=git-upload-pack";
+        let url = self.address.trusted(url)?;
+        let client = web::client().redirect(reqwest::redirect::Policy::none()).build().ok()?;
+        let token = self.address.token(self.project).await.ok();
+        let reply = client
+            .get(format!("{url}{PROBE}"))
+            .basic_auth("x-access-token", token)
+            .send()
+            .await
+            .ok()?;
+        let next = url.join(reply.headers().get("location")?.to_str().ok()?).ok()?;
+        Some(
+            next.as_str()
+                .split_once("/info/refs")
+                .filter(|_| next.origin() == url.origin())?
+                .0
+                .to_owned(),
+        )
     }
 
     /// Runs `git COMMAND… URL REFS…`. Only a refusal fails the step; other trouble makes it wait.
     async fn run(&self, git: Git<'_>, command: &[&str], refs: &[&str]) -> Result<String> {
-        let git = git.with_config(&self.config).with_variable("LC_ALL", "C");
-        let args = [command, &["--", self.url.as_str()], refs].concat();
+        let mut place = self.address.git_url(self.project);
         let mut tries = 0;
         loop {
-            let cause = match git.run(&args).await {
+            let (url, config) = self.access(&place).await?;
+            let git = git.clone().with_config(&config).with_variable("LC_ALL", "C");
+            let cause = match git.run(&[command, &["--", url.as_str()], refs].concat()).await {
                 Ok(output) => return Ok(output),
                 Err(cause) => self.project.redactor.redact(&cause.to_string()).into_owned(),
             };
@@ -62,9 +85,36 @@ impl<'a> Remote<'a> {
                 return Err(StepError::fatal(cause));
             } else if tries == TRIES {
                 return Err(unavailable(cause));
+            } else if cause.contains("error: 30")
+                && let Some(moved) = self.moved(&place).await
+            {
+                place = moved;
+            } else {
+                if cause.contains("could not read Username")
+                    || cause.contains("Authentication failed")
+                {
+                    self.address.renew().await;
+                }
+                tokio::time::sleep(Duration::from_millis(250) * tries).await;
             }
-            tokio::time::sleep(Duration::from_millis(250) * tries).await;
         }
+    }
+
+    /// Gives a shallow clone all of a commit's history.
+    pub async fn deepen(&self, git: Git<'_>, commit: &str) -> Result<()> {
+        self.run(
+            git,
+            &["fetch", "--quiet", "--no-tags", "--unshallow", "--no-recurse-submodules"],
+            &[commit],
+        )
+        .await
+        .map(drop)
+    }
+
+    /// Moves a branch forward, and in no other way.
+    pub(crate) async fn advance(&self, git: Git<'_>, branch: &str, to: &str) -> Result<()> {
+        let push = ["push", "--quiet", "--no-follow-tags", "--no-recurse-submodules"];
+        self.run(git, &push, &[&format!("{to}:refs/heads/{branch}")]).await.map(drop)
     }
 
     pub async fn tip(&self, git: Git<'_>, branch: &str) -> Result<Option<String>> {
@@ -74,7 +124,7 @@ impl<'a> Remote<'a> {
         Ok(refs.find(|(_, listed)| *listed == name).map(|(commit, _)| commit.to_owned()))
     }
 
-    pub(crate) async fn fetch(&self, git: Git<'_>, refspec: &str) -> Result<()> {
+    pub async fn fetch(&self, git: Git<'_>, refspec: &str) -> Result<()> {
         let fetch =
             ["fetch", "--quiet", "--no-tags", "--update-shallow", "--no-recurse-submodules"];
         self.run(git, &fetch, &[refspec]).await.map(drop)

@@ -19,6 +19,8 @@ pub struct ForgeSettings {
     /// Repair a named base as the forge has it, whatever the checkout holds.
     pub follow_remote: bool,
     pub auto_merge: bool,
+    /// Pushes the fix of a red pull request onto its branch, in place of a pull request into that.
+    pub push_fixes: bool,
     pub(crate) merge_method: MergeMethod,
     /// Checks that must have passed before an automatic merge, even if they are slow to appear.
     pub checks: Vec<String>,
@@ -51,6 +53,7 @@ impl Default for ForgeSettings {
             ask_on_issue: false,
             follow_remote: false,
             auto_merge: false,
+            push_fixes: false,
             merge_method: MergeMethod::Squash,
             checks: Vec::new(),
         }

@@ -1,6 +1,9 @@
 //! mendloop's own bare clone of a project. All checkouts come from it, never from the user's.
 
+mod conversion;
 mod own_tests;
+mod partial;
+mod signing;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -13,6 +16,7 @@ use mendloop_steps::{Project, StepEnv};
 
 use crate::git::{Git, Objects};
 use crate::hosting::Remote;
+pub(crate) use conversion::Conversion;
 
 const EXCERPT_BYTES: usize = 16 << 10;
 
@@ -125,8 +129,11 @@ impl<'a> Mirror<'a> {
                 ))),
             };
         }
+        self.fetch_withheld().await?;
         let fetch = [
             "fetch",
+            // Git has been asked whether it trusts the project, and would not hear of that in there.
+            "--upload-pack=git -c safe.directory='*' upload-pack",
             "--quiet",
             if deepened && is_shallow() { "--unshallow" } else { "--update-shallow" },
             "--no-recurse-submodules",
@@ -134,7 +141,7 @@ impl<'a> Mirror<'a> {
             &refspec,
             "+refs/tags/*:refs/tags/*",
         ];
-        self.git().run(&fetch).await.map(drop)
+        self.git().with_variable("GIT_NO_LAZY_FETCH", "0").run(&fetch).await.map(drop)
     }
 
     /// This ref is written last, so it proves that all of the commit's history arrived.
@@ -144,7 +151,13 @@ impl<'a> Mirror<'a> {
 
     /// Only fetches write these, and they hold our lock, so any git lock here is a dead one's.
     fn remove_stale_locks(&self) -> Result<()> {
-        let places = ["refs/mendloop/fetched", "refs/tags", "shallow.lock", "packed-refs.lock"];
+        let places = [
+            "refs/mendloop/fetched",
+            "refs/mendloop/origin",
+            "refs/tags",
+            "shallow.lock",
+            "packed-refs.lock",
+        ];
         let files =
             places.iter().flat_map(|place| walkdir::WalkDir::new(self.path.join(place))).flatten();
         let mut locks = files

@@ -26,9 +26,23 @@ impl<'a> Mirror<'a> {
             let damaged = || StepError::fatal("the run's copy of your tests is damaged");
             let patch = BASE64_STANDARD.decode(&tests.patch).map_err(|_| damaged())?;
             let patched = mirror.commit_patch(&tests.parent, patch).await?.ok_or_else(damaged)?;
+            // A signature differs each time, so the commit is stored whole.
+            if let Some(signed) = tests.signed.clone() {
+                mirror
+                    .objects(move |objects| {
+                        objects.0.odb()?.write(git2::ObjectType::Commit, signed.as_bytes())
+                    })
+                    .await?;
+                mirror.set_ref(&Self::fetched_ref(&target.base), &target.base).await?;
+                return Ok(mirror);
+            }
             let parent = tests.parent.clone();
             let changes = mirror.objects(move |objects| objects.changes(&parent, &patched)).await?;
-            mirror.with_tests(target, &tests.parent, changes).await?;
+            let parent = tests.parent.clone();
+            let base = mirror
+                .objects(move |objects| objects.transplant(&parent, &changes, MESSAGE))
+                .await?;
+            mirror.set_ref(&Self::fetched_ref(&base), &base).await?;
         }
         Ok(mirror)
     }
@@ -55,9 +69,25 @@ impl<'a> Mirror<'a> {
                 PATCH_BYTES >> 10
             )));
         }
+        let plain = base;
+        let base = self.signed(&plain).await?;
+        let signed = if base == plain {
+            None
+        } else {
+            Some(
+                String::from_utf8_lossy(
+                    &self.git().pipe(&["cat-file", "commit", &base], Vec::new()).await?,
+                )
+                .into_owned(),
+            )
+        };
         self.set_ref(&Self::fetched_ref(&base), &base).await?;
-        let tests =
-            OwnTests { parent: head.to_owned(), paths, patch: BASE64_STANDARD.encode(patch) };
+        let tests = OwnTests {
+            parent: head.to_owned(),
+            paths,
+            patch: BASE64_STANDARD.encode(patch),
+            signed,
+        };
         Ok(Target { base, tests: Some(tests), ..target.clone() })
     }
 

@@ -3,7 +3,7 @@
 mod confinement;
 
 use mendloop_adapters::checkout::Checkout;
-use mendloop_adapters::git::{Git, short};
+use mendloop_adapters::git::{self, short};
 use mendloop_adapters::mirror::Mirror;
 use mendloop_adapters::repo::RepoSettings;
 use mendloop_adapters::target::Target;
@@ -23,10 +23,7 @@ pub async fn examine(
     say: &(dyn Fn(&str) + Sync),
 ) -> Vec<Checkup> {
     let env = StepEnv::apart(project, cancel, say);
-    let mut checks = vec![match Git::new(&env, &project.root).run(&["version"]).await {
-        Ok(version) => Checkup::ok("git", version),
-        Err(cause) => Checkup::failed("git", cause, "install git"),
-    }];
+    let mut checks = vec![git::diagnose(&env).await];
     let target = aim::at(project, project.settings::<RepoSettings>().base.as_deref()).await;
     checks.push(match &target {
         Ok(target) => Checkup::ok("base", format!("{} at {}", target.branch, short(&target.base))),

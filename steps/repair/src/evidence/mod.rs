@@ -6,6 +6,7 @@ mod command_result;
 mod dependencies;
 mod diagnosis;
 mod difference;
+mod fault;
 mod findings;
 mod history;
 mod likeness;
@@ -59,6 +60,9 @@ pub(crate) struct Evidence {
     /// The user's own tests, and the scripts that the command names.
     scripts: Vec<Script>,
     bisection: Option<Bisection>,
+    /// For a pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fault: Option<fault::Fault>,
 }
 
 /// The step's checkpoint.
@@ -109,7 +113,12 @@ pub(crate) async fn gather<'a>(
 
     if target.command.is_some() {
         case.reproduce(&mut progress, &mut evidence).await?;
-        if !evidence.reproduced {
+        if let Some(pull) = &target.pull {
+            evidence.fault = Some(case.whose_fault(pull, &mut progress, &evidence).await?);
+        }
+        if !evidence.reproduced
+            || evidence.fault.as_ref().is_some_and(|it| it.whose != fault::Whose::PullRequest)
+        {
             return Ok(evidence);
         }
         evidence.scripts = uncommitted::scripts(mirror, target).await?;

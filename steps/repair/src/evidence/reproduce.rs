@@ -1,6 +1,6 @@
 //! Does the failure show on a fresh checkout of the base, and how often?
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mendloop_adapters::repo::RepoSettings;
 use mendloop_steps::error::Result;
@@ -14,6 +14,10 @@ const SUSPICIOUS_RUNS: usize = 20;
 const HUNT: usize = 60;
 /// A rate is estimated from this many failures, or from what this many runs give.
 const SAMPLE: Rate = Rate { runs: 1000, failures: 10 };
+
+/// How often a pull request's command is run, if that takes no longer than this.
+const PULL_RUNS: usize = 12;
+const PULL_TIME: Duration = Duration::from_secs(120);
 
 impl Progress {
     fn count(&self) -> Rate {
@@ -34,6 +38,14 @@ impl Investigation<'_> {
         let is_steady = |count: Rate| count.failures.is_multiple_of(count.runs.max(1));
         self.run_while(progress, |count| count.runs < first && is_steady(count)).await?;
 
+        // Nobody has seen a pull request's failure here, so a flake must show itself in these runs.
+        let is_pull = self.target.pull.is_some();
+        let affordable =
+            PULL_TIME.div_duration_f64(progress.took / progress.exits.len().max(1) as u32) as usize;
+        self.run_while(progress, |count| {
+            is_pull && is_steady(count) && count.runs < affordable.min(PULL_RUNS)
+        })
+        .await?;
         let seen = evidence.seen.as_ref();
         if let Some((seen, base)) = seen.zip(progress.base.as_ref())
             && is_steady(progress.count())
@@ -48,8 +60,10 @@ impl Investigation<'_> {
             self.run_while(progress, |count| count.failures == 0 && count.runs < runs).await?;
         }
         if !is_steady(progress.count()) {
-            let wants_more =
-                |count: Rate| count.failures < SAMPLE.failures && count.runs < SAMPLE.runs;
+            let wants_more = |count: Rate| {
+                count.failures < SAMPLE.failures
+                    && count.runs < if is_pull { HUNT } else { SAMPLE.runs }
+            };
             self.run_while(progress, wants_more).await?;
         }
 

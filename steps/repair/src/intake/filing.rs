@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use mendloop_adapters::agent;
 use mendloop_adapters::budget::BudgetSettings;
 use mendloop_signals::Failure;
-use mendloop_state::{Commit, Incident, Json, Row, Table, Timestamp};
+use mendloop_state::{Commit, Incident, Json, Origin, Row, Table, Timestamp};
 
 use super::gate::{self, Circumstances, Standing};
 use super::queue::Queue;
@@ -23,6 +23,7 @@ struct Case<'a> {
     incident: Incident,
     read: Option<Row>,
     added: u64,
+    is_resolved: bool,
     samples: Vec<&'a Failure>,
     /// What a run would be given: the latest with the best evidence, and none from before a fix.
     latest: Option<&'a Failure>,
@@ -62,6 +63,12 @@ impl Intake<'_> {
         };
         for Occurrence { failure, mark } in batch {
             let (place, epoch) = cases.place(self, failure).await?;
+            if failure.signal.is_resolved() {
+                let case = &mut cases.all[place];
+                case.incident.resolved = Some(tally::time(&failure.signal, now));
+                case.is_resolved = true;
+                continue;
+            }
             let is_new = match Mark::of_id(failure).as_ref().or(mark.as_ref()) {
                 _ if is_replay => false,
                 Some(mark) => marks.add(store, mark, epoch).await?,
@@ -69,7 +76,7 @@ impl Intake<'_> {
             };
 
             if is_new {
-                cases.count(self, place, failure, now).await;
+                cases.count(self, place, failure, &delivery.origin, now).await;
             }
             submitted.counted += u64::from(is_new);
             submitted.repeated += u64::from(!is_new);
@@ -109,14 +116,19 @@ impl Intake<'_> {
         now: Timestamp,
     ) -> Result<Filed> {
         let store = self.engine.store();
-        let Case { mut incident, read, added, samples, latest } = case;
+        let Case { mut incident, read, added, is_resolved, samples, latest } = case;
         let standing = Standing::of(store, &incident).await?;
         let open = standing.open.clone();
         let mut queued = Vec::new();
         if added > 0 {
             incident.declined = standing.declined;
             let passed_today = queue.passed_today(&incident.kind).await?;
-            let circumstances = Circumstances { standing, stale: latest.is_none(), passed_today };
+            let circumstances = Circumstances {
+                standing,
+                stale: latest.is_none(),
+                is_minor: latest.is_some_and(|it| it.signal.is_minor_alert()),
+                passed_today,
+            };
             let limits = self.project.settings::<IntakeSettings>().limits(&incident.kind);
             let mut verdict = gate::judge(limits, &incident, &circumstances, now);
             if verdict.admitted && incident.kind == FAILURE {
@@ -139,6 +151,8 @@ impl Intake<'_> {
                 samples.into_iter().for_each(|failure| portrait.add(failure));
                 portrait.write(commit, &incident)?;
             }
+        }
+        if added > 0 || is_resolved {
             commit.expect(Table::Incidents, &incident.fingerprint, read.as_ref());
             commit.put(Table::Incidents, &incident.fingerprint, &incident)?;
         }
@@ -174,7 +188,14 @@ impl<'a> Cases<'a> {
         let first = (self.all.len(), incident.epoch);
         let (place, _) = *self.places.entry(incident.fingerprint.clone()).or_insert(first);
         if place == self.all.len() {
-            self.all.push(Case { incident, read, added: 0, samples: Vec::new(), latest: None });
+            self.all.push(Case {
+                incident,
+                read,
+                added: 0,
+                is_resolved: false,
+                samples: Vec::new(),
+                latest: None,
+            });
         }
         self.places.insert(key, (place, epoch));
         Ok((place, epoch))
@@ -185,14 +206,15 @@ impl<'a> Cases<'a> {
         intake: Intake<'_>,
         place: usize,
         failure: &'a Failure,
+        origin: &Origin,
         now: Timestamp,
     ) {
         let case = &mut self.all[place];
         let at = tally::time(&failure.signal, now);
         let mut is_current = true;
         if let Some(fix) = case.incident.fix.as_mut().filter(|_| case.incident.kind == FAILURE) {
-            let root = &intake.project.root;
-            is_current = self.releases.is_regression(root, fix, &failure.signal, at).await;
+            is_current =
+                self.releases.is_regression(intake, fix, &failure.signal, origin, at).await;
             fix.returned += u64::from(is_current);
             fix.stale += u64::from(!is_current);
         }

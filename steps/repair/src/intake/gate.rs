@@ -39,6 +39,8 @@ pub enum Status {
     Unresolved,
     /// Its last run, which was no repair, succeeded.
     Handled,
+    /// Its alert has stopped firing.
+    Resolved,
     Muted,
     /// It is counted as part of another incident.
     Merged,
@@ -65,6 +67,8 @@ pub(super) struct Circumstances {
     pub(super) standing: Standing,
     /// Nothing that has just arrived is newer than the fix.
     pub(super) stale: bool,
+    /// What has just arrived is an alert below an error.
+    pub(super) is_minor: bool,
     /// Incidents of this kind that have passed today.
     pub(super) passed_today: i64,
 }
@@ -101,6 +105,7 @@ impl Standing {
             _ if returned == Some(true) => Status::Regressed,
             _ if self.open.is_some() => Status::Open,
             _ if returned.is_some() => Status::Fixed,
+            _ if incident.resolved.is_some() => Status::Resolved,
             _ if self.was_observed() || incident.runs.is_empty() => Status::Observed,
             Some(run) if run.status == RunStatus::Succeeded && !is_repair(run) => Status::Handled,
             _ => Status::Unresolved,
@@ -127,6 +132,13 @@ pub(super) fn judge(
             check("mute", false, format!("muted by {}{until}", mute.by))
         }),
         regression(incident, circumstances.stale),
+        circumstances.is_minor.then(|| {
+            check(
+                "severity",
+                false,
+                "an alert below an error, or one that always fires, is only observed",
+            )
+        }),
         limits.evidence.then(|| evidence(incident)),
         Some(threshold(limits, incident)),
         (incident.depth > 0).then(|| {
@@ -154,7 +166,7 @@ fn regression(incident: &Incident, stale: bool) -> Option<Check> {
     Some(match stale || fix.returned == 0 {
         true => {
             let detail = format!(
-                "it was fixed at {}, and what has arrived is older, or from a release without the fix",
+                "it was fixed at {}, and what has arrived is older, or may be from a release without the fix",
                 fix.at
             );
             check("regression", false, detail)

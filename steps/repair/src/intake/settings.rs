@@ -18,6 +18,8 @@ pub struct IntakeSettings {
     evidence: bool,
     per_day: u32,
     depth: u32,
+    /// How long after a merge a failure with no `release` may still come from the old code.
+    pub(super) deploy_within: Period,
     kind: BTreeMap<String, Overrides>,
 }
 
@@ -52,6 +54,7 @@ impl Default for IntakeSettings {
             evidence: true,
             per_day: 100,
             depth: 3,
+            deploy_within: Period(Duration::from_hours(24)),
             kind: BTreeMap::new(),
         }
     }

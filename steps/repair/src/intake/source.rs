@@ -1,5 +1,6 @@
 //! `[[source]]`: where signals come from. A `Source` value is always valid.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mendloop_engine::Period;
@@ -34,6 +35,8 @@ pub enum Feed {
     Actions,
     /// Open issues with `forge.label`, as tasks.
     Issues,
+    /// Red pull requests that have `forge.label` or one of these authors, and the command for each check.
+    Pulls { authors: Vec<String>, commands: BTreeMap<String, String> },
     /// Requests that carry the source token of the same name.
     Http,
 }
@@ -45,6 +48,7 @@ enum Kind {
     Command,
     Actions,
     Issues,
+    Pulls,
     Http,
 }
 
@@ -73,6 +77,8 @@ struct Written {
     from: Option<Beginning>,
     command: Option<CommandLine>,
     timeout: Option<Period>,
+    authors: Option<Vec<String>>,
+    commands: Option<BTreeMap<String, String>>,
 }
 
 fn needed(key: &str, value: Option<String>) -> Result<String, String> {
@@ -86,6 +92,8 @@ impl Written {
             ("path", self.path.is_some(), Kind::Log, "log"),
             ("from", self.from.is_some(), Kind::Log, "log"),
             ("command", self.command.is_some(), Kind::Command, "command"),
+            ("authors", self.authors.is_some(), Kind::Pulls, "pulls"),
+            ("commands", self.commands.is_some(), Kind::Pulls, "pulls"),
             ("timeout", self.timeout.is_some(), Kind::Command, "command"),
         ];
         match keys.into_iter().find(|(_, given, kind, _)| *given && *kind != self.kind) {
@@ -122,6 +130,21 @@ impl TryFrom<Written> for Source {
             }
             Kind::Actions => (Feed::Actions, "actions".into(), 300),
             Kind::Issues => (Feed::Issues, "issues".into(), 300),
+            Kind::Pulls => {
+                let for_all = written.reproduce.clone().map(|command| ("*".into(), command));
+                let commands =
+                    BTreeMap::from_iter(written.commands.into_iter().flatten().chain(for_all));
+                if commands.is_empty() {
+                    return Err(
+                        "this source needs `commands`, such as { test = \"make test\" }".into()
+                    );
+                }
+                (
+                    Feed::Pulls { authors: written.authors.unwrap_or_default(), commands },
+                    "pulls".into(),
+                    120,
+                )
+            }
             Kind::Http => (Feed::Http, String::new(), 1),
         };
         let every = written.every.map_or(Duration::from_secs(seconds), |period| period.0);

@@ -52,6 +52,9 @@ pub struct IncidentView {
     /// The id of the incident that now counts it.
     pub merged_into: Option<String>,
     pub fix: Option<Fix>,
+    /// When its alert stopped firing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resolved: Option<Timestamp>,
     /// Why the gate last said no.
     pub unmet: Vec<String>,
 }
@@ -273,6 +276,7 @@ impl Intake<'_> {
             releases: incident.releases,
             requesters: incident.requesters,
             fix: incident.fix,
+            resolved: incident.resolved,
         })
     }
 }

@@ -105,7 +105,10 @@ impl Step for Action {
         let mut work = Work::load(context).await?;
         let saved = context.checkpoint::<Checkpoint>()?;
         let can_vary = self.0.settings::<AgentSettings>().kind != AgentKind::Builtin;
-        if work.last.is_none() && saved.is_none() {
+        if work.last.is_none()
+            && saved.is_none()
+            && settings.target.pull.as_ref().is_none_or(|pull| !pull.is_fork)
+        {
             // A patch that could not be published would only grow stale.
             forge::room_for(&*forge::open(&env)?, &self.0, &settings.branch).await?;
         }
@@ -113,6 +116,7 @@ impl Step for Action {
             .take_slot(BUILDING, self.0.settings::<BudgetSettings>().building, Hold::WhileActive)
             .await?;
         let mirror = Mirror::aimed_at(&env, &settings.target).await?;
+        crate::red::refuse_if_moved(&*forge::open(&env)?, &mirror, &settings.target).await?;
         let target = work.aim(&mirror, &settings.target).await?;
         work.restore(&mirror, context).await?;
         let was_there = Worktree::find(&mirror)?.is_some();
@@ -168,6 +172,7 @@ impl Step for Action {
             None => settings.message,
         };
         let message = forge::defuse(&self.0.redactor.redact(&message));
+        let message = format!("{}\n\n{}{}", message.trim_end(), forge::TRAILER, context.run());
         let is_prepared = checkpoint.stage == Stage::Edited { prepared: true };
         let mut notes = Notes::load(context).await?;
         let proposed = notes.proposed.clone().filter(|_| !is_prepared);

@@ -17,7 +17,7 @@ pub(super) struct Evidence(pub(super) Arc<Project>);
 
 /// Reruns the failing command on fresh checkouts, and bisects. The output has `reproduced`,
 /// `flaky`, `runs`, `failures`, `base` (a run's `code` and `output`), `check`, `scripts` (the text of
-/// the reproduction) and `bisection`.
+/// the reproduction) and `bisection`. For a pull request, `fault.whose` is `pull-request`, `base`, `flake` or `unknown`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {

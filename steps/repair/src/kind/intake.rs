@@ -67,7 +67,13 @@ impl Step for Intake {
                 ..aim::at(&self.0, self.0.settings::<RepoSettings>().base.as_deref()).await?
             },
         };
-        let fingerprint = incident_of(context).map_or_else(|| target.fingerprint(), str::to_owned);
+        let own = || {
+            target.pull.as_ref().map_or_else(
+                || target.fingerprint(),
+                |pull| crate::red::fingerprint(pull.number, &target.base),
+            )
+        };
+        let fingerprint = incident_of(context).map_or_else(own, str::to_owned);
         let (mut incident, open_repair) =
             incident::take(context.store(), &fingerprint, context.run()).await?;
         let command_line =

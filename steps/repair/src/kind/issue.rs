@@ -90,6 +90,7 @@ impl Settings {
         context: &Context,
     ) -> Result<Output> {
         check_marker(&self.marker, project)?;
+        let stem = forge::branch_name(&StepEnv::of_step(project, context), "issue-").await?;
         let issue = match self.number {
             Some(number) => forge.read(Shelf::Issues, number).await?,
             None if self.title.trim().is_empty() => {
@@ -99,7 +100,7 @@ impl Settings {
             }
             None => {
                 let marker = match self.recurs {
-                    true => self.current_marker(forge, context).await?,
+                    true => self.current_marker(forge, &stem, context).await?,
                     false => self.marker.clone(),
                 };
                 let mut wanted = Ticket::new(project, &marker, &self.title, &self.body);
@@ -113,7 +114,8 @@ impl Settings {
                 publish(forge, &wanted, &[], context).await?
             }
         };
-        let history = History::of(forge, &issue).await?;
+        let branch = format!("{stem}{}", issue.number);
+        let history = History::of(forge, &issue, &stem).await?;
         if let Some(merged) = history.first(State::Merged) {
             let done = format!("#{} was dealt with by pull request #{merged}", issue.number);
             return Err(StepError::stop(
@@ -134,7 +136,7 @@ impl Settings {
         Ok(Output {
             number: issue.number,
             marker: issue.marker.unwrap_or_else(|| self.marker.clone()),
-            branch: Ticket::branch_for(issue.number),
+            branch,
             url: issue.url,
             pull_request: history.first(State::Open),
             declined: history.numbers(State::Closed).collect(),
@@ -142,7 +144,12 @@ impl Settings {
     }
 
     /// The marker with its recurrence. The forge has the count, so it outlives the store.
-    async fn current_marker(&self, forge: &dyn Forge, context: &Context) -> Result<String> {
+    async fn current_marker(
+        &self,
+        forge: &dyn Forge,
+        stem: &str,
+        context: &Context,
+    ) -> Result<String> {
         let issues = forge.own_issues().await?;
         let prefix = format!("{}/", self.marker);
         let recurrence =
@@ -151,11 +158,14 @@ impl Settings {
         let Some((latest, issue)) = counted.max_by_key(|(recurrence, _)| *recurrence) else {
             return Ok(format!("{prefix}0"));
         };
-        let history = History::of(forge, issue).await?;
+        let history = History::of(forge, issue, stem).await?;
         let is_fixed = history.first(State::Merged).is_some();
         if !is_fixed {
             self.respect_refusal(&history, context)?;
-            if !self.again && !issue.is_open() && issue.reason.as_deref() == Some("not planned") {
+            if !self.again
+                && !issue.is_open()
+                && matches!(issue.reason.as_deref(), Some("not planned" | "duplicate"))
+            {
                 return Err(closed(issue, "Reopen it", context));
             }
         }
@@ -189,8 +199,8 @@ pub(super) fn closed(ticket: &Ticket, way_out: &str, context: &Context) -> StepE
 struct History(Vec<Ticket>);
 
 impl History {
-    async fn of(forge: &dyn Forge, issue: &Ticket) -> Result<Self> {
-        let branch = Ticket::branch_for(issue.number);
+    async fn of(forge: &dyn Forge, issue: &Ticket, stem: &str) -> Result<Self> {
+        let branch = format!("{stem}{}", issue.number);
         let mut pulls = forge.pulls(Pulls::From(&branch, issue.number)).await?;
         pulls.retain(|pull| pull.marker.is_some());
         Ok(Self(pulls))

@@ -4,6 +4,7 @@ mod action;
 mod agent;
 mod approval;
 mod cluster;
+mod comment;
 mod evidence;
 mod fetch;
 mod intake;
@@ -11,7 +12,9 @@ mod issue;
 mod memory;
 mod outcome;
 mod proposal;
+mod pull;
 mod pull_request;
+mod push;
 mod quotes;
 mod recall;
 mod sequence;
@@ -40,6 +43,9 @@ pub fn kinds(project: &Arc<Project>) -> Kinds {
         .add(action::Action(project()))
         .add(verify::Verify(project()))
         .add(pull_request::PullRequest(project()))
+        .add(pull::Pull(project()))
+        .add(push::Push(project()))
+        .add(comment::Comment(project()))
         .add(outcome::Outcome(project()))
         .add(fetch::Fetch(project()))
         .add(quotes::Quotes)

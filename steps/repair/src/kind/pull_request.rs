@@ -17,6 +17,7 @@ use super::action::BUILDING;
 use super::issue::{check_marker, closed};
 use super::memory::Learned;
 use crate::judge::secrets;
+use crate::red;
 use crate::work::{Published, Work};
 
 /// Held from counting the open pull requests to opening one.
@@ -75,6 +76,7 @@ impl Step for PullRequest {
         let mut work = Work::load(context).await?;
         let forge = forge::open(&env)?;
         let mirror = Mirror::aimed_at(&env, &target).await?;
+        red::refuse_if_moved(&*forge, &mirror, &target).await?;
         let base = work.aim(&mirror, &target).await?.head().to_owned();
         work.restore(&mirror, context).await?;
         if let Some(why) = secrets::in_commits(&mirror, &base, &commit).await? {
@@ -102,7 +104,7 @@ impl Step for PullRequest {
         work.save(context).await?;
         if let Some(issue) = issue {
             // A request for the issue that seemed lost has had time to land by now.
-            let issues = forge.own_issues().await?;
+            let issues = forge.latest_own_issues().await?;
             if let Some(kept) = issues.iter().find(|kept| kept.number == issue) {
                 forge::close_twins(&*forge, kept, &issues).await?;
             }

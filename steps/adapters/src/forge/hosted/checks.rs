@@ -1,6 +1,7 @@
 //! A hosted forge's CI: check runs, commit statuses, and Actions' runs, jobs and logs.
 
 use std::collections::HashSet;
+use std::sync::atomic::Ordering;
 
 use mendloop_signals::Signal;
 use mendloop_state::Timestamp;
@@ -9,11 +10,12 @@ use mendloop_steps::process::Capture;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{DEADLINE, Listing, root};
+use super::client::Listing;
 use super::{Hosted, wire};
 use crate::forge::{Check, CheckState};
 use crate::hosting::address::unavailable;
 use crate::hosting::settings::safe_url;
+use crate::hosting::token::{DEADLINE, root};
 
 const LOG_BYTES: usize = 32 << 10;
 /// A matrix fails in many jobs at once, and their logs say the same.
@@ -31,24 +33,55 @@ struct Job {
     /// The rest is of a check run only,
     app: Value,
     output: Value,
+    check_suite: Value,
     /// of a job,
     steps: Option<Vec<Job>>,
-    /// and of a run.
+    /// and of a run, for which Forgejo has names of its own.
     path: Option<String>,
+    workflow_id: Value,
     event: Option<String>,
+    #[serde(alias = "commit_sha")]
     head_sha: Option<String>,
+    #[serde(alias = "prettyref")]
+    head_branch: Option<String>,
+    #[serde(alias = "updated")]
     updated_at: Option<String>,
     completed_at: Option<String>,
 }
 
 impl Job {
     fn verdict(&self) -> CheckState {
-        match self.conclusion.as_deref().filter(|_| self.status.as_deref() == Some("completed")) {
+        // Forgejo has the conclusion as the status.
+        let status = self.status.as_deref();
+        match if status == Some("completed") { self.conclusion.as_deref() } else { status } {
             Some("success") => CheckState::Passed,
             Some("failure" | "timed_out" | "startup_failure") => CheckState::Failed,
             Some("neutral" | "skipped") => CheckState::Skipped,
             _ => CheckState::Pending,
         }
+    }
+
+    /// Whether `other` is a later try at the same. Two workflows may each have a job of one name, and a
+    /// failure of one is not mended by the other.
+    fn gives_way_to(&self, other: &Self) -> bool {
+        let is_twin = other.id > self.id
+            && other.name() == self.name()
+            && other.app["slug"] == self.app["slug"];
+        let is_elsewhere = other.check_suite["id"] != self.check_suite["id"]
+            || other.workflow() != self.workflow()
+            || other.event != self.event;
+        is_twin
+            && (matches!(self.conclusion.as_deref(), Some("cancelled" | "stale")) || !is_elsewhere)
+    }
+
+    fn newest(mut all: Vec<Self>) -> Vec<Self> {
+        let stale = Vec::from_iter(
+            all.iter()
+                .filter(|one| all.iter().any(|other| one.gives_way_to(other)))
+                .map(|it| it.id),
+        );
+        all.retain(|job| !stale.contains(&job.id));
+        all
     }
 
     fn name(&self) -> &str {
@@ -57,7 +90,7 @@ impl Job {
 
     /// A run's workflow file.
     fn workflow(&self) -> Option<&str> {
-        self.path.as_deref()?.split('@').next()
+        self.path.as_deref().or(self.workflow_id.as_str())?.split('@').next()
     }
 }
 
@@ -85,7 +118,7 @@ impl From<Status> for Check {
 }
 
 impl Hosted<'_> {
-    pub(super) async fn checks_of(&self, commit: &str) -> Result<Vec<Check>> {
+    pub(super) async fn checks_of(&self, commit: &str, with_logs: bool) -> Result<Vec<Check>> {
         let path = format!("commits/{commit}/status");
         let statuses: Vec<Status> =
             self.client.list(Listing::of(&path, &[]).under("statuses")).await?;
@@ -93,16 +126,19 @@ impl Hosted<'_> {
         let has_failed = checks.iter().any(|check| check.state == CheckState::Failed);
         let jobs = match self.client.is_gitea() {
             // Gitea's Actions report as statuses, so its jobs are read only for their logs.
-            true if has_failed => self.jobs_of(commit, true).await?,
+            true if has_failed && with_logs => self.jobs_of(commit, true).await?,
             true => Vec::new(),
             false => {
                 let path = format!("commits/{commit}/check-runs");
                 let runs =
                     self.client.list_if_seen(Listing::of(&path, &[]).under("check_runs"), true);
                 match runs.await? {
-                    Some(runs) => runs,
+                    Some(runs) => Job::newest(runs),
                     // A fine-grained personal token cannot read check runs.
-                    None => self.jobs_of(commit, false).await?,
+                    None => {
+                        self.is_blind.store(true, Ordering::Relaxed);
+                        self.jobs_of(commit, false).await?
+                    }
                 }
             }
         };
@@ -112,7 +148,7 @@ impl Hosted<'_> {
             let mut log = said.into_iter().flatten().collect::<Vec<_>>().join("\n");
             // A check run of Actions has its job's id.
             let is_job = job.steps.is_some() || job.app["slug"] == "github-actions";
-            if job.verdict() == CheckState::Failed && is_job && logs < MOST_LOGS {
+            if job.verdict() == CheckState::Failed && is_job && with_logs && logs < MOST_LOGS {
                 log = self.log(job.id).await?.unwrap_or(log);
                 logs += 1;
             }
@@ -130,7 +166,7 @@ impl Hosted<'_> {
         let mut runs: Vec<Job> = runs.await?.unwrap_or_default();
         runs.retain(|run| run.head_sha.as_deref() == Some(commit));
         let mut all = Vec::new();
-        for run in runs {
+        for run in Job::newest(runs) {
             let jobs = self.jobs(&run).await?;
             all.extend(
                 Some(run).filter(|run| jobs.iter().all(|job| job.verdict() != run.verdict())),
@@ -203,6 +239,10 @@ impl Hosted<'_> {
         runs.retain(|run| {
             matches!(run.verdict(), CheckState::Passed | CheckState::Failed)
                 && !run.event.as_deref().unwrap_or_default().starts_with("pull_request")
+// Forgejo does not pick by branch.
+&& run.head_branch.as_deref().is_none_or(|own| own == branch)
+// No patch to the project mends mendloop's own workflow.
+&& !run.name().eq_ignore_ascii_case("mendloop") && !run.workflow().is_some_and(|file| file.contains("mendloop."))
         });
         runs.sort_by_key(|run| std::cmp::Reverse(run.id));
         let mut workflows = HashSet::new();
@@ -217,12 +257,17 @@ impl Hosted<'_> {
                 continue;
             }
             let has_failed = |job: &&Job| job.verdict() == CheckState::Failed;
-            for job in self.jobs(run).await?.iter().filter(has_failed).take(MOST_LOGS) {
+            let jobs = self.jobs(run).await?;
+            // Forgejo lists no jobs, and a run that could not start has none.
+            let has_jobs = jobs.iter().any(|job| has_failed(&job));
+            for job in
+                jobs.iter().filter(has_failed).take(MOST_LOGS).chain((!has_jobs).then_some(run))
+            {
                 let step = job.steps.iter().flatten().find(has_failed).map(Job::name);
                 let identity = serde_json::json!([workflow, job.name(), step]).to_string();
                 let place = step.map(|step| format!(" at \"{step}\"")).unwrap_or_default();
                 signals.push(Signal {
-                    id: Some(format!("job-{}", job.id)),
+                    id: Some(format!("{}-{}", if has_jobs { "job" } else { "run" }, job.id)),
                     fingerprint: Some(format!(
                         "ci-{}",
                         &blake3::hash(identity.as_bytes()).to_hex()[..16]
@@ -230,7 +275,11 @@ impl Hosted<'_> {
                     source: Some("forge".into()),
                     time: ended.map(|ended| ended.to_string().into()),
                     release: run.head_sha.clone(),
-                    detail: self.log(job.id).await?,
+                    detail: if has_jobs {
+                        self.log(job.id).await?
+                    } else {
+                        Some("The forge gives no log of it.".into())
+                    },
                     artifact_refs: job.html_url.clone().map(|url| vec![url.into()]),
                     retry_exhausted: Some(true),
                     ..Signal::new(format!("The job \"{}\" of {workflow} fails{place}", job.name()))

@@ -1,29 +1,34 @@
 //! Requests to a hosted forge: which may be repeated, what a refusal means, and paging.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use http::{HeaderMap, Method, StatusCode, header};
 use mendloop_engine::StepError;
 use mendloop_state::Timestamp;
+use mendloop_steps::Project;
 use mendloop_steps::error::Result;
-use mendloop_steps::{Project, web};
 use octocrab::Octocrab;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::cache::{Cached, Entry};
 use crate::forge::Sent;
 use crate::hosting::address::{Address, unavailable};
 use crate::hosting::settings::ForgeKind;
+use crate::hosting::token::{DEADLINE, root};
 
-pub(super) const DEADLINE: Duration = Duration::from_secs(60);
 const TRIES: u32 = 4;
 const MOST_PAGES: usize = 1000;
 const LONGEST_LIMIT: Duration = Duration::from_secs(2 * 3600);
 
 /// When the last rate limit ends, in milliseconds. GitHub bans those who go on asking.
 static LIMITED_UNTIL: AtomicU64 = AtomicU64::new(0);
+
+/// Where the API has the repository, once it has said that it was renamed.
+static MOVED: OnceLock<String> = OnceLock::new();
 
 pub(super) struct Client<'a> {
     pub(super) project: &'a Project,
@@ -80,24 +85,9 @@ impl Reply {
 impl<'a> Client<'a> {
     pub(super) fn new(project: &'a Project) -> Result<Self> {
         let address = Address::of(project)?;
-        let accept = match address.kind {
-            ForgeKind::Gitea => "application/json",
-            _ => "application/vnd.github+json",
-        };
-        // Octocrab's own `retry` feature is off, because it would send a POST again.
-        let unreachable = |cause: &(dyn std::error::Error + 'static)| {
-            StepError::fatal(format!("cannot reach {}: {}", address.api, root(cause)))
-        };
-        // A redirect could lead the token to another host.
-        let client = web::client().redirect(reqwest::redirect::Policy::none()).build();
-        let client = client.map_err(|cause| unreachable(&cause))?;
-        let crab = Octocrab::builder()
-            .personal_token(address.token()?)
-            .add_header(header::ACCEPT, accept.into())
-            .add_header(header::USER_AGENT, web::USER_AGENT.into())
-            .base_uri(address.api.as_str())
-            .and_then(|builder| builder.build_with_reqwest(client))
-            .map_err(|cause| unreachable(&cause))?;
+        let crab = address
+            .client(Octocrab::builder())
+            .map_err(|cause| StepError::fatal(format!("cannot reach {}: {cause}", address.api)))?;
         Ok(Self { project, address, crab })
     }
 
@@ -114,27 +104,39 @@ impl<'a> Client<'a> {
     ) -> Result<Sent<Reply>> {
         self.respect(Timestamp::from_millis(LIMITED_UNTIL.load(Ordering::Relaxed)))?;
         let Address { api, repo, .. } = &self.address;
-        let path = match path {
-            "" => format!("/repos/{repo}"),
-            _ if path.starts_with('/') => path.to_owned(),
-            _ => format!("/repos/{repo}/{path}"),
+        let mut url = match path {
+            _ if path.starts_with('/') => format!("{api}{path}"),
+            _ => format!(
+                "{}/{path}",
+                MOVED.get().cloned().unwrap_or_else(|| format!("{api}/repos/{repo}"))
+            )
+            .trim_end_matches('/')
+            .into(),
         };
-        let request = format!("{method} {}", path.split('?').next().unwrap_or_default());
-        tracing::debug!(request, "calling the forge");
-        let exchange = async {
-            let builder = http::Request::builder().method(method).uri(format!("{api}{path}"));
-            let response = self.crab.execute(self.crab.build_request(builder, body)?).await?;
-            let status = response.status();
-            let headers = response.headers().clone();
-            let body = self.crab.body_to_string(response).await?;
-            Ok::<_, octocrab::Error>(Reply { status, body, headers, request: request.clone() })
-        };
-        let reply = match tokio::time::timeout(DEADLINE, exchange).await {
-            Ok(Ok(reply)) => reply,
-            Ok(Err(cause)) => {
-                return Ok(Err(format!("{api} did not answer {request}: {}", root(&cause))));
+        let mut detours = 0;
+        // Neither a redirect nor a refused token has had any effect, so even a write may follow them.
+        let reply = loop {
+            let reply = match self.exchange(&method, &url, body).await? {
+                Ok(reply) => reply,
+                Err(why) => return Ok(Err(why)),
+            };
+            detours += 1;
+            let next = reply
+                .header("location")
+                .and_then(|next| url::Url::parse(&url).ok()?.join(next).ok());
+            match (reply.status.as_u16(), next) {
+                _ if detours > 2 => break reply,
+                (301 | 307 | 308, Some(next)) if next.as_str().starts_with(&format!("{api}/")) => {
+                    // An issue that was moved to another repository leads there too.
+                    let stays = !path.starts_with("issues/");
+                    if let Some(place) = next.as_str().strip_suffix(path).filter(|_| stays) {
+                        MOVED.get_or_init(|| place.trim_end_matches('/').into());
+                    }
+                    url = next.into();
+                }
+                (401, _) if self.address.renew().await => {}
+                _ => break reply,
             }
-            Err(_) => return Ok(Err(format!("{api} did not answer {request} within a minute"))),
         };
         if let Some(until) = reply.limit(Timestamp::now()) {
             LIMITED_UNTIL.fetch_max(until.millis(), Ordering::Relaxed);
@@ -144,6 +146,61 @@ impl<'a> Client<'a> {
             408 | 500.. => Err(self.describe(&reply)),
             _ => Ok(reply),
         })
+    }
+
+    pub(super) fn has_moved(&self) -> bool {
+        MOVED.get().is_some()
+    }
+
+    async fn exchange(
+        &self,
+        method: &Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Sent<Reply>> {
+        let api = &self.address.api;
+        let request =
+            format!("{method} {}", url[api.len()..].split('?').next().unwrap_or_default());
+        tracing::debug!(request, "calling the forge");
+        let token = self.address.token(self.project).await?;
+        let entry = (method == Method::GET).then(|| Entry::of(self.project, url));
+        let known = if let Some(entry) = &entry { entry.read().await } else { None };
+        let exchange = async {
+            let builder = http::Request::builder()
+                .method(method)
+                .uri(url)
+                .header(header::AUTHORIZATION, format!("Bearer {token}"));
+            let builder = known
+                .iter()
+                .fold(builder, |it, known| it.header(header::IF_NONE_MATCH, &known.etag));
+            let response = self.crab.execute(self.crab.build_request(builder, body)?).await?;
+            let status = response.status();
+            let headers = response.headers().clone();
+            let body = self.crab.body_to_string(response).await?;
+            Ok::<_, octocrab::Error>(Reply { status, body, headers, request: request.clone() })
+        };
+        let mut reply = match tokio::time::timeout(DEADLINE, exchange).await {
+            Ok(Ok(reply)) => reply,
+            Ok(Err(cause)) => {
+                return Ok(Err(format!("{api} did not answer {request}: {}", root(&cause))));
+            }
+            Err(_) => return Ok(Err(format!("{api} did not answer {request} within a minute"))),
+        };
+        if let Some(known) = known.filter(|_| reply.status == StatusCode::NOT_MODIFIED) {
+            reply.status = StatusCode::OK;
+            reply.body = known.body;
+            reply
+                .headers
+                .extend(known.link.and_then(|link| Some((header::LINK, link.parse().ok()?))));
+        } else if let Some((entry, etag)) =
+            entry.zip(reply.header("etag")).filter(|_| reply.status == StatusCode::OK)
+        {
+            let link = reply.header("link").map(String::from);
+            entry
+                .write(self.project, &Cached { etag: etag.into(), link, body: reply.body.clone() })
+                .await;
+        }
+        Ok(Ok(reply))
     }
 
     fn respect(&self, until: Timestamp) -> Result<()> {
@@ -199,6 +256,10 @@ impl<'a> Client<'a> {
                 "{}; if the repository has moved, correct `origin` or `forge.repo`",
                 said()
             )),
+            403 if reply.body.contains("not permitted to create") => StepError::fatal(format!(
+                "{}; allow that under Settings, Actions, General, or give mendloop another token",
+                said()
+            )),
             401 => unavailable(format!("{}; {token} is wrong or has expired", said())),
             403 => unavailable(format!(
                 "{}; give {token} the access that `mendloop doctor` names",
@@ -229,7 +290,7 @@ impl<'a> Client<'a> {
     /// Every page of a list. With `optional`, a list that is hidden from the token is `None`.
     pub(super) async fn list_if_seen<T: DeserializeOwned>(
         &self,
-        Listing { path, query, field, down_to }: Listing<'_>,
+        Listing { path, query, field, down_to, pages }: Listing<'_>,
         optional: bool,
     ) -> Result<Option<Vec<T>>> {
         let size = if self.is_gitea() { ("limit", "50") } else { ("per_page", "100") };
@@ -255,8 +316,8 @@ impl<'a> Client<'a> {
             let found = found.unwrap_or_default();
             let known = seen.len();
             let ends = [found.first(), found.last()].map(|item| item?.get("number")?.as_u64());
-            let is_past =
-                matches!(ends, [Some(first), Some(last)] if first > last && last < down_to);
+            let is_past = pages == Some(page)
+                || matches!(ends, [Some(first), Some(last)] if first > last && last < down_to);
             // An item that is made meanwhile pushes another onto the next page too.
             let fresh =
                 found.into_iter().filter(|item| !item.is_null() && seen.insert(item.to_string()));
@@ -286,6 +347,8 @@ pub(super) struct Listing<'a> {
     pub(super) field: Option<&'a str>,
     /// Once falling numbers have passed this one, the rest is not needed.
     pub(super) down_to: u64,
+    /// Nor is it after so many pages.
+    pub(super) pages: Option<usize>,
 }
 
 impl<'a> Listing<'a> {
@@ -295,43 +358,5 @@ impl<'a> Listing<'a> {
 
     pub(super) fn under(self, field: &'a str) -> Self {
         Self { field: Some(field), ..self }
-    }
-}
-
-/// An error's first cause, without octocrab's backtrace.
-pub(super) fn root(error: &(dyn std::error::Error + 'static)) -> String {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    cause.to_string().lines().next().unwrap_or_default().to_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn reply(status: u16, headers: &[(&'static str, &str)], body: &str) -> Reply {
-        let header = |(name, value): &(&'static str, &str)| {
-            (header::HeaderName::from_static(name), value.parse().unwrap())
-        };
-        let status = status.try_into().unwrap();
-        let headers = headers.iter().map(header).collect();
-        Reply { status, headers, body: body.into(), request: String::new() }
-    }
-
-    #[test]
-    fn a_rate_limit_is_told_from_a_refusal_and_its_end_is_read() {
-        let now = Timestamp::from_millis(1_000_000);
-        let pause = |reply: Reply| reply.limit(now).map(|until| until.since(now).as_secs());
-        let spent = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "1300")];
-        assert_eq!(pause(reply(403, &spent, "")), Some(301));
-        assert_eq!(pause(reply(429, &[spent[0], spent[1], ("retry-after", "7")], "")), Some(7));
-        assert_eq!(pause(reply(403, &[], "a secondary rate limit")), Some(60));
-        assert_eq!(pause(reply(403, &[("x-ratelimit-remaining", "9"), spent[1]], "no")), None);
-        assert_eq!(pause(reply(200, &spent, "")), None);
-    }
-
-    #[test]
-    fn only_the_query_of_the_next_link_is_taken() {
-        let link = "<https://a.example/x?page=1>; rel=\"prev\", <https://a.example/x?labels=a,b&page=3>; rel=\"next\"";
-        assert_eq!(reply(200, &[("link", link)], "").next_query(), Some("labels=a,b&page=3"));
     }
 }

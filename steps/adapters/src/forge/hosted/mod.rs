@@ -1,11 +1,14 @@
 //! GitHub, and Gitea and Forgejo, whose API follows GitHub's. They differ only where it says so.
 
+mod cache;
 mod checks;
 mod client;
+mod people;
 mod stamp;
 mod wire;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use http::Method;
@@ -15,18 +18,25 @@ use mendloop_steps::error::Result;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
-use super::{Check, Comment, Forge, Pulls, Sent, Shelf, Ticket};
+use super::{Check, Comment, Forge, Pulls, Sent, Shelf, State, Ticket, Word};
 use crate::hosting::ForgeSettings;
 use crate::hosting::address::Address;
 use client::{Client, Listing};
 use stamp::Stamp;
-use wire::{DRAFT, Event, Item, Label, Remark, Repository, User};
+use wire::{DRAFT, Item, Label, Remark, Repository, User};
+
+/// How far back a list is read where it may be all of a large repository.
+const DEEP: usize = 5;
 
 pub(super) struct Hosted<'a> {
     client: Client<'a>,
     /// The token's user. An app's token has none.
     me: OnceCell<Option<String>>,
     writers: Mutex<HashMap<String, bool>>,
+    /// The last answer of `own_issues`.
+    own: Mutex<Option<Vec<Ticket>>>,
+    /// The token cannot read check runs.
+    is_blind: AtomicBool,
 }
 
 fn path(shelf: Shelf) -> &'static str {
@@ -35,7 +45,13 @@ fn path(shelf: Shelf) -> &'static str {
 
 impl<'a> Hosted<'a> {
     pub(super) fn new(project: &'a Project) -> Result<Self> {
-        Ok(Self { client: Client::new(project)?, me: OnceCell::new(), writers: Mutex::default() })
+        Ok(Self {
+            client: Client::new(project)?,
+            me: OnceCell::new(),
+            writers: Mutex::default(),
+            own: Mutex::default(),
+            is_blind: AtomicBool::default(),
+        })
     }
 
     pub(super) fn address(&self) -> &Address {
@@ -48,6 +64,9 @@ impl<'a> Hosted<'a> {
 
     pub(super) async fn me(&self) -> Result<Option<&str>> {
         let me = self.me.get_or_try_init(|| async {
+            if self.address().is_app() {
+                return Ok(None);
+            }
             match self.client.get("/user").await? {
                 reply if reply.is_hidden() => Ok(None),
                 reply => self.client.parse(reply).map(|user: User| Some(user.login)),
@@ -82,13 +101,35 @@ impl<'a> Hosted<'a> {
         Ok(tickets)
     }
 
-    async fn issues(&self, state: &str, filter: Option<(&str, &str)>) -> Result<Vec<Item>> {
+    async fn issues(
+        &self,
+        state: &str,
+        filter: Option<(&str, &str)>,
+        pages: Option<usize>,
+    ) -> Result<Vec<Item>> {
         let only_issues = self.client.is_gitea().then_some(("type", "issues"));
         let query: Vec<_> =
             [("state", state)].into_iter().chain(filter).chain(only_issues).collect();
-        let mut items: Vec<Item> = self.client.list(Listing::of("issues", &query)).await?;
+        let mut items: Vec<Item> =
+            self.client.list(Listing { pages, ..Listing::of("issues", &query) }).await?;
         items.retain(|item| item.pull_request.is_none());
         Ok(items)
+    }
+
+    /// The label finds them under any token, and the author finds one that has lost the label.
+    async fn look_for_own(&self, pages: usize) -> Result<Vec<Ticket>> {
+        let label = Some(("labels", &*self.client.project.settings::<ForgeSettings>().label));
+        let mut items = self.issues("all", label, Some(pages)).await?;
+        let is_cut =
+            pages == DEEP && items.len() >= 50 * DEEP && items.iter().any(Item::is_stamped);
+        if is_cut {
+            items.extend(self.issues("open", label, Some(2 * DEEP)).await?);
+        }
+        if let Some(me) = self.me().await? {
+            let key = if self.client.is_gitea() { "created_by" } else { "creator" };
+            items.extend(self.issues("all", Some((key, me)), Some(pages)).await?);
+        }
+        self.tickets(items).await
     }
 
     /// Labels as a write takes them. GitHub makes a missing one itself, and Gitea wants ids.
@@ -132,63 +173,99 @@ impl<'a> Hosted<'a> {
 
 #[async_trait]
 impl Forge for Hosted<'_> {
-    /// The label finds them under any token, and the author finds one that has lost the label.
-    /// Search is not used, because its index lags.
+    /// Search is not used, because its index lags. A second call reads only what may have come since.
     async fn own_issues(&self) -> Result<Vec<Ticket>> {
-        let label = &self.client.project.settings::<ForgeSettings>().label;
-        let mut items = self.issues("all", Some(("labels", label))).await?;
-        if let Some(me) = self.me().await? {
-            let key = if self.client.is_gitea() { "created_by" } else { "creator" };
-            items.extend(self.issues("all", Some((key, me))).await?);
-        }
-        self.tickets(items).await
+        let mut own = self.own.lock().await;
+        let mut found = self.look_for_own(if own.is_some() { 1 } else { DEEP }).await?;
+        found.extend(own.take().into_iter().flatten());
+        found.sort_by_key(|ticket| ticket.number);
+        found.dedup_by_key(|ticket| ticket.number);
+        Ok(own.insert(found).clone())
+    }
+
+    async fn latest_own_issues(&self) -> Result<Vec<Ticket>> {
+        self.look_for_own(1).await
     }
 
     async fn labelled(&self, label: &str) -> Result<Vec<Ticket>> {
-        // Gitea lets two labels have one name, and its filter then wants both.
-        let filter = (!self.client.is_gitea()).then_some(("labels", label));
+        let mut filter = Some(("labels", label));
+        if self.client.is_gitea() {
+            // Gitea lets two labels have one name, and its filter then wants both.
+            let known: Vec<Label> = self.client.list(Listing::of("labels", &[])).await?;
+            let same = Vec::from_iter(
+                known.iter().filter(|it| it.name.to_lowercase() == label.to_lowercase()),
+            );
+            filter.take_if(|_| same.len() > 1 || same.iter().any(|it| it.name != label));
+        }
         let mut labelled = Vec::new();
-        for issue in self.tickets(self.issues("open", filter).await?).await? {
-            if !issue.has_label(label) {
-                continue;
-            }
+        for issue in self.tickets(self.issues("open", filter, None).await?).await? {
             // An issue form can label a stranger's issue.
-            if issue.marker.is_none() && !self.may_write(&issue.author).await? {
-                let history = if self.client.is_gitea() { "timeline" } else { "events" };
-                let path = format!("issues/{}/{history}", issue.number);
-                let events: Vec<Event> = self.client.list(Listing::of(&path, &[])).await?;
-                let labeller = events.into_iter().rev().find_map(|event| event.labeller(label));
-                if !self.may_write(&labeller.unwrap_or_default().login).await? {
-                    continue;
-                }
+            if issue.has_label(label)
+                && (issue.marker.is_some()
+                    || self.may_write(&issue.author).await?
+                    || self.labelling(issue.number, label).await?.is_some())
+            {
+                labelled.push(issue);
             }
-            labelled.push(issue);
         }
         Ok(labelled)
     }
 
     async fn pulls(&self, which: Pulls<'_>) -> Result<Vec<Ticket>> {
-        let (state, branch, down_to) = match which {
-            Pulls::Open => ("open", None, 0),
-            Pulls::After(issue) => ("all", None, issue),
-            Pulls::From(branch, issue) => ("all", Some(branch), issue),
+        // Only GitHub picks by branch, and under the owner's present name.
+        let picks = !self.client.is_gitea() && !self.client.has_moved();
+        let (state, branch, down_to, pages) = match which {
+            Pulls::Open => ("open", None, 0, None),
+            Pulls::Latest => ("open", None, 0, Some(3)),
+            Pulls::After(issue) => ("all", None, issue, None),
+            Pulls::From(branch, issue) => {
+                ("all", Some(branch), issue, (issue == 0).then_some(DEEP))
+            }
+            Pulls::For(issues) if !picks => {
+                ("all", None, issues.iter().min().copied().unwrap_or(u64::MAX), None)
+            }
+            Pulls::For(issues) => {
+                let mut pulls = self.pulls(Pulls::Open).await?;
+                for branch in issues.iter().flat_map(|issue| Ticket::branches_for(*issue)) {
+                    pulls.extend(self.pulls(Pulls::From(&branch, 0)).await?);
+                }
+                return Ok(pulls);
+            }
         };
         let owner = self.address().repo.split('/').next().unwrap_or_default();
-        let head =
-            branch.filter(|_| !self.client.is_gitea()).map(|branch| format!("{owner}:{branch}"));
+        let head = branch.filter(|_| picks).map(|branch| format!("{owner}:{branch}"));
         let query: Vec<_> = [("state", state)]
             .into_iter()
             .chain(head.as_deref().map(|head| ("head", head)))
             .collect();
-        let items = self.client.list(Listing { down_to, ..Listing::of("pulls", &query) }).await?;
+        let items =
+            self.client.list(Listing { down_to, pages, ..Listing::of("pulls", &query) }).await?;
+        if head.is_some() && self.client.has_moved() {
+            return self.pulls(which).await;
+        }
         let mut pulls = self.tickets(items).await?;
         pulls.retain(|pull| branch.is_none_or(|branch| pull.is_from(branch)));
         Ok(pulls)
     }
 
     async fn read(&self, shelf: Shelf, number: u64) -> Result<Ticket> {
-        let item: Item =
-            self.client.parse(self.client.get(&format!("{}/{number}", path(shelf))).await?)?;
+        let reply = self.client.get(&format!("{}/{number}", path(shelf))).await?;
+        // GitHub says that an issue was deleted. Gitea only that there is none, though the repository is there.
+        let is_deleted = match reply.status.as_u16() {
+            404 if shelf == Shelf::Issues && self.client.is_gitea() => {
+                self.repository().await.is_ok()
+            }
+            status => status == 410,
+        };
+        if is_deleted {
+            return Ok(Ticket {
+                number,
+                state: State::Closed,
+                reason: Some("deleted".into()),
+                ..Ticket::default()
+            });
+        }
+        let item: Item = self.client.parse(reply)?;
         if item.pull_request.is_some() {
             return Err(StepError::fatal(format!("#{number} is a pull request, not an issue")));
         }
@@ -253,7 +330,7 @@ impl Forge for Hosted<'_> {
         let mut remarks: Vec<Remark> = self.client.list(Listing::of(&path, &[])).await?;
         let mut comments = Vec::new();
         remarks.sort_by_key(|remark| remark.id);
-        for Remark { body, user, updated_at, .. } in remarks {
+        for Remark { id, body, user, updated_at } in remarks {
             let text = body.unwrap_or_default();
             let marker = match Stamp::take_off(&text).0 {
                 Some(stamp) if self.trusts(user.as_ref()).await? => Some(stamp.marker),
@@ -261,7 +338,7 @@ impl Forge for Hosted<'_> {
             };
             let by = user.unwrap_or_default().login;
             let at = wire::time(updated_at.as_deref());
-            comments.push(Comment { by, at, marker, text });
+            comments.push(Comment { id, by, at, marker, text });
         }
         Ok(comments)
     }
@@ -276,6 +353,26 @@ impl Forge for Hosted<'_> {
             Ok(reply) => self.client.accept(reply).map(|_| Ok(())),
             Err(why) => Ok(Err(why)),
         }
+    }
+
+    async fn edit_comment(&self, _: u64, comment: &Comment, text: &str) -> Result<()> {
+        let stamp = Stamp { marker: comment.marker.clone().unwrap_or_default(), pull: None };
+        let body = stamp.put_on(text);
+        if body.trim() != comment.text.trim() {
+            let path = format!("issues/comments/{}", comment.id);
+            self.client.accept(
+                self.client.call(Method::PATCH, &path, Some(&json!({"body": body}))).await?,
+            )?;
+        }
+        Ok(())
+    }
+
+    async fn labelling(&self, number: u64, label: &str) -> Result<Option<Word>> {
+        self.last_labelling(number, label).await
+    }
+
+    async fn change_requests(&self, number: u64) -> Result<Vec<Word>> {
+        self.standing_requests(number).await
     }
 
     async fn may_write(&self, user: &str) -> Result<bool> {
@@ -301,11 +398,21 @@ impl Forge for Hosted<'_> {
         Ok(may)
     }
 
-    async fn checks(&self, commit: &str) -> Result<Vec<Check>> {
-        self.checks_of(commit).await
+    async fn checks(&self, commit: &str, with_logs: bool) -> Result<Vec<Check>> {
+        self.checks_of(commit, with_logs).await
     }
 
     async fn merge(&self, ticket: &Ticket, commit: &str) -> Result<Sent<()>> {
+        if self.is_blind.load(Ordering::Relaxed) {
+            let pull: Value =
+                self.client.parse(self.client.get(&format!("pulls/{}", ticket.number)).await?)?;
+            let state = pull["mergeable_state"].as_str().unwrap_or("unknown");
+            if !["clean", "has_hooks"].contains(&state) {
+                return Ok(Err(format!(
+                    "the token cannot read check runs, and GitHub calls it {state}, not clean"
+                )));
+            }
+        }
         let how = self.client.project.settings::<ForgeSettings>().merge_method;
         let (method, fields) = match self.client.is_gitea() {
             true => (Method::POST, json!({"Do": how, "head_commit_id": commit})),

@@ -29,6 +29,14 @@ struct End {
     #[serde(rename = "ref")]
     branch: String,
     sha: Option<String>,
+    /// There is none once a fork is deleted.
+    repo: Option<Home>,
+}
+
+#[derive(PartialEq, Deserialize)]
+struct Home {
+    full_name: Option<String>,
+    id: Option<u64>,
 }
 
 /// An issue or a pull request.
@@ -69,6 +77,11 @@ impl Item {
             () => State::Closed,
         };
         let bare = self.title.strip_prefix(DRAFT).filter(|_| self.head.is_some());
+        let is_fork = self
+            .head
+            .as_ref()
+            .zip(self.base.as_ref())
+            .is_some_and(|(head, base)| head.repo != base.repo);
         let pull = self.head.as_ref().zip(self.base).map(|(head, base)| {
             // Gitea renames the head of a pull request whose branch is deleted, so the stamp comes first.
             let own = stamped.unwrap_or(Pull { branch: head.branch.clone(), ..Pull::default() });
@@ -84,6 +97,7 @@ impl Item {
             reason: self.state_reason.map(|reason| reason.replace('_', " ")),
             merged_as: self.merge_commit_sha.filter(|_| state == State::Merged),
             pull,
+            is_fork,
             head: self.head.and_then(|head| head.sha),
             author: self.user.unwrap_or_default().login,
             body: body.trim().to_owned(),
@@ -102,6 +116,7 @@ pub(super) struct Remark {
 /// An entry in an issue's history.
 #[derive(Deserialize)]
 pub(super) struct Event {
+    pub(super) id: Option<u64>,
     event: Option<String>,
     #[serde(rename = "type")]
     kind: Option<String>,

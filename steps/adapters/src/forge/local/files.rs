@@ -73,7 +73,11 @@ impl Files {
         };
         let head: String = head.trim_end().split_inclusive('\n').map(lower).collect();
         let ticket: Ticket = Problem::parse(&url, &head).map_err(explain)?;
-        if shelf == Shelf::Pulls && ticket.pull.is_none() {
+        if shelf == Shelf::Pulls
+            && ticket.pull.as_ref().is_none_or(|pull| {
+                ticket.marker.is_some() && (pull.base.is_empty() || pull.commit.is_empty())
+            })
+        {
             return Err("it has lost a field that names its branch or its commit").at(&path);
         }
         Ok(Ticket { number, url, body: body.trim().to_owned(), ..ticket })
@@ -84,11 +88,10 @@ impl Files {
         let repository = git2::Repository::open(&self.repository).ok();
         // Branches outlive `.mendloop/`, so a number whose branch exists is taken.
         let has_branch = |number| {
-            let name = Ticket::branch_for(number);
-            let local = git2::BranchType::Local;
-            repository
-                .as_ref()
-                .is_some_and(|repository| repository.find_branch(&name, local).is_ok())
+            let is_there = |name: &String| {
+                repository.iter().any(|it| it.find_branch(name, git2::BranchType::Local).is_ok())
+            };
+            Ticket::branches_for(number).iter().any(is_there)
         };
         let taken = [self.numbers(Shelf::Issues)?, self.numbers(Shelf::Pulls)?].concat();
         let mut number = taken.into_iter().max().unwrap_or(0);

@@ -3,12 +3,15 @@
 use mendloop_steps::error::Result;
 use mendloop_steps::{Project, StepEnv};
 
-use crate::forge::{Branches, Pull, Sent};
+use crate::forge::{Branches, Pull, Sent, Ticket};
 use crate::git::{AUTHOR, Git, Git2, Objects};
 use crate::mirror::Mirror;
 
 /// How many branches are searched for a fix whose target is gone.
 const HEIRS: usize = 20;
+
+/// Starts the last line of a repair's commit. Its run follows.
+pub const TRAILER: &str = "Mendloop-Run: ";
 
 /// What has become of a branch.
 pub(super) enum Fate {
@@ -55,22 +58,31 @@ async fn heirs(env: &StepEnv<'_>, pull: &Pull) -> Result<Vec<String>> {
     let list =
         ["for-each-ref", "--sort=-committerdate", "--format=%(refname:strip=2)", "refs/heads"];
     let names = Git::new(env, &env.project.root).run(&list).await?;
-    let own = names.lines().filter(|name| *name != pull.branch && !name.starts_with("mendloop/"));
+    let own = names.lines().filter(|name| *name != pull.branch && !Ticket::is_our_branch(name));
     Ok(own.take(HEIRS).map(str::to_owned).collect())
 }
 
 /// The oldest commit of `target` that has all that one of `heads` changes.
 ///
 /// A squash or a rebase leaves no ancestry, but merging the branch into it again changes nothing.
-/// If it went in with later edits to the same lines, git's own message for a squash still lists it.
-fn landing(objects: &Objects, base: &str, heads: &[String], target: &str) -> Git2<Option<String>> {
+/// If it went in with later edits to the same lines, the message still lists it, or has its trailer.
+pub fn landing(
+    objects: &Objects,
+    base: &str,
+    heads: &[String],
+    target: &str,
+) -> Git2<Option<String>> {
     for candidate in objects.first_parents(target, Some(base))?.into_iter().rev() {
         for head in heads {
             let Some(id) = objects.find(head)? else { continue };
             let merged = objects.merged_tree(base, &candidate.to_string(), head)?;
             let commit = objects.0.find_commit(candidate)?;
             let message = String::from_utf8_lossy(commit.message_bytes());
+            let own =
+                String::from_utf8_lossy(objects.0.find_commit(id)?.message_bytes()).into_owned();
+            let trailer = own.lines().rfind(|line| line.starts_with(TRAILER));
             if objects.contains(candidate, id)?
+                || trailer.is_some_and(|trailer| message.contains(trailer))
                 || merged == Some(commit.tree_id())
                 || message.contains(&format!("\ncommit {id}\n"))
             {
@@ -107,14 +119,12 @@ pub(super) async fn merge(env: &StepEnv<'_>, pull: &Pull, commit: &str) -> Resul
     let Some(merged) = merged.await? else {
         return Ok(Err(format!("it conflicts with {}", pull.into)));
     };
-    branches.hand_over(&merged).await?;
-    let git = Git::new(env, &env.project.root);
-    let moved = if git.run(&["branch", "--show-current"]).await? == pull.into {
-        git.run(&["merge", "--quiet", "--ff-only", "--no-autostash", &merged]).await
+    let merged = if mirror.descends(&merged, &pull.commit).await? && merged != pull.commit {
+        mirror.signed(&merged).await?
     } else {
-        git.run(&["fetch", "--quiet", ".", &format!("{merged}:refs/heads/{}", pull.into)]).await
+        merged
     };
-    Ok(moved.map(drop).map_err(|cause| cause.to_string()))
+    Ok(branches.advance(&pull.into, &merged).await.map_err(|cause| cause.to_string()))
 }
 
 /// Changes whenever a branch moves or a local pull request is edited, either of which can be a merge.

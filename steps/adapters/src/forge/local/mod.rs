@@ -9,7 +9,7 @@ use mendloop_steps::StepEnv;
 use mendloop_steps::error::{Blame, Result, blocking};
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Comment, Forge, Pulls, Sent, Shelf, State, Ticket};
+use super::{Check, Comment, Forge, Pulls, Sent, Shelf, State, Ticket, Word};
 use files::Files;
 use merges::Fate;
 
@@ -45,11 +45,25 @@ impl<'a> Local<'a> {
         blocking(move || work(&files)).await
     }
 
+    async fn write_comments(&self, number: u64, comment: Vec<Comment>) -> Result<()> {
+        let path = self.files.folder.join(format!("comments/{number}.toml"));
+        let text = toml::to_string(&Comments { comment }).at(&path)?;
+        self.files(move |files| files.write(&path, &text)).await
+    }
+
     /// Brings a pull request's file up to date with what a person did in git.
     async fn follow(&self, mut ticket: Ticket) -> Result<Ticket> {
         let Some(pull) = ticket.pull.as_ref().filter(|_| ticket.merged_as.is_none()) else {
             return Ok(ticket);
         };
+        if pull.base.is_empty() {
+            let name = format!("refs/heads/{}", pull.branch);
+            let head = crate::git::Objects::with(&self.env.project.root, move |objects| {
+                objects.find(&name)
+            })
+            .await?;
+            return Ok(Ticket { head: head.map(|id| id.to_string()), ..ticket });
+        }
         (ticket.state, ticket.reason) = match merges::fate(self.env, pull).await? {
             Fate::Open(head) => return Ok(Ticket { head: Some(head), ..ticket }),
             Fate::Deleted(_) if !ticket.is_open() => return Ok(ticket),
@@ -114,20 +128,34 @@ impl Forge for Local<'_> {
 
     async fn comments(&self, number: u64) -> Result<Vec<Comment>> {
         let name = format!("comments/{number}.toml");
-        Ok(self.files(move |files| files.table::<Comments>(&name)).await?.comment)
+        let all = self.files(move |files| files.table::<Comments>(&name)).await?.comment;
+        Ok((0..).zip(all).map(|(id, comment)| Comment { id, ..comment }).collect())
     }
 
     async fn comment(&self, number: u64, marker: &str, text: &str) -> Result<Sent<()>> {
         let mut comment = self.comments(number).await?;
         comment.push(Comment {
+            id: 0,
             by: "mendloop".into(),
             at: Some(Timestamp::now()),
             marker: Some(marker.into()),
             text: text.into(),
         });
-        let path = self.files.folder.join(format!("comments/{number}.toml"));
-        let text = toml::to_string(&Comments { comment }).at(&path)?;
-        self.files(move |files| files.write(&path, &text)).await.map(Ok)
+        self.write_comments(number, comment).await.map(Ok)
+    }
+
+    async fn edit_comment(&self, number: u64, comment: &Comment, text: &str) -> Result<()> {
+        let mut all = self.comments(number).await?;
+        all.iter_mut().filter(|it| it.id == comment.id).for_each(|it| it.text = text.into());
+        self.write_comments(number, all).await
+    }
+
+    async fn labelling(&self, _: u64, _: &str) -> Result<Option<Word>> {
+        Ok(None)
+    }
+
+    async fn change_requests(&self, _: u64) -> Result<Vec<Word>> {
+        Ok(Vec::new())
     }
 
     /// Whoever can write the files can write to the repository.
@@ -135,7 +163,7 @@ impl Forge for Local<'_> {
         Ok(true)
     }
 
-    async fn checks(&self, commit: &str) -> Result<Vec<Check>> {
+    async fn checks(&self, commit: &str, _: bool) -> Result<Vec<Check>> {
         let name = format!("checks/{commit}.toml");
         Ok(self.files(move |files| files.table::<Checks>(&name)).await?.check)
     }

@@ -1,31 +1,33 @@
 //! `outcome`: waits for a pull request to be merged or closed, and ends the run with that.
 //!
-//! Meanwhile it sends a conflict or a failed check back, and merges if the policy says so. It does
+//! Meanwhile it sends a conflict, a failed check or a writer's request back, and merges if the policy says so. It does
 //! neither once a person has added to the branch.
 
+mod closed;
+mod open;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use mendloop_adapters::checkout::Worktree;
-use mendloop_adapters::forge::{self, Branches, Check, CheckState, Forge, Shelf, State, Ticket};
-use mendloop_adapters::git::short;
-use mendloop_adapters::hosting::ForgeSettings;
+use mendloop_adapters::forge::{self, Forge, Shelf, State, Ticket};
 use mendloop_adapters::mirror::Mirror;
+use mendloop_adapters::target::Target;
 use mendloop_engine::{Conclusion, Context, Step};
-use mendloop_state::{Awaited, Stop, Timestamp, Watched};
+use mendloop_state::{Awaited, Stop, Table, Timestamp, Watched};
 use mendloop_steps::error::Result;
-use mendloop_steps::process::Capture;
 use mendloop_steps::{Project, StepEnv};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::incident;
 use crate::work::{Published, Work};
+use crate::{incident, red};
+use open::{Standing, inspect};
 
 const POLL: Duration = Duration::from_secs(300);
-const LOG_BYTES: usize = 64 << 10;
 
 pub(super) struct Outcome(pub(super) Arc<Project>);
 
@@ -41,7 +43,7 @@ pub(super) struct Settings {
     /// The `recurrence` of an `intake` step.
     #[serde(default)]
     recurrence: u32,
-    /// How often a conflict or a failed check takes the step's `redo`, which must allow as many.
+    /// How often a conflict or a failed check takes the step's `redo`. Unless this is 0, so does each request of a writer's.
     #[serde(default)]
     send_back: usize,
 }
@@ -52,20 +54,6 @@ struct Output {
     reason: String,
     /// The commit of the target branch that brought the fix in.
     merged_as: Option<String>,
-}
-
-/// Where an open pull request stands.
-enum Standing {
-    /// With a line for its reviewer.
-    Waits(String),
-    Green,
-    /// Another action may cure it, on this base if there is one.
-    Broken {
-        outcome: &'static str,
-        why: String,
-        log: String,
-        onto: Option<String>,
-    },
 }
 
 #[async_trait]
@@ -80,14 +68,67 @@ impl Step for Outcome {
         let mirror = Mirror::open(&env).await?;
         let mut ticket = forge.read(Shelf::Pulls, settings.number).await?;
         let mut remark = String::new();
+        let steps = context.engine().load(context.run()).await?.view().steps;
+        let target = steps.iter().find_map(|step| Target::deserialize(&step.output["target"]).ok());
+        if let Some(target) = target.as_ref().filter(|_| ticket.is_open())
+            && let Err(moved) = red::refuse_if_moved(&*forge, &mirror, target).await
+        {
+            // Its own merge moves the branch too.
+            ticket = forge.read(Shelf::Pulls, settings.number).await?;
+            if ticket.is_open() {
+                if moved.is_stop() {
+                    forge
+                        .close(
+                            Shelf::Pulls,
+                            &Ticket { marker: None, ..ticket },
+                            "what it was made for has moved on",
+                        )
+                        .await?;
+                }
+                return Err(moved);
+            }
+        }
+        // Each request that was sent back, with the instance of this step that did.
+        let revised_key = format!("revised/{}", context.run());
+        let revised =
+            context.store().read::<BTreeMap<String, String>>(Table::Notes, &revised_key).await?;
+        let revised = revised.map(|stored| stored.value).unwrap_or_default();
+        let revised = Vec::from_iter(
+            revised.iter().filter(|(_, by)| **by != context.key()).map(|(id, _)| id),
+        );
         if let Some(ours) =
             work.published.clone().filter(|ours| ours.number == ticket.number && ticket.is_open())
         {
             work.sent_back.retain(|key| *key != context.key());
-            match inspect(&*forge, &mirror, &ticket, &ours).await? {
+            match inspect(&*forge, &mirror, &ticket, &ours, &revised).await? {
+                Standing::Asked(words) if settings.send_back > 0 && context.has_redo() => {
+                    let note = |all: &mut BTreeMap<String, String>| {
+                        all.extend(words.iter().map(|word| (word.id.clone(), context.key())))
+                    };
+                    context.store().update(Table::Notes, &revised_key, note).await?;
+                    let said = Vec::from_iter(
+                        words.iter().map(|word| format!("{}: {:.8000}", word.by, word.text)),
+                    )
+                    .join("\n\n");
+                    let said = self.0.redactor.redact(&said);
+                    let stop = Stop {
+                        outcome: "changes-requested".into(),
+                        unmet: vec!["a maintainer asks for changes".into()],
+                        next: None,
+                    };
+                    return Ok(Conclusion::Stop {
+                        stop,
+                        output: json!({"raw_output": said, "is_request": true}),
+                        redo: true,
+                    });
+                }
+                Standing::Asked(_) => {
+                    remark = "Changes were asked for, and no agent is left to make them.".into()
+                }
                 Standing::Waits(why) => remark = why,
                 Standing::Broken { outcome, why, log, onto }
                     if work.sent_back.len() < settings.send_back
+                        && context.has_redo()
                         && !mirror.has_foreign(&ours.commit, &[&ours.base]).await? =>
                 {
                     work.sent_back.push(context.key());
@@ -120,6 +161,19 @@ impl Step for Outcome {
             ));
         }
 
+        // On the local forge a person who writes a reason has said no. Only a deleted branch leaves it open.
+        let is_refused = forge::is_local(&self.0)
+            && !ticket.reason.as_ref().is_some_and(|it| it.ends_with("was deleted"));
+        if let Some(ours) =
+            work.published.as_ref().filter(|_| ticket.state == State::Closed && !is_refused)
+            && let Some(commit) = closed::landed(&mirror, ours, target.as_ref(), context).await?
+        {
+            ticket =
+                Ticket { state: State::Merged, merged_as: Some(commit), reason: None, ..ticket };
+            if forge::is_local(&self.0) {
+                forge.edit(Shelf::Pulls, &ticket).await?;
+            }
+        }
         let is_merged = ticket.state == State::Merged;
         let reason = self.0.redactor.redact(&reason(&*forge, &ticket).await?).into_owned();
         if let Some(issue) = ticket.pull.as_ref().and_then(|pull| pull.issue).filter(|_| is_merged)
@@ -164,82 +218,6 @@ impl Step for Outcome {
             redo: false,
         })
     }
-}
-
-async fn inspect(
-    forge: &dyn Forge,
-    mirror: &Mirror<'_>,
-    ticket: &Ticket,
-    ours: &Published,
-) -> Result<Standing> {
-    let policy = mirror.env.project.settings::<ForgeSettings>();
-    let branches = Branches::new(mirror)?;
-    let Some(pull) = ticket.pull.as_ref().filter(|pull| pull.into == ours.into) else {
-        return Ok(Standing::Waits(
-            "It has another base now, so it is left to its reviewers.".into(),
-        ));
-    };
-    // The API can lag behind a push, and git cannot.
-    if branches.tip(&pull.branch).await?.as_ref() != Some(&ours.commit) {
-        let left =
-            "Its branch is no longer at the verified commit, so it is left to its reviewers.";
-        return Ok(Standing::Waits(left.into()));
-    }
-    mirror.fetch(&ours.base).await?;
-    if let Some(tip) = branches.tip(&ours.into).await?.filter(|tip| *tip != ours.base) {
-        let Published { base, commit, .. } = ours.clone();
-        let theirs = tip.clone();
-        if mirror
-            .objects(move |objects| objects.merged_tree(&base, &theirs, &commit))
-            .await?
-            .is_none()
-        {
-            let why = format!(
-                "{} has moved to {}, and the fix conflicts with it",
-                ours.into,
-                short(&tip)
-            );
-            let log = "The worktree is now on the new base, with each conflict marked. `git status` lists them.";
-            return Ok(Standing::Broken {
-                outcome: "conflict",
-                why,
-                log: log.into(),
-                onto: Some(tip),
-            });
-        }
-    }
-    let checks = match forge.checks(&ours.commit).await {
-        Ok(checks) => checks,
-        Err(cause) => return Ok(Standing::Waits(format!("Its checks cannot be read: {cause}."))),
-    };
-    let failed: Vec<&Check> =
-        checks.iter().filter(|check| check.state == CheckState::Failed).collect();
-    if !failed.is_empty() {
-        let redactor = &mirror.env.project.redactor;
-        let mut log = Capture::new(LOG_BYTES);
-        for check in &failed {
-            log.push(redactor.redact(&format!("==> {}\n{}\n", check.name, check.log)).as_bytes());
-        }
-        let names: Vec<&str> = failed.iter().take(10).map(|check| &*check.name).collect();
-        let why = redactor.redact(&format!("its checks fail: {}", names.join(", "))).into_owned();
-        return Ok(Standing::Broken { outcome: "checks-failed", why, log: log.text(), onto: None });
-    }
-    let has_passed = |name: Option<&String>| {
-        checks.iter().any(|check| {
-            check.state == CheckState::Passed && name.is_none_or(|name| *name == check.name)
-        })
-    };
-    let hindrance = match policy.checks.iter().find(|name| !has_passed(Some(name))) {
-        _ if !policy.auto_merge => return Ok(Standing::Waits(String::new())),
-        _ if ours.draft || pull.draft => "it is a draft".to_owned(),
-        _ if checks.iter().any(|check| check.state == CheckState::Pending) => {
-            "its checks have not finished".into()
-        }
-        _ if !has_passed(None) => "no check has passed on it, and no checks is not green".into(),
-        Some(name) => format!("the check `{name}` has not passed"),
-        None => return Ok(Standing::Green),
-    };
-    Ok(Standing::Waits(format!("It is not merged automatically, because {hindrance}.")))
 }
 
 /// How it was merged, or why it was closed: the last word of someone with write access.
