@@ -1,6 +1,6 @@
 //! The engine beside its peers, the bare store and a shell loop, in one run: `cargo bench --bench engine`.
 //!
-//! Words after `--` choose parts: `throughput`, `processes`, `scale`, `history`, `waiting`.
+//! Words after `--` choose parts: `throughput`, `processes`, `sandbox`, `scale`, `history`, `waiting`.
 //! `MENDLOOP_PEERS` is a command that prints the peers' figures. Stores go under `target/`.
 
 mod chart;
@@ -20,9 +20,10 @@ fn main() -> Result<()> {
         return throughput::print_lanes(count.parse()?);
     }
     type Part = fn() -> Result<()>;
-    let parts: [(&str, Part); 5] = [
+    let parts: [(&str, Part); 6] = [
         ("throughput", throughput::compare),
         ("processes", throughput::processes),
+        ("sandbox", throughput::sandbox),
         ("scale", growth::scale),
         ("history", growth::history),
         ("waiting", growth::waiting),

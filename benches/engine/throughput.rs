@@ -196,3 +196,33 @@ pub fn processes() -> Result<()> {
     }
     Ok(())
 }
+
+/// An agent that does nothing, called in the sandbox and without it.
+pub fn sandbox() -> Result<()> {
+    const COUNT: usize = 100;
+    let each = |setting: &str| -> Result<f64> {
+        let folder = Folder::with(&chain(
+            COUNT,
+            "uses = 'agent'\nwith = { prompt = 'Go.', checkout = false }",
+        ))?;
+        let config = format!(
+            "sandbox.{setting}\nagent = {{ kind = 'command', command = ['echo', 'Done.'] }}"
+        );
+        std::fs::write(folder.path().join("mendloop.toml"), config)?;
+        let mut command = folder.mendloop(&["run", "w"]);
+        let state = tempfile::tempdir()?;
+        Ok(1000.0 * time(command.env("XDG_STATE_HOME", state.path()))? / COUNT as f64)
+    };
+    let [off, namespaces, landlock] = medians(3, || {
+        Ok([each("mode = 'off'")?, each("mode = 'required'")?, each("namespace = false")?])
+    })?;
+    for (way, on) in [("with namespaces", namespaces), ("without", landlock)] {
+        row(
+            &format!("What the sandbox adds to a command {way}, ms"),
+            on - off,
+            ("limit", 15.0),
+            Target::AtMost(1.0),
+        );
+    }
+    Ok(())
+}

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 /// A duration in a workflow or a configuration.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,6 +29,19 @@ impl FromStr for Period {
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+impl Serialize for Period {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        const DAY: u64 = 24 * 3600;
+        // humantime would write 90 days as months, days, hours and minutes.
+        match self.0.as_secs() / DAY {
+            days if days > 0 && self.0 == Duration::from_secs(days * DAY) => {
+                to.collect_str(&format_args!("{days}d"))
+            }
+            _ => to.collect_str(self),
+        }
     }
 }
 

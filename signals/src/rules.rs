@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Signal;
 
-/// The `[[signals.group]]` and `[[signals.ignore]]` tables of `mendloop.toml`.
-#[derive(Clone, Debug, Default, Deserialize)]
+/// `[signals]`: rules that group or ignore signals.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
     /// The first rule that matches names the group.
@@ -19,24 +20,29 @@ pub struct Rules {
 }
 
 /// Puts every signal that it matches in one group. `$1` in the name stands for a capture.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
+#[schemars(with = "Written")]
 pub struct GroupRule {
     name: String,
     condition: Condition,
 }
 
 /// Drops every signal that it matches.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
+#[schemars(with = "Written")]
 pub struct IgnoreRule(Condition);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Written {
+    /// For `group`, its name, where `$1` stands for a capture.
     name: Option<String>,
+    /// A regular expression for the message and trace.
     #[serde(rename = "match")]
     text: Option<String>,
+    /// One for the whole value of each of these fields.
     #[serde(default)]
     fields: BTreeMap<String, String>,
 }

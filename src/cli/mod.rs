@@ -13,12 +13,15 @@ mod export;
 mod fix;
 mod gc;
 mod graph;
+mod help;
 mod import;
 mod inbox;
 mod incidents;
 mod ingest;
 mod init;
+mod keys;
 mod logs;
+mod man;
 mod mcp;
 mod memory;
 mod new;
@@ -32,6 +35,7 @@ mod run;
 mod runs;
 mod scan;
 mod schedule;
+mod schema_text;
 mod send;
 mod serve;
 mod show;
@@ -48,7 +52,7 @@ mod workflows;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::net::TcpListener;
 
 use crate::app::App;
@@ -82,7 +86,8 @@ pub(crate) fn main(
     http: impl AsyncFnOnce(Arc<App>, TcpListener, bool) -> Result<()>,
     mcp: impl AsyncFnOnce(App) -> Result<()>,
 ) -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&help::grouped(Cli::command()).get_matches())
+        .unwrap_or_else(|cause| cause.exit());
     let ui = Ui::new(cli.json, cli.verbose, cli.log_json);
     let result = tokio::runtime::Runtime::new().map_err(Failure::broken).and_then(|runtime| {
         let result = runtime.block_on(cli.command.run(&ui, http, mcp));
@@ -139,10 +144,12 @@ enum Command {
     Stats(stats::Args),
     New(new::Args),
     Steps(steps::Args),
+    Keys(keys::Args),
     Check(check::Args),
     Test(test::Args),
     Graph(graph::Args),
     Completions(completions::Args),
+    Man(man::Args),
     Export(export::Args),
     Import(import::Args),
     Gc(gc::Args),
@@ -195,6 +202,8 @@ impl Command {
             Stats(args) => args.run(ui).await,
             New(args) => args.run(ui),
             Steps(args) => args.run(ui),
+            Keys(args) => args.run(ui),
+            Man(args) => args.run(ui),
             Check(args) => args.run(ui),
             Test(args) => args.run(ui).await,
             Graph(args) => args.run(ui),

@@ -3,6 +3,7 @@
 use mendloop_engine::About;
 use serde_json::Value;
 
+use super::schema_text::{description, type_of};
 use super::{Exit, Result, Ui, ui};
 use crate::app::catalog::Catalog;
 
@@ -53,37 +54,6 @@ impl Args {
     }
 }
 
-fn description(schema: &Value) -> String {
-    schema["description"].as_str().unwrap_or_default().replace('\n', " ")
-}
-
-/// A schema's type in the words of TOML.
-fn type_of(schema: &Value, root: &Value) -> String {
-    if let Some(target) = schema["$ref"].as_str().and_then(|to| root.pointer(to.get(1..)?)) {
-        return if schema["$ref"] == "#/$defs/Period" {
-            "period".into()
-        } else {
-            type_of(target, root)
-        };
-    }
-    let list = |key: &str| schema[key].as_array().into_iter().flatten();
-    let values = list("enum").chain(schema.get("const")).filter(|value| !value.is_null());
-    let mut names: Vec<String> = values.map(|value| format!("`{value}`")).collect();
-    if names.is_empty() {
-        let types = list("type").chain([&schema["type"]]).filter_map(Value::as_str);
-        names.extend(types.map(|name| match name {
-            "object" => "table".into(),
-            "array" => format!("array of {}", type_of(&schema["items"], root)),
-            other => other.to_owned(),
-        }));
-    }
-    names.extend(list("anyOf").chain(list("oneOf")).map(|option| type_of(option, root)));
-    if names.len() > 1 {
-        names.retain(|name| name != "null");
-    }
-    if names.is_empty() { "any".into() } else { names.join(" or ") }
-}
-
 /// Each setting's name, type and meaning. Those of `run` are the engine's, and not an author's.
 fn settings(kind: &About) -> Vec<[String; 3]> {
     let schema = &kind.settings;
@@ -97,7 +67,7 @@ fn settings(kind: &About) -> Vec<[String; 3]> {
 }
 
 fn introduction(kind: &About) -> String {
-    let gate = if kind.gate { "\nIt is a gate, so it takes `with.rules`." } else { "" };
+    let gate = if kind.gate { "\nIt is a gate." } else { "" };
     format!("{}{gate}\n", kind.settings["description"].as_str().unwrap_or_default())
 }
 
@@ -107,10 +77,7 @@ fn plain(kind: &About) -> String {
 }
 
 fn markdown(kind: &About) -> String {
-    let row = |[name, kind, about]: [String; 3]| {
-        format!("| `{name}` | {kind} | {} |\n", about.replace('|', "\\|"))
-    };
+    let row = |[name, kind, about]: [String; 3]| format!("- `{name}` ({kind}): {about}\n");
     let rows: String = settings(kind).into_iter().map(row).collect();
-    let head = if rows.is_empty() { "" } else { "\n| Setting | Type | Meaning |\n|---|---|---|\n" };
-    format!("\n## `{}`\n\n{}{head}{rows}", kind.name, introduction(kind))
+    format!("\n## `{}`\n\n{}\n{rows}", kind.name, introduction(kind)).trim_end().to_owned() + "\n"
 }

@@ -3,13 +3,15 @@
 use std::num::NonZeroU16;
 
 use reqwest::Url;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct ApiSettings {
     /// Where people reach the server, if that is not the address that it listens on.
     #[serde(deserialize_with = "site")]
+    #[schemars(with = "Option<String>")]
     pub url: Option<Url>,
     /// More names that a request may have as its `Host`.
     pub hosts: Vec<String>,

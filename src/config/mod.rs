@@ -19,6 +19,7 @@ use mendloop_engine::{Hook, Problem};
 use mendloop_repair::intake::{IntakeSettings, Source};
 use mendloop_repair::settings::{ApprovalSettings, FetchSettings};
 use mendloop_steps::{Project, Settings};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::failure::{Failure, Result};
@@ -38,7 +39,7 @@ pub(crate) const OWNER_VARIABLE: &str = "MENDLOOP_TOKEN";
 const TOKENS: [&str; 4] =
     [mendloop_adapters::hosting::APP_KEY, "GITHUB_TOKEN", "GH_TOKEN", "GITEA_TOKEN"];
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct File {
     repo: RepoSettings,
@@ -60,10 +61,10 @@ struct File {
 }
 
 /// `[redact]`.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct Redact {
-    /// Environment variables whose values are secrets.
+    /// Variables whose values must reach no store, log, prompt or forge.
     env: Vec<String>,
 }
 
@@ -147,6 +148,10 @@ impl Config {
             runs: file.runs,
         })
     }
+}
+
+pub(crate) fn schema() -> serde_json::Value {
+    schemars::schema_for!(File).to_value()
 }
 
 /// The name and the text of a folder's configuration. A missing one is empty.

@@ -6,12 +6,13 @@ use std::time::Duration;
 use mendloop_engine::Period;
 use mendloop_steps::Mistake;
 use reqwest::Url;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::api::web_address;
 use crate::failure::{Failure, Result};
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct NotifySettings {
     /// The address to post to, if it is no secret.
@@ -33,16 +34,20 @@ pub(crate) struct NotifySettings {
 }
 
 /// One place that is told.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Target {
+    /// As above.
     webhook: Option<String>,
+    /// As above.
     webhook_env: Option<String>,
+    /// As above.
     pub format: Option<Format>,
+    /// As above.
     events: Option<Vec<Event>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Format {
     Slack,
@@ -51,7 +56,7 @@ pub(crate) enum Format {
     Json,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Event {
     Failed,

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use mendloop_engine::Period;
 use mendloop_steps::Mistake;
+use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct RetentionSettings {
-    /// How long a finished run is kept.
+    /// How long a finished run is kept, or "forever".
     #[serde(deserialize_with = "period_or_forever")]
     pub runs: Period,
     /// How often a server collects.

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use mendloop_engine::Period;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct RunsSettings {
     /// Whether a run that fails for good emits a signal.

@@ -9,6 +9,7 @@ use mendloop_adapters::repo::RepoSettings;
 use mendloop_engine::Period;
 use mendloop_state::{LocalStore, PostgresAddress, PostgresOptions, PostgresStore, Store};
 use mendloop_steps::{Mistake, Project};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
@@ -21,11 +22,14 @@ const LOCAL: &str = "sled";
 const LEASES: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(3600);
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct StoreSettings {
+    /// A `postgres://` URL. The default is `sled`, in the project.
     url: Option<String>,
+    /// How long a silent worker keeps its runs, from 1s to 1h. The default is 30s.
     lease: Option<Period>,
+    /// The pool's size. The default is 4, and a worker opens up to three more.
     connections: Option<usize>,
     /// The value of [`VARIABLE`], which comes before `url`.
     #[serde(skip)]

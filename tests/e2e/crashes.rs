@@ -28,7 +28,7 @@ fn killed_inside(name: &str) -> Project {
             project.sh("git merge -q mendloop/issue-1");
             command = "resume";
         }
-        project.spawn(command).until(&format!("Starting {name}.")).unwrap();
+        project.spawn(&format!("-v {command}")).until(&format!(" {name} starts")).unwrap();
         if step(&project.latest(), name)["status"] == "running" {
             return project;
         }
@@ -41,11 +41,12 @@ fn a_repair_killed_inside_any_step_repeats_no_finished_step_and_publishes_once()
     for (position, name) in STEPS.iter().enumerate() {
         let project = killed_inside(name);
         let before = project.latest();
-        let resumed = project.mendloop("resume").exits(0).says(&format!("{name} was interrupted"));
+        let resumed =
+            project.mendloop("-v resume").exits(0).says(&format!("{name} was interrupted"));
         let after = project.latest();
         for finished in &STEPS[..position] {
             assert!(
-                !resumed.stderr.contains(&format!("Starting {finished}.")),
+                !resumed.stderr.contains(&format!(" {finished} starts")),
                 "{finished} ran again"
             );
             assert_eq!(step(&before, finished), step(&after, finished));

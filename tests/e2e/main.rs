@@ -13,6 +13,7 @@ mod flaky;
 mod forges;
 mod gits;
 mod incidents;
+mod installing;
 mod jobs;
 mod manual;
 mod memory;

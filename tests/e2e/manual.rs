@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::project::Project;
+use crate::project::{MENDLOOP, Project};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -28,11 +28,9 @@ fn helps(project: &Project) -> Vec<(String, String)> {
     let help = project.mendloop("--help").exits(0).stdout;
     let listed = help
         .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .map_while(|line| line.split_whitespace().next());
+        .take_while(|line| *line != "Options:")
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     listed
-        .filter(|name| *name != "help")
         .map(|name| (name.to_owned(), project.mendloop(&format!("{name} --help")).exits(0).stdout))
         .collect()
 }
@@ -112,34 +110,57 @@ fn every_link_leads_to_a_file_and_a_heading() {
     assert_eq!(wrong, [""; 0]);
 }
 
+/// The part of a page that follows its mark is made by the program.
+#[track_caller]
+fn is_current(page: &str, made: &str) {
+    const MARK: &str = "<!-- generated -->\n\n";
+    let page = Path::new(ROOT).join(page);
+    let text = std::fs::read_to_string(&page).unwrap();
+    let wanted = format!("{}{MARK}{made}", text.split_once(MARK).unwrap().0);
+    if std::env::var_os("MENDLOOP_WRITE_DOCS").is_some() {
+        return std::fs::write(&page, wanted).unwrap();
+    }
+    assert!(text == wanted, "run this test with MENDLOOP_WRITE_DOCS=1");
+}
+
 #[test]
 fn the_reference_of_commands_is_current_and_each_has_an_example() {
-    let mut reference = "# Commands\n\nThis page is each command's `--help`. All of them take `--json`, `-v` and `--log-json`.\n".to_owned();
-    for (name, help) in helps(&Project::plain()) {
+    let project = Project::plain();
+    for (name, help) in helps(&project) {
         assert!(
             help.contains(&format!("mendloop {name}")) && help.contains("Example"),
             "{name} has no example"
         );
-        let is_global = |line: &&str| {
-            ["--json ", "-v, ", "--log-json ", "-h, "]
-                .iter()
-                .any(|flag| line.trim_start().starts_with(flag))
-        };
-        let own: Vec<&str> =
-            help.lines().filter(|line| !is_global(line)).map(str::trim_end).collect();
-        reference += &format!(
-            "\n## `{name}`\n\n```text\n{}\n```\n",
-            own.join("\n").replace("Options:\n\n", "")
+    }
+    is_current("docs/commands.md", &format!("```text\n{}```\n", project.mendloop("--help").stdout));
+}
+
+#[test]
+fn the_references_of_keys_are_current_and_say_what_each_means() {
+    for (page, command) in
+        [("docs/configuration.md", "keys"), ("docs/workflow-keys.md", "keys --workflow")]
+    {
+        let made = Project::plain().mendloop(command).exits(0).stdout;
+        assert_eq!(
+            Vec::from_iter(made.lines().filter(|line| line.trim_end().ends_with("):"))),
+            [""; 0]
         );
+        is_current(page, &made);
     }
-    let page = Path::new(ROOT).join("docs/commands.md");
-    if std::env::var_os("MENDLOOP_WRITE_DOCS").is_some() {
-        std::fs::write(&page, &reference).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(page).unwrap() == reference,
-        "run this test with MENDLOOP_WRITE_DOCS=1"
+}
+
+#[test]
+fn each_message_in_troubleshooting_is_one_that_the_program_has() {
+    let program = std::fs::read(MENDLOOP).unwrap();
+    let page = std::fs::read_to_string(Path::new(ROOT).join("docs/troubleshooting.md")).unwrap();
+    let messages = Vec::from_iter(
+        page.lines().filter_map(|line| line.strip_prefix("| `")?.split("` |").next()),
     );
+    let is_missing = |message: &&&str| {
+        !regex::bytes::Regex::new(&regex::escape(message)).unwrap().is_match(&program)
+    };
+    assert_eq!(Vec::from_iter(messages.iter().filter(is_missing)), [&""; 0]);
+    assert!(messages.len() > 10);
 }
 
 #[test]

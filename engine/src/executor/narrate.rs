@@ -11,12 +11,17 @@ pub(super) fn narrate(run: &Run, event: &Event, now: Timestamp) -> Option<String
     };
     Some(match event {
         Event::Step(step, event) => match event {
-            StepEvent::Started => format!("Starting {}.", name(step)),
-            StepEvent::Expanded(items) => format!(
-                "Starting {} for {} items.",
-                name(step),
-                items.0.as_array().map_or(0, Vec::len)
-            ),
+            StepEvent::Started => {
+                tracing::info!(run = %run.id(), "{} starts", name(step));
+                return None;
+            }
+            // A kind that learns something says so itself.
+            StepEvent::Succeeded { .. } if run.plan(*step as usize).kind.name == "run" => {
+                format!("{} passed.", name(step))
+            }
+            StepEvent::Expanded(items) => {
+                format!("{} has {} items.", name(step), items.0.as_array().map_or(0, Vec::len))
+            }
             StepEvent::Interrupted => format!("{} was interrupted.", name(step)),
             StepEvent::Waiting { wait, .. } => {
                 if wait.what == name(step) {
@@ -35,7 +40,7 @@ pub(super) fn narrate(run: &Run, event: &Event, now: Timestamp) -> Option<String
             StepEvent::Stopped { stop, .. } => {
                 format!("{} ended the run as {}.", name(step), stop.outcome)
             }
-            StepEvent::Skipped { blocked: false } => format!("Skipping {}.", name(step)),
+            StepEvent::Skipped { blocked: false } => format!("{} is skipped.", name(step)),
             StepEvent::Cancelled => format!("{} was cancelled.", name(step)),
             _ => return None,
         },

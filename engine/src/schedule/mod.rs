@@ -30,7 +30,7 @@ enum Times {
 }
 
 /// Which of the ticks that fell due while nothing served them still start a run.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Missed {
     #[default]
@@ -40,7 +40,7 @@ pub(crate) enum Missed {
 }
 
 /// What a tick does while the last tick's run is still going.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Overlap {
     #[default]

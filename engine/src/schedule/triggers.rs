@@ -17,12 +17,14 @@ pub struct Triggers {
     #[serde(default, deserialize_with = "one_or_many")]
     #[schemars(with = "Option<OneOrMany<String>>")]
     pub cron: Vec<String>,
-    /// The zone of `cron`.
+    /// The zone of `cron`. The default is UTC.
     pub timezone: Option<String>,
-    /// A period.
+    /// Whole seconds. It fires at their multiples since 1970.
     pub every: Option<Period>,
+    /// Which ticks run, of those that fell due while nothing served them.
     #[serde(default)]
     pub(crate) missed: Missed,
+    /// What a tick does while a run is still going, whoever started it.
     #[serde(default)]
     pub(crate) overlap: Overlap,
     /// A kind of signal, or a list of them.
@@ -78,6 +80,7 @@ impl Hook {
 )]
 #[non_exhaustive]
 pub struct After {
+    /// That workflow.
     pub name: String,
     /// How that run must have ended. The default is in any way.
     #[serde(default, deserialize_with = "one_or_many")]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::inputs::Input;
@@ -16,19 +16,20 @@ use crate::{Period, Triggers};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WorkflowFile {
-    /// The default is the file's name.
+    /// The default is the file's. A built-in's name replaces the built-in.
     pub name: Option<String>,
     /// What it is for.
     pub description: Option<String>,
     /// A template that names each run.
     pub title: Option<String>,
+    /// What starts it without a person.
     #[serde(default)]
     pub on: Triggers,
-    /// What `--input` may set.
+    /// What `--input` may set; `{}` is a required one. A signal or a schedule gives the defaults.
     #[schemars(with = "BTreeMap<String, Input>")]
     #[serde(default)]
     pub inputs: IndexMap<String, Input>,
-    /// How many steps may run at once.
+    /// How many steps may run at once. The default is 16.
     pub parallel: Option<NonZeroUsize>,
     /// The outcomes that exit with 0. The default is all.
     pub good_outcomes: Option<Vec<String>>,
@@ -40,11 +41,11 @@ pub(super) struct WorkflowFile {
     /// Variables for every `run` step.
     #[schemars(with = "Option<BTreeMap<String, Value>>")]
     pub env: Option<toml::Table>,
-    /// Files of `NAME=value` lines for every `run` step, from the project's root.
+    /// Files of `NAME=value` lines for them, from the project's root. They may hold the `secrets`.
     #[serde(default, deserialize_with = "one_or_many")]
     #[schemars(with = "Option<OneOrMany<String>>")]
     pub env_file: Vec<String>,
-    /// The limit for a whole run, from its first step on.
+    /// For a whole run from its first step on, waits included. Past it the run has failed.
     pub timeout: Option<Period>,
     /// The steps, by name.
     #[schemars(with = "BTreeMap<String, StepFile>")]
@@ -55,16 +56,17 @@ pub(super) struct WorkflowFile {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct StepFile {
+    /// What it is for.
     #[serde(rename = "description")]
     _description: Option<String>,
     /// The kind of step.
     pub uses: Option<String>,
-    /// A script, which is never a template, or an array of templates.
+    /// A script, which is never a template, or a program and its arguments, which are.
     pub run: Option<Run>,
     /// Variables for `run`.
     #[schemars(with = "Option<BTreeMap<String, Value>>")]
     pub env: Option<toml::Table>,
-    /// The folder for `run`, from the project's root.
+    /// The folder for `run`, from the project's root or from `~`.
     pub cwd: Option<String>,
     /// What runs the script, in place of bash.
     #[serde(default, deserialize_with = "one_or_many")]
@@ -79,7 +81,7 @@ pub(super) struct StepFile {
     #[serde(default, deserialize_with = "one_or_many")]
     #[schemars(with = "Option<OneOrMany<String>>")]
     pub needs: Vec<String>,
-    /// An expression. The step is skipped unless it is true.
+    /// An expression, without braces. A step is also skipped when all of its needs were.
     #[serde(rename = "if")]
     pub condition: Option<String>,
     /// Runs also after a failure, a stop or a cancel.
@@ -91,14 +93,16 @@ pub(super) struct StepFile {
     /// If it fails, the run goes on as if it had passed.
     #[serde(default)]
     pub continue_on_error: bool,
-    /// Runs it again and again until a condition holds.
+    /// Runs it again until its output is as wanted, holding no worker in between.
     pub poll: Option<PollFile>,
+    /// Tries again after a failure.
     #[serde(default)]
     pub retry: Retry,
-    /// The limit for each attempt.
+    /// For each attempt. An `approval` or a `wait` has `with.deadline` instead.
     pub timeout: Option<Period>,
-    /// Goes back to an earlier step if this one does not pass.
+    /// If this step fails or its gate says no, goes back. Templates see why in `run.redo.reason`.
     pub redo: Option<RedoFile>,
+    /// After a crash, `ask` has a person decide whether it runs again.
     #[serde(default)]
     pub interrupted: Interrupted,
     /// A list, or a table of lists. The step runs once for each `item`, or each combination.
@@ -123,7 +127,9 @@ pub(super) struct StepFile {
 pub(super) enum ConcurrencyFile {
     Limit(NonZeroUsize),
     Keyed {
+        /// The default is 1.
         limit: Option<NonZeroUsize>,
+        /// A template. Each of its values has a limit of its own.
         key: Option<String>,
         /// `false` gives the slot up while the run is paused or waits for a person.
         hold: Option<bool>,
@@ -144,6 +150,7 @@ pub(super) enum Run {
     expecting = "a table such as { attempts = 3, backoff = \"2s\" }"
 )]
 pub(crate) struct Retry {
+    /// In all.
     pub attempts: u32,
     /// The first pause, which then doubles.
     backoff: Period,
@@ -173,11 +180,13 @@ impl Retry {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { from = \"build\", times = 2 }")]
 pub(super) struct RedoFile {
+    /// The step to go back to.
     pub from: String,
+    /// How often.
     pub times: u32,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Interrupted {
     #[default]

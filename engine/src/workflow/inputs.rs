@@ -15,15 +15,18 @@ use crate::problem::suggest;
     expecting = "a table such as { default = \"eu\" }, or {} for a required input"
 )]
 pub(super) struct Input {
+    /// Its value, unless one is given.
     #[schemars(with = "Option<Value>")]
     default: Option<toml::Value>,
     /// `false` makes an input without a default `none`.
     required: Option<bool>,
+    /// The default is that of `default`.
     #[serde(rename = "type")]
     declared: Option<Type>,
     /// The only values that it takes.
     #[schemars(with = "Option<Vec<Value>>")]
     choices: Option<Vec<toml::Value>>,
+    /// What it is for.
     description: Option<String>,
 }
 

@@ -4,30 +4,37 @@ use std::time::Duration;
 
 use mendloop_engine::Period;
 use mendloop_steps::Mistake;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// `[budget]`: what repairs may use up. Cost is in US dollars, and time is an agent's.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct BudgetSettings {
+    /// For all of one run. A table that you write replaces its default whole.
     pub(crate) run: Allowance,
     /// For each UTC day.
     pub(crate) day: Allowance,
-    /// Over an incident's whole life.
+    /// For all of one incident's runs.
     pub(crate) incident: Allowance,
+    /// At this many, a repair waits.
     pub(crate) open_pull_requests: usize,
     /// Repairs that are being edited or verified at once.
     pub building: usize,
+    /// A larger patch is not run, and goes back to the agent.
     pub patch_files: usize,
+    /// The same, in lines added plus removed.
     pub patch_lines: usize,
 }
 
 /// A limit on cost and on time. Either may be left out.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, expecting = "a table such as { cost = 5.0, time = \"1h\" }")]
 pub(crate) struct Allowance {
+    /// In US dollars.
     pub(crate) cost: Option<f64>,
+    /// How long agents ran.
     pub(crate) time: Option<Period>,
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use mendloop_engine::Period;
 use mendloop_steps::{Mistake, inside};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// What could publish or approve. No setting passes these on.
@@ -18,20 +19,27 @@ pub(crate) const WITHHELD: [&str; 7] = [
 ];
 
 /// `[repo]`: how to build and check the repository.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct RepoSettings {
     /// The branch that unattended runs repair.
     pub base: Option<String>,
+    /// Runs first on each commit: a build that the tests load, or an install.
     pub setup: Option<String>,
+    /// Must pass on every fix. `--check` overrides it.
     pub check: Option<String>,
     /// For each command.
     pub timeout: Period,
+    /// For a whole bisection. Measuring a flaky failure's rate gets half as much again.
     pub bisect_budget: Period,
+    /// More globs that a proof may not rest on.
     pub protect: Vec<String>,
+    /// Untracked files that each checkout needs. They are never committed.
     pub copy: Vec<String>,
+    /// Folders to copy in for a quicker build, such as `target`.
     pub(crate) cache: Vec<String>,
+    /// More variables for the commands.
     pub env: Vec<String>,
 }
 

@@ -1,9 +1,10 @@
 //! The small tables of `mendloop.toml` that belong to one kind of step.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// `[fetch]`: what a cited URL may reach.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct FetchSettings {
@@ -12,15 +13,16 @@ pub struct FetchSettings {
 }
 
 /// `[approval]`: when a person must approve a proposal.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct ApprovalSettings {
+    /// `risky` lets a proposal of low risk through.
     pub(crate) require: Require,
 }
 
 /// `approval.require`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Require {
     #[default]

@@ -93,7 +93,7 @@ impl Disk {
                 .iter_mut()
                 .rev()
                 .take(1)
-                .for_each(|(_, steps)| *steps += said.matches("Starting").count());
+                .for_each(|(_, steps)| *steps += said.matches(" starts").count());
             return false;
         }
         let target = match call.contains("link") || call.contains("rename") || call == "openat" {
@@ -225,7 +225,8 @@ async fn no_power_cut_loses_what_was_acknowledged_or_gets_a_store_refused() {
             "-e",
             CALLS,
         ];
-        Ran::of(project.command("strace").args(options).args([MENDLOOP, "run", "w.toml"])).exits(0);
+        Ran::of(project.command("strace").args(options).args([MENDLOOP, "-v", "run", "w.toml"]))
+            .exits(0);
         trace += &project.read("trace");
     }
     let blank = || Disk { root: project.root.join(".mendloop"), ..Disk::default() };

@@ -5,6 +5,7 @@ use std::time::Duration;
 use mendloop_engine::Period;
 use mendloop_steps::Mistake;
 use mendloop_steps::sandbox::Endpoint;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Usage;
@@ -15,26 +16,30 @@ pub(super) const NETWORK: &str = "network";
 pub(super) const SECRET: &str = "secret:";
 
 /// `[agent]`: who triages and edits.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct AgentSettings {
+    /// `builtin` needs no model.
     pub kind: AgentKind,
     /// The program. `claude` and `codex` need it only if theirs is not on `PATH`.
     pub(crate) command: Vec<String>,
     /// Arguments that follow mendloop's own.
     pub(crate) args: Vec<String>,
+    /// The default is the program's own.
     pub(crate) model: Option<String>,
     /// For each call.
     pub(crate) timeout: Period,
-    /// How long an agent may be silent before it is ended.
+    /// The longest silence: 10 minutes, or none for `command`. Waiting for a command adds `repo.timeout`.
     pub(crate) stall: Option<Period>,
     /// Variables that the agent gets and the repository's commands do not.
     pub env: Vec<String>,
     /// Hosts that are open to the agent alone.
+    #[schemars(with = "Vec<String>")]
     pub(crate) network: Vec<Endpoint>,
-    /// What a step or a proposal may ask for.
+    /// What is granted: also `network` and `secret:NAME`.
     pub(crate) scopes: Vec<String>,
+    /// US dollars for a million tokens, where no cost is reported.
     pub(crate) price: Price,
 }
 
@@ -56,15 +61,18 @@ impl Default for AgentSettings {
 }
 
 /// US dollars for a million tokens, for where an agent reports tokens and no cost.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     default,
     expecting = "a table such as { input = 3.0, cached = 0.3, output = 15.0 }"
 )]
 pub(crate) struct Price {
+    /// Tokens read.
     pub(crate) input: f64,
+    /// Tokens read from the cache.
     pub(crate) cached: f64,
+    /// Tokens written.
     pub(crate) output: f64,
 }
 
@@ -84,7 +92,7 @@ impl Price {
 }
 
 /// `agent.kind`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum AgentKind {

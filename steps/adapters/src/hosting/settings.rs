@@ -1,32 +1,37 @@
 //! `[forge]` in `mendloop.toml`.
 
 use mendloop_steps::Mistake;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
 /// `[forge]`: where issues and pull requests go.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ForgeSettings {
+    /// `gitea` also serves Forgejo.
     pub(crate) kind: ForgeKind,
     /// `owner/name`. The default comes from `origin`.
     pub(crate) repo: Option<String>,
+    /// `https://HOST/api/v3` for GitHub Enterprise, or `/api/v1` for Gitea, where `origin` is the default.
     pub(crate) api: Option<String>,
-    /// Goes on our issues. On a person's, it makes the issue a task.
+    /// Goes on mendloop's issues. A writer puts it on an issue or a pull request to hand that over.
     pub label: String,
-    /// Publish a repair's issue before its approval, so that a comment can decide.
+    /// Publishes a repair's issue before its approval, so that a comment can decide.
     pub ask_on_issue: bool,
-    /// Repair a named base as the forge has it, whatever the checkout holds.
+    /// Repairs `repo.base` as the forge has it, whatever the checkout holds. Set it for `serve`.
     pub follow_remote: bool,
+    /// Merges a green pull request.
     pub auto_merge: bool,
     /// Pushes the fix of a red pull request onto its branch, in place of a pull request into that.
     pub push_fixes: bool,
+    /// The local forge fast-forwards, or makes a merge commit.
     pub(crate) merge_method: MergeMethod,
     /// Checks that must have passed before an automatic merge, even if they are slow to appear.
     pub checks: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ForgeKind {
     Local,
@@ -35,7 +40,7 @@ pub(crate) enum ForgeKind {
     Gitea,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum MergeMethod {
     Squash,

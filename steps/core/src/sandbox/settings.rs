@@ -1,30 +1,37 @@
 //! `[sandbox]` in `mendloop.toml`.
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Endpoint;
 use crate::Mistake;
 
-/// `[sandbox]`: what agents, and commands in checkouts, can reach. Paths may start with `~/`.
-#[derive(Debug, Clone, Deserialize)]
+/// `[sandbox]`: what agents, and commands in checkouts, can reach. Paths start at the project's root, `~/` or `/`.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct SandboxSettings {
+    /// On a machine with no sandbox, `auto` runs only the project's own code, and `required` nothing.
     pub mode: Mode,
-    /// Whether to use namespaces where the machine has them.
+    /// `false` uses Landlock and seccomp alone.
     pub(crate) namespace: bool,
-    /// More files and folders to read.
+    /// More to read. Credentials inside stay hidden, unless an entry names them.
     pub(crate) read: Vec<String>,
-    /// More to write to, and Unix sockets to connect to.
+    /// More to really write, and Unix sockets to connect to.
     pub(crate) write: Vec<String>,
     /// What to leave out of the places that are shown.
     pub(crate) hide: Vec<String>,
+    /// More hosts, each with or without a port. `"*"` opens all.
+    #[schemars(with = "Vec<String>")]
     pub network: Vec<Endpoint>,
     /// For one command with all that it starts.
     pub(crate) max_processes: u64,
-    /// The same. The default is nine tenths of the machine's.
+    /// The same, as in "8 GiB". The default is nine tenths of the machine's.
+    #[schemars(with = "Option<String>")]
     pub(crate) max_memory: Option<ByteSize>,
+    /// For each file.
+    #[schemars(with = "String")]
     pub(crate) max_file_size: ByteSize,
 }
 
@@ -45,7 +52,7 @@ impl Default for SandboxSettings {
 }
 
 /// `sandbox.mode`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     /// On a machine with no sandbox, only the project's own code is run.

@@ -5,31 +5,42 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use mendloop_engine::Period;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::FAILURE;
 
-/// `[intake]`. `threshold`, `evidence` and `per_day` are for failures; see `kind` for the rest.
-#[derive(Debug, Clone, Deserialize)]
+/// `[intake]`: which incidents get a run.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct IntakeSettings {
+    /// After a run ends, repeats start no other for this long.
     window: Period,
+    /// Occurrences that every failure needs. Unset, it is three, or one with good evidence.
     threshold: Option<NonZeroU64>,
+    /// Whether a failure needs more than a message.
     evidence: bool,
+    /// Failures that may get a run in one UTC day.
     per_day: u32,
+    /// How long a chain of runs and their signals may be.
     depth: u32,
     /// How long after a merge a failure with no `release` may still come from the old code.
     pub(super) deploy_within: Period,
+    /// The first four, for one kind of signal.
     kind: BTreeMap<String, Overrides>,
 }
 
 /// `[intake.kind.NAME]`.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct Overrides {
+    /// For this kind.
     window: Option<Period>,
+    /// The default is 1.
     threshold: Option<NonZeroU64>,
+    /// The default is no.
     evidence: Option<bool>,
+    /// The default is no limit.
     per_day: Option<u32>,
 }
 

@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use mendloop_engine::Period;
 use mendloop_steps::{Mistake, process};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Origin;
 
-/// One `[[source]]`.
-#[derive(Debug, Clone, Deserialize)]
+/// `[[source]]`: what a server watches.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
+#[schemars(with = "Written")]
 #[non_exhaustive]
 pub struct Source {
     /// Its place is stored under this name.
@@ -41,7 +43,7 @@ pub enum Feed {
     Http,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Kind {
     Log,
@@ -52,32 +54,42 @@ enum Kind {
     Http,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Beginning {
     Start,
     End,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a command for `sh -c`, or a list of its words")]
 enum CommandLine {
     Script(String),
     Words(Vec<String>),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Written {
+    /// What it reads.
     kind: Kind,
+    /// Its place is stored under this. The default is its path, command or kind.
     name: Option<String>,
+    /// A command for `sh -c` that fails while this source's failures are there.
     reproduce: Option<String>,
+    /// The default is 1s for `log`, 1m for `command`, 2m for `pulls`, and otherwise 5m.
     every: Option<Period>,
+    /// For `log`, a glob.
     path: Option<String>,
+    /// For `log`, `end` skips what is there at the very first look.
     from: Option<Beginning>,
+    /// For `command`, a script or its words.
     command: Option<CommandLine>,
+    /// For `command`. The default is 1m.
     timeout: Option<Period>,
+    /// For `pulls`, whose pull requests need no label.
     authors: Option<Vec<String>>,
+    /// For `pulls`, the command for each check's name or glob.
     commands: Option<BTreeMap<String, String>>,
 }
 
