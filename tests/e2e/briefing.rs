@@ -34,7 +34,7 @@ fn the_agent_s_account_is_in_the_commit_and_the_pull_request_with_the_failure_an
     project.mendloop("fix --yes -- sh tests/add.sh").exits(0);
     assert_eq!(
         project.sh("git log -1 --format=%B mendloop/issue-1"),
-        format!("Fix it\n\n{account}")
+        format!("Fix it\n\n{account}\n\nMendloop-Run: {}", project.id())
     );
     let pull = project.read(".mendloop/forge/pulls/2.md");
     for part in ["I left the plan", "__contains__", "add is wrong", &culprit, "<details>"] {

@@ -210,9 +210,9 @@ fn a_build_folder_that_holds_absolute_paths_gets_a_setup_line_and_no_copy() {
 #[test]
 fn a_checkout_that_fails_in_another_way_has_not_reproduced_the_failure() {
     let (project, _) = Project::broken(1);
-    project.write("tests/if.sh", "if true; then\n  sh tests/add.sh || exit 2\nfi\n");
+    project.write("tests/if.sh", "[ -e .git/ours ] || { echo 'error: this is a stranger'; exit 2; }\nsh tests/add.sh || exit 2\n");
     project.commit("Wrap");
-    project.sh("git config --global core.autocrlf true");
+    project.write(".git/ours", "");
     project
         .mendloop("fix --yes -- sh tests/if.sh")
         .exits(1)

@@ -161,9 +161,13 @@ fn each_waits_out_a_rate_limit() {
 #[test]
 #[ignore = "needs the agents"]
 fn each_is_stopped_at_its_budget_and_not_called_again() {
-    with_each_agent(|_, project, model, _| {
+    with_each_agent(|kind, project, model, _| {
         reconfigure(project, "[agent]", "budget.run.cost = 0.001\n[agent]");
-        model.will([Reply::Shell("true".into()), Reply::Never]);
+        // OpenCode gives its cost only at the end of a turn.
+        model.will([
+            Reply::Shell("true".into()),
+            if kind == "acp" { Reply::Say("Done.") } else { Reply::Never },
+        ]);
         project.mendloop(FIX).exits(1).says("over-budget");
         let asked = model.requests().len();
         project.mendloop(&format!("retry {}", project.id())).exits(1).says("over-budget");
