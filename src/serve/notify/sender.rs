@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use mendloop_state::{Commit, Json, Row, Scan, Table, Timestamp};
+use mendloop_state::{Commit, Json, Row, RunStatus, Scan, Table, Timestamp};
 use reqwest::{Client, StatusCode, Url, header};
 
 use super::{body, cause_of, client};
@@ -95,7 +95,7 @@ impl<'a> Sender<'a> {
         let mut lease = Commit::default();
         lease.expect(Table::Notes, key, Some(row));
         queued.write(&mut lease, key)?;
-        let is_wanted = self.is_wanted(&queued.message).await?;
+        let Some(is_wanted) = self.is_wanted(&queued.message).await? else { return Ok(true) };
         let console = Keys::url(store).await?;
         if !store.try_commit(lease).await? {
             return Ok(false);
@@ -122,17 +122,27 @@ impl<'a> Sender<'a> {
         Ok(posted.is_ok() || queued.is_refused)
     }
 
-    /// A question that has been answered meanwhile is not.
-    async fn is_wanted(&self, message: &Message) -> Result<bool> {
+    /// A question that has been answered meanwhile is not. There is no telling yet for a pull request whose run is
+    /// going: it may only be looking at it, and then waits as before.
+    async fn is_wanted(&self, message: &Message) -> Result<Option<bool>> {
         let Some(run) = message.run.as_ref().filter(|_| message.waiting_for.is_some()) else {
-            return Ok(Timestamp::now().since(message.at) < LIFE);
+            return Ok(Some(Timestamp::now().since(message.at) < LIFE));
         };
-        let is_asking =
-            self.app.engine.summary(run).await?.is_some_and(|run| inbox::is_worth_telling(&run));
-        Ok(is_asking
-            && inbox::news_of(&self.app.view(run).await?)
-                .iter()
-                .any(|it| it.identity() == message.id))
+        Ok(match self.app.engine.summary(run).await? {
+            Some(summary) if inbox::is_worth_telling(&summary) => {
+                let questions = inbox::news_of(&self.app.view(run).await?);
+                let is_asked = questions.iter().any(|it| it.identity() == message.id);
+                // It may have been taken up between the two reads.
+                (!questions.is_empty()).then_some(is_asked)
+            }
+            Some(summary)
+                if summary.status == RunStatus::Running
+                    && message.waiting_for.as_deref() == Some("merge") =>
+            {
+                None
+            }
+            _ => Some(false),
+        })
     }
 
     async fn post(&self, message: &Message, console: Option<String>) -> Result<(), Undelivered> {
