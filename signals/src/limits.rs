@@ -6,6 +6,8 @@ use crate::Signal;
 pub const MAX_LINE: usize = 1 << 20;
 /// Bytes in a record's message, and in its trace. Past it, the middle is cut out.
 pub const MAX_RECORD: usize = 256 << 10;
+/// Bytes in one JSON or XML document, or in a file of protobuf. A longer one is refused.
+pub const MAX_DOCUMENT: usize = 64 << 20;
 /// Levels of nesting in JSON, which is `serde_json`'s own limit. A deeper line is refused.
 pub const MAX_DEPTH: usize = 127;
 

@@ -50,8 +50,10 @@ pub struct Report {
     pub totals: Totals,
     /// The most frequent first; equal counts are in the order of their fingerprints.
     pub groups: Vec<Group>,
-    /// The first hundred, each with its input's name. `totals` counts them all.
+    /// The first hundred and any that spoil an input, each with its input's name. `totals` counts them all.
     pub problems: Vec<(String, Problem)>,
+    /// The inputs of which nothing was understood, so that they may hold any failure.
+    pub not_understood: Vec<String>,
 }
 
 /// Groups the failures of one or more inputs.
@@ -75,13 +77,15 @@ impl Scan {
             Event::Failure(failure) => self.add(*failure),
             Event::Problem(problem) => {
                 self.report.totals.problems += 1;
-                if self.report.problems.len() < PROBLEMS_KEPT {
+                if self.report.problems.len() < PROBLEMS_KEPT || problem.kind.spoils_the_input() {
                     self.report.problems.push((name.to_owned(), problem));
                 }
             }
         })?;
         self.report.totals.lines += totals.lines;
         self.report.totals.ignored += totals.ignored;
+        self.report.totals.understood += totals.understood;
+        self.report.not_understood.extend(totals.is_not_understood().then(|| name.to_owned()));
         Ok(())
     }
 

@@ -20,6 +20,8 @@ static COMMA_FRACTION: LazyLock<Regex> =
 const NARROW_SPACE: char = '\u{202f}';
 const NUMERIC: &[&str] = &[
     "%Y/%m/%d %H:%M:%S%.f",
+    "%Y-%m-%d %I:%M:%S%.f %p",
+    "%Y-%m-%d %H:%M:%S%.f",
     "%Y-%m-%d %H:%M:%S%.f %z",
     "%Y-%m-%d %H:%M:%S%.f %:z",
     "%y/%m/%d %H:%M:%S%.f",

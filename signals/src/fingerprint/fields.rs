@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value};
 
+use super::canonical::canonical;
 use super::mask::{Codes, mask};
-use super::{Admitted, PartKind, Parts, frames};
+use super::{Admitted, PartKind, Parts, TEST_NAME, frames};
 use crate::Signal;
 use crate::trace::without_position;
 
@@ -29,7 +30,9 @@ pub(super) fn add(parts: &mut Parts, signal: &Signal, admitted: Admitted, locate
     collect(&signal.extra, 0, &mut found);
     found.sort();
     for (kind, value) in found {
+        let value = canonical(&value).into_owned();
         let value = match kind {
+            PartKind::Test => value,
             PartKind::Function | PartKind::Logger if located => continue,
             PartKind::Function if without_position(&value) != value || value.contains('/') => {
                 frames::function(&frames::file(without_position(&value)))
@@ -92,6 +95,7 @@ fn kind_of(key: &str, depth: usize) -> Option<PartKind> {
         | "code.function.name" | "log.origin.function" | "CODE_FUNC" => PartKind::Function,
         "logger" | "logger_name" | "loggerName" | "log.logger" | "SourceContext" | "Category"
         | "module" | "component" | "@module" => PartKind::Logger,
+        TEST_NAME => PartKind::Test,
         "workflow" if depth == 0 => PartKind::Workflow,
         "stage" if depth == 0 => PartKind::Stage,
         "tool" if depth == 0 => PartKind::Tool,

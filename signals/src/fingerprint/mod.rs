@@ -1,6 +1,7 @@
 //! A failure's identity. It is a function of one signal and the rules, so the order of the input
 //! cannot change it. Any change to what it hashes needs a new `VERSION`.
 
+mod canonical;
 mod fields;
 mod frames;
 mod mask;
@@ -14,12 +15,18 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::trace::Trace;
 use crate::{Rules, Signal};
+pub(crate) use canonical::FIXED_SPACES;
+use canonical::canonical;
 use mask::{Codes, mask};
 
 /// In a signal's own fingerprint this stands for the computed one, which the rest then divides.
 pub(crate) const COMPUTED: &str = "{{ default }}";
 
-/// How a computed id starts. It names `Fingerprint::VERSION`.
+/// The field with the name of the test that failed, as OpenTelemetry calls it.
+pub(crate) const TEST_NAME: &str = "test.case.name";
+
+/// How a computed id starts. It names the way in which parts are hashed, so an id outlives a new
+/// `Fingerprint::VERSION` that leaves its parts alone.
 const PREFIX: &str = "v1-";
 /// The kinds whose messages a program wrote, and so have variables to mask.
 const TROUBLES: [&str; 5] = ["failure", "docs-failure", "manual", "blocked", "notice"];
@@ -74,6 +81,7 @@ pub enum PartKind {
     Logger = 16,
     Words = 17,
     Detail = 18,
+    Test = 19,
 }
 
 impl fmt::Display for PartKind {
@@ -98,6 +106,7 @@ impl fmt::Display for PartKind {
             Self::Logger => "logger",
             Self::Words => "message",
             Self::Detail => "hash of the detail",
+            Self::Test => "test",
         })
     }
 }
@@ -115,8 +124,8 @@ impl fmt::Display for Fingerprint {
 }
 
 impl Fingerprint {
-    /// The version of the method, with which each computed id starts.
-    pub const VERSION: u32 = 1;
+    /// The version of the method. When it rises, stored incidents are carried over.
+    pub const VERSION: u32 = 2;
 
     /// The fingerprint of a signal that has been redacted.
     pub fn of(signal: &Signal, rules: &Rules) -> Self {
@@ -181,7 +190,10 @@ pub(crate) struct Analysis {
 
 pub(crate) fn analyse(signal: &Signal, rules: &Rules, admitted: Admitted) -> Analysis {
     let sample = signal.sample();
+    let sample = canonical(&sample);
+    let reason = canonical(&signal.reason);
     let trace = Trace::parse(&sample);
+    let symbol = trace.is_none().then(|| symbol(&sample)).flatten();
     let mut parts = Parts::default();
     let given = signal.fingerprint.as_deref().map(str::trim);
     parts.add(PartKind::Given, given.unwrap_or_default());
@@ -195,24 +207,25 @@ pub(crate) fn analyse(signal: &Signal, rules: &Rules, admitted: Admitted) -> Ana
             Admitted::AsOrdinary => Codes::Masked,
         };
         let located = match &trace {
-            Some(trace) => add_trace(&mut parts, trace, &signal.reason, codes),
+            Some(trace) => add_trace(&mut parts, trace, &reason, codes),
             None if !TROUBLES.contains(&signal.kind()) => {
                 // "Raise the limit to 50" and "to 100" are two requests, and so are two advisories.
-                parts.add(PartKind::Words, signal.reason.trim());
+                parts.add(PartKind::Words, reason.trim());
                 if let Some(detail) = signal.detail.as_ref().filter(|_| signal.kind() == "task") {
-                    let words = detail.split_whitespace().collect::<Vec<_>>().join(" ");
+                    let words = canonical(detail).split_whitespace().collect::<Vec<_>>().join(" ");
                     parts.add(PartKind::Detail, format!("{:016x}", xxh3_64(words.as_bytes())));
                 }
                 false
             }
             None => {
-                parts.add(PartKind::Message, mask(&signal.reason, codes));
+                parts.add(PartKind::Message, mask(&reason, codes));
+                parts.add(PartKind::CauseMessage, symbol.clone().unwrap_or_default());
                 // `Request failed:` leaves the error to its next line.
                 if let Some(detail) =
                     signal.detail.as_ref().filter(|_| signal.reason.ends_with(':'))
                 {
                     let next = detail.trim_start().lines().next().unwrap_or_default();
-                    parts.add(PartKind::CauseMessage, mask(next, codes));
+                    parts.add(PartKind::CauseMessage, mask(&canonical(next), codes));
                 }
                 false
             }
@@ -222,8 +235,28 @@ pub(crate) fn analyse(signal: &Signal, rules: &Rules, admitted: Admitted) -> Ana
     Analysis {
         fingerprint: Fingerprint::from_parts(parts),
         evidence: trace.is_some() || fields::are_evidence(signal),
-        cause: trace.as_ref().and_then(describe),
+        cause: trace.as_ref().and_then(describe).or_else(|| {
+            let said = reason.lines().next()?;
+            let test = || Some(placed(said.to_owned(), signal.extra.get(TEST_NAME)?.as_str()?));
+            symbol.map(|symbol| format!("{said}: {symbol}")).or_else(test)
+        }),
     }
+}
+
+/// The name that a compiler's error is about, where that has a line of its own below the message.
+fn symbol(sample: &str) -> Option<String> {
+    let mut below = sample.lines().skip(1).take(4);
+    let name = below.find_map(|line| line.trim_start().strip_prefix("symbol: "))?;
+    Some(name.trim().to_owned())
+}
+
+/// A headline, short enough to leave room in a title for where it happened.
+fn placed(mut headline: String, place: &str) -> String {
+    let room = headline.floor_char_boundary(110);
+    if room < headline.len() {
+        headline.replace_range(room.., "…");
+    }
+    format!("{headline} (in {place})")
 }
 
 /// Returns whether the trace shows where in the application it happened.
@@ -265,14 +298,9 @@ fn describe(trace: &Trace) -> Option<String> {
     if thrown.kind.is_empty() {
         return None;
     }
-    let mut headline = thrown.headline();
     let mut own = trace.frames().filter(|frame| !frame.library);
-    if let Some(frame) = own.find(|frame| !frame.function.is_empty()) {
-        let room = headline.floor_char_boundary(110);
-        if room < headline.len() {
-            headline.replace_range(room.., "…");
-        }
-        headline = format!("{headline} (in {})", frame.function);
-    }
-    Some(headline)
+    Some(match own.find(|frame| !frame.function.is_empty()) {
+        Some(frame) => placed(thrown.headline(), frame.function),
+        None => thrown.headline(),
+    })
 }

@@ -178,6 +178,7 @@ pub(super) fn quotes_code(word: &[u8]) -> bool {
             | b"parameter" | b"variable" | b"option" | b"key" | b"keyerror" | b"and" | b"of"
             | b"because" | b"invoke" | b"not" | b"codec" | b"header" | b"command" | b"step"
             | b"stage" | b"service" | b"bean" | b"template" | b"missing" | b"required" | b"test"
+            | b"identifier" | b"symbol" | b"member" | b"undeclared"
     )
 }
 

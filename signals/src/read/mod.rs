@@ -1,20 +1,32 @@
 //! Reads logs: bytes to lines, lines to records, records to failures. How the bytes are split into
 //! pieces never changes the result.
 
+mod console;
+mod dates;
+mod diagnostic;
+mod document;
 mod envelope;
 mod error_fields;
+mod export;
+mod former;
 mod glance;
 mod grammar;
 mod header;
+mod junit;
 mod level;
 mod logfmt;
 mod output;
 mod packing;
+mod preamble;
+mod prefix;
 mod problem;
 mod record;
 mod router;
+mod sign;
 mod stream;
 mod structured;
+mod table;
+mod test_report;
 mod token;
 
 use std::io::{self, Read};
@@ -25,6 +37,8 @@ use serde::{Deserialize, Serialize};
 use crate::colours::{clean, plain};
 use crate::limits::MAX_LINE;
 use crate::{Failure, Options};
+use document::{Document, Format};
+pub use former::read_again;
 use level::Level;
 use output::Output;
 pub use packing::{is_gzip, unpacked};
@@ -47,6 +61,15 @@ pub struct Totals {
     /// Failures that an ignore rule dropped. They are not in `failures`.
     pub ignored: u64,
     pub problems: u64,
+    /// Above 0 if any record was known as one: by a level, a time, a trace or a test's result.
+    pub understood: u64,
+}
+
+impl Totals {
+    /// Whether there was something to read, and none of it was known. It may then hold any failure.
+    pub fn is_not_understood(&self) -> bool {
+        self.lines > 0 && self.understood == 0
+    }
 }
 
 /// A place between two lines: the bytes and the lines before it.
@@ -62,11 +85,13 @@ struct Line<'a> {
     start: Position,
     time: Option<&'a str>,
     level: Option<Level>,
+    /// It is from a service's export, in which a bare message is no signal of ours.
+    exported: bool,
 }
 
 impl<'a> Line<'a> {
     fn new(text: &'a str, start: Position) -> Self {
-        Self { text, start, time: None, level: None }
+        Self { text, start, time: None, level: None, exported: false }
     }
 }
 
@@ -77,6 +102,8 @@ pub struct Reader {
     position: Position,
     unfinished: Vec<u8>,
     unfinished_len: u64,
+    /// Whether the input is known to be lines, and no document.
+    is_lines: bool,
 }
 
 impl Reader {
@@ -92,6 +119,7 @@ impl Reader {
             position,
             unfinished: Vec::new(),
             unfinished_len: 0,
+            is_lines: false,
         }
     }
 
@@ -134,9 +162,7 @@ impl Reader {
     }
 
     fn drain(&mut self, sink: &mut impl FnMut(Event)) {
-        if !self.router.output.events.is_empty() {
-            self.router.output.events.drain(..).for_each(sink);
-        }
+        self.router.output.drain(sink);
     }
 
     fn hold(&mut self, bytes: &[u8]) {
@@ -167,31 +193,51 @@ impl Reader {
             // The redactor would not know half a secret.
             text = text.rsplit_once(' ').map_or(text, |(whole, _)| whole);
         }
-        if start.lines == 0 && (matches!(text, "[" | "{") || text.starts_with("[{\"")) {
+        if start.lines == 0 && !self.is_lines && matches!(text, "[" | "{") {
             self.router.output.problem(1, ProblemKind::JsonDocument);
         }
         self.router.push(&Line::new(text, start));
     }
 }
 
-/// Reads a whole input, which may be gzip, and UTF-8 or (with a BOM) UTF-16. If it breaks off, the
-/// records before the break are yielded and the error is returned.
+/// Reads a whole input, which may be gzip, and UTF-8 or (with a BOM) UTF-16: lines, or a
+/// document that holds records. If it breaks off, the records before the break are yielded and the error is returned.
 pub fn read(
     input: impl Read,
     options: &Options,
     mut sink: impl FnMut(Event),
 ) -> io::Result<Totals> {
     let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(unpacked(input)?);
-    let mut reader = Reader::new(options.clone());
+    let mut reader = Reader { is_lines: true, ..Reader::new(options.clone()) };
+    let mut head = Vec::new();
+    let mut outcome = text.by_ref().take(MAX_LINE as u64 + 1).read_to_end(&mut head).map(|_| true);
+    let format = Format::of(&head).filter(|_| outcome.is_ok());
+    if let Some(format) = format {
+        let mut document =
+            Document { router: &mut reader.router, sink: &mut sink, at: Position::default() };
+        outcome = document.read(format, &mut head, &mut text);
+        reader.position = document.at;
+        reader.router.output.totals.lines = reader.position.lines;
+        if !matches!(outcome, Ok(true)) {
+            head.clear();
+        }
+    }
+    reader.push(&head, &mut sink);
     let mut buffer = vec![0; 128 << 10];
-    let outcome = loop {
+    while matches!(outcome, Ok(true)) {
         match text.read(&mut buffer) {
-            Ok(0) => break Ok(()),
+            Ok(0) => break,
             Ok(len) => reader.push(&buffer[..len], &mut sink),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => break Err(error),
+            Err(error) => outcome = Err(error),
         }
-    };
-    let totals = reader.finish(sink);
-    outcome.map(|()| totals)
+    }
+    let is_spoilt = reader.router.output.is_spoilt;
+    let mut totals = reader.finish(&mut sink);
+    totals.lines = totals.lines.max(format.is_some().into());
+    if format.is_some() && totals.is_not_understood() && outcome.is_ok() && !is_spoilt {
+        totals.problems += 1;
+        sink(Event::Problem(Problem::new(1, ProblemKind::NoRecords)));
+    }
+    outcome.map(|_| totals)
 }

@@ -5,7 +5,9 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::grammar::{self, State};
 use super::header::Header;
 use super::level::Level;
-use super::{Line, Position, structured};
+use super::sign::Sign;
+use super::{Line, Position, preamble, structured};
+use crate::fingerprint::Admitted;
 use crate::limits::{self, MAX_RECORD};
 use crate::trace::{self, Trace, thrown};
 use crate::{Redactor, Signal};
@@ -16,6 +18,10 @@ pub(super) struct Record {
     pub start: Position,
     pub state: State,
     pub cut: bool,
+    /// What its first line says, if that is a line of a tool's console.
+    pub sign: Option<Sign>,
+    pub exported: bool,
+    pub lines: usize,
     text: String,
     header: Header,
     level: Option<Level>,
@@ -38,6 +44,15 @@ impl Record {
 
     pub(crate) fn text(&self) -> &str {
         &self.text
+    }
+
+    pub(crate) fn first_line(&self) -> &str {
+        &self.text[..self.first_len]
+    }
+
+    /// Whether it is known to be no failure when it is none, unlike a line of free text.
+    pub(crate) fn is_known(&self) -> bool {
+        self.header.is_present() || self.level.is_some() || !self.time.is_empty() || self.sign == Some(Sign::Passed)
     }
 
     pub(crate) fn is_bare(&self) -> bool {
@@ -63,7 +78,10 @@ impl Record {
         self.text.clear();
     }
 
-    pub(crate) fn open(&mut self, line: &Line, header: Header, crash: Option<State>) {
+    pub(crate) fn open(&mut self, line: &Line, header: Header, crash: Option<State>, sign: Option<Sign>) {
+        self.sign = sign;
+        self.exported = line.exported;
+        self.lines = 1;
         self.text.push_str(line.text);
         self.time.clear();
         self.time.extend(line.time);
@@ -77,6 +95,7 @@ impl Record {
         self.doubt = None;
         self.in_key = grammar::opens_a_key(line.text);
         self.state = crash.unwrap_or_else(|| match header.level {
+            _ if sign.is_some() => State::Line,
             Some(Level::Info) => State::Line,
             Some(level)
                 if level.is_failure() && grammar::is_traceback(header.split(line.text).1) =>
@@ -128,6 +147,7 @@ impl Record {
         }
         self.crashed |= matches!(self.state, State::Excerpt(_)) && state == State::MESSAGE;
         self.state = state;
+        self.lines += 1;
         self.text.push_str(text);
         if self.text.len() > self.first_len + 2 * MAX_RECORD {
             // Redacting comes first, or the cut could part a secret from what gives it away.
@@ -172,11 +192,16 @@ impl Record {
         xxh3_64_with_seed(self.text.as_bytes(), xxh3_64(self.time.as_bytes()))
     }
 
-    pub(crate) fn signal(&self, redactor: &Redactor) -> Signal {
+    pub(crate) fn signal(&self, redactor: &Redactor, admitted: Admitted) -> Signal {
         let first = &self.text[..self.first_len];
         let (logger, message) = self.header.split(first);
         let logger = logger.filter(|logger| !logger.is_empty());
-        let message = if message.trim().is_empty() { first } else { message };
+        let message = match (self.header.level, admitted) {
+            // Who wrote a failure is part of its identity, so there it stays in the message.
+            (None, Admitted::AsOrdinary) => preamble::message(first, self.header.stamp_end),
+            _ if message.trim().is_empty() => first,
+            _ => message,
+        };
         // A header can end in the name that gives a secret away, as in `ERROR db.password: x`.
         let whole = redactor.redact(&self.text);
         let header = &first[..first.len() - message.len()];
@@ -208,20 +233,25 @@ impl Record {
         if let Some(logged) = structured::in_message(&signal, redactor) {
             signal = logged;
         }
-        let outer = Some(self.time.as_str()).filter(|time| !time.is_empty());
-        let inner = || self.header.is_present().then(|| self.header.time(first))?;
-        // syslog's time has no year, so the program's own is better.
-        let dated = outer.is_some_and(|time| time.starts_with(|c: char| c.is_ascii_digit()));
-        signal.time = match (!dated).then(inner).flatten() {
-            Some(time) => Some(time.into()),
-            None => outer.map(|time| redactor.redact(time).into()),
-        };
+        self.date(&mut signal, redactor);
         let level = self.level.or(self.crashed.then_some(Level::Fatal));
         signal.severity = level.map(|level| level.name().to_owned());
         if let Some(logger) = logger {
             signal.extra.insert("logger".into(), logger.into());
         }
         signal
+    }
+
+    /// Gives a signal this record's time.
+    pub(crate) fn date(&self, signal: &mut Signal, redactor: &Redactor) {
+        let outer = Some(self.time.as_str()).filter(|time| !time.is_empty());
+        let inner = || self.header.is_present().then(|| self.header.time(self.first_line()))?;
+        // syslog's time has no year, so the program's own is better.
+        let dated = outer.is_some_and(|time| time.starts_with(|c: char| c.is_ascii_digit()));
+        signal.time = match (!dated).then(inner).flatten() {
+            Some(time) => Some(time.into()),
+            None => outer.map(|time| redactor.redact(time).into()),
+        };
     }
 
     /// `fail: Shop.Orders[0]`, with the message on the next line.

@@ -9,16 +9,22 @@ use serde_json::{Map, Value};
 
 use super::envelope::{self, Envelope};
 use super::glance::{Glance, glance};
+use super::header::Header;
 use super::output::Output;
+use super::sign::Sign;
 use super::stream::Stream;
 use super::structured::{self, Shape};
-use super::{Line, Position, ProblemKind, logfmt, plain};
+use super::{Line, Position, ProblemKind, export, grammar, logfmt, plain};
+use crate::fingerprint::FIXED_SPACES;
 use crate::limits::MAX_LINE;
+use crate::otlp;
 
 /// Streams that may be in the middle of a record at once.
 const STREAMS: usize = 32;
 /// Envelopes around one line, such as Compose's around a timestamp's.
-const ENVELOPES: u8 = 2;
+const ENVELOPES: u8 = 5;
+/// Parts the name of a stream from that of a source behind its prefix.
+const BEHIND: char = '\0';
 
 pub(super) struct Router {
     pub output: Output,
@@ -32,7 +38,7 @@ impl Router {
     }
 
     pub(crate) fn held_from(&self) -> Option<Position> {
-        let starts = self.streams.iter().filter_map(Stream::held_from);
+        let starts = self.streams.iter().filter_map(Stream::held_from).chain(self.output.held_from());
         starts.min_by_key(|start| start.offset)
     }
 
@@ -46,10 +52,34 @@ impl Router {
         for stream in &mut self.streams {
             stream.close(&mut self.output);
         }
+        self.output.flush();
     }
 
     pub(crate) fn push(&mut self, line: &Line) {
+        self.output.advance(line);
         self.route_each(line, "", 0);
+    }
+
+    /// One record of a document, which may be spread over lines.
+    pub(crate) fn push_record(&mut self, record: &Line) {
+        self.output.advance(record);
+        self.listed(record, "", 0);
+    }
+
+    fn listed(&mut self, record: &Line, stream: &str, depth: u8) {
+        match record.text.starts_with('[').then(|| export::row(record.text)).flatten() {
+            Some(row) => {
+                let text = Value::Object(row).to_string();
+                self.json(&Line { text: &text, exported: true, ..*record }, stream, depth);
+            }
+            None => self.json(record, stream, depth),
+        }
+    }
+
+    fn export<'a>(&mut self, records: impl IntoIterator<Item = &'a str>, line: &Line, stream: &str, depth: u8) {
+        for text in records {
+            self.listed(&Line { text, exported: true, ..*line }, stream, depth + 1);
+        }
     }
 
     /// A lone carriage return ends a line too, as after a progress bar, but is not counted as one.
@@ -69,6 +99,11 @@ impl Router {
         if is_json(line.text) {
             return self.json(line, stream, depth);
         }
+        if memchr::memchr2(0xc2, 0xe2, line.text.as_bytes()).is_some() && line.text.contains(FIXED_SPACES) {
+            // A configured secret may hold such a space, and would not be known without it.
+            let text = self.output.options.redactor.redact_configured(line.text).replace(FIXED_SPACES, " ");
+            return self.route(&Line { text: text.trim_ascii_end(), ..*line }, stream, depth);
+        }
         if depth < ENVELOPES
             && let Some(envelope) = envelope::from_text(line.text)
         {
@@ -78,18 +113,82 @@ impl Router {
             let level = logfmt::level(line.text);
             if level.is_some() || logfmt::has_message(line.text) {
                 self.close(stream);
+                self.output.totals.understood += 1;
                 if self.output.options.all || level.is_none_or(|level| level.is_failure()) {
                     (self.output).structured(logfmt::fields(line.text), Shape::Log(level), line);
                 }
                 return;
             }
         }
-        self.text(line, stream);
+        let header = Header::parse(line.text);
+        if depth >= ENVELOPES || line.text.is_empty() || !self.behind_prefix(line, &header, stream, depth) {
+            self.text(line, header, stream);
+        }
     }
 
-    fn text(&mut self, line: &Line, stream: &str) {
+    fn text(&mut self, line: &Line, header: Header, stream: &str) {
         let at = self.stream(stream);
-        self.streams[at].push(line, &mut self.output);
+        self.streams[at].push(line, header, &mut self.output);
+    }
+
+    /// Reads the line in the stream of its source, if it has its stream's prefix or shows a new one.
+    fn behind_prefix(&mut self, line: &Line, header: &Header, stream: &str, depth: u8) -> bool {
+        let mut at = self.stream(stream);
+        let mut known = None;
+        if let Some((prefix, last)) = self.streams[at].prefix.take() {
+            known = prefix.strip(line.text).map(|stripped| (prefix, stripped, false));
+            if known.is_none() {
+                self.end_prefix(stream, &last);
+                at = self.stream(stream);
+            }
+        }
+        let found = || {
+            let (prefix, has_it) = self.streams[at].find_prefix(line.text, header, !self.output.options.all)?;
+            prefix.strip(line.text).map(|stripped| (prefix, stripped, has_it))
+        };
+        let Some((prefix, stripped, has_open_record)) = known.or_else(found) else {
+            return false;
+        };
+        let name = format!("{stream}{BEHIND}{}", stripped.source);
+        self.streams[at].prefix = Some((prefix, name.clone()));
+        if has_open_record {
+            self.swap_records(stream, &name);
+        }
+        self.close(stream);
+        let payload = stripped.payload;
+        let at = self.stream(&name);
+        // The time before a level may be the logger's own, and its header is read as it always is.
+        let is_header = header.level.is_some()
+            && header.stamp_end.is_some_and(|end| end < line.text.len() - payload.len())
+            && !payload.starts_with([' ', '\t'])
+            && !self.streams[at].is_in_console()
+            && grammar::crash(payload).is_none()
+            && grammar::first(payload) == grammar::State::Line
+            && Sign::of(payload, &Header::parse(payload)).is_none();
+        if is_header {
+            self.text(line, header.clone(), &name);
+        } else {
+            let time = stripped.time.or(line.time);
+            self.route(&Line { text: payload, time, ..*line }, &name, depth + 1);
+        }
+        true
+    }
+
+    /// The last record may go on without the prefix, which was then a header of its first lines.
+    fn end_prefix(&mut self, stream: &str, last: &str) {
+        self.swap_records(stream, last);
+        let behind = format!("{stream}{BEHIND}");
+        for source in self.streams.iter_mut().filter(|source| source.name.starts_with(&behind)) {
+            source.close(&mut self.output);
+        }
+    }
+
+    fn swap_records(&mut self, one: &str, other: &str) {
+        self.stream(one);
+        self.stream(other);
+        if let [.., one, other] = &mut self.streams[..] {
+            one.swap_records(other);
+        }
     }
 
     fn close(&mut self, stream: &str) {
@@ -106,6 +205,7 @@ impl Router {
             match glance(line.text) {
                 Glance::Ordinary => {
                     self.close(stream);
+                    self.output.totals.understood += 1;
                     return self.output.saw_json();
                 }
                 Glance::Docker(envelope) if depth < ENVELOPES => {
@@ -121,19 +221,41 @@ impl Router {
         {
             return self.unwrap(&envelope, line, stream, depth);
         }
+        if let Ok(fields) = &parsed
+            && depth < ENVELOPES
+            && self.whole_export(fields, line, stream, depth)
+        {
+            return;
+        }
         let record = parsed.map(|mut fields| {
             structured::flatten(&mut fields);
-            (structured::shape(&fields), fields)
+            let shape = match structured::shape(&fields) {
+                Shape::Message if line.exported => Shape::Log(line.level),
+                Shape::Signal if line.exported && (line.level.is_some() || !fields.contains_key("reason")) => {
+                    Shape::Log(line.level)
+                }
+                shape => shape,
+            };
+            (shape, fields)
         });
         // A message may quote a response's body, and an indented line belongs to the one above.
         let quoted = |open: &Stream| open.is_named(stream) && open.is_in_message();
         let logged = matches!(record, Ok((Shape::Log(Some(_)) | Shape::Signal, _)));
         if !logged && self.streams.iter().any(quoted) {
-            return self.text(line, stream);
+            return self.text(line, Header::parse(line.text), stream);
         }
         self.close(stream);
         match record {
             Ok((shape, fields)) => {
+                let in_traceback = |name: &str| {
+                    self.streams.iter().any(|open| open.is_named(name) && open.is_in_traceback())
+                };
+                if depth < ENVELOPES
+                    && line.level.is_none()
+                    && let Some(message) = export::message(&fields, shape, in_traceback)
+                {
+                    return self.unwrap(&message, &Line { exported: true, ..*line }, stream, depth);
+                }
                 self.output.saw_json();
                 self.output.structured(fields, shape, line);
             }
@@ -145,6 +267,23 @@ impl Router {
                 self.output.problem(line.start.lines + 1, kind);
             }
         }
+    }
+
+    /// Reads an object that is a standard's own, or that holds records. Returns whether it is one.
+    fn whole_export(&mut self, fields: &Map<String, Value>, line: &Line, stream: &str, depth: u8) -> bool {
+        if let Some(signals) = export::sentry_event(fields) {
+            signals.iter().for_each(|signal| self.output.signal(signal, line));
+        } else if let Some(records) = otlp::from_json(fields) {
+            self.export(records.iter().map(String::as_str), line, stream, depth);
+        } else if let Some(records) = export::may_hold_records(fields).then(|| export::records(line.text)).flatten() {
+            self.output.totals.understood += u64::from(records.is_empty() && !line.exported);
+            self.export(records, line, stream, depth);
+            return true;
+        } else {
+            return false;
+        }
+        self.output.totals.understood += 1;
+        true
     }
 
     fn unwrap(&mut self, envelope: &Envelope, outer: &Line, outer_stream: &str, depth: u8) {
@@ -173,6 +312,7 @@ impl Router {
             start,
             time: envelope.time.as_deref().or(outer.time),
             level: envelope.level.or(outer.level),
+            exported: outer.exported,
         };
         if is_json(&payload) {
             self.route(&line, name, depth + 1)

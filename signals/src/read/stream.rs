@@ -4,7 +4,9 @@ use super::grammar::{self, State};
 use super::header::Header;
 use super::level::Level;
 use super::output::Output;
+use super::prefix::{self, Prefix};
 use super::record::Record;
+use super::sign::Sign;
 use super::{Line, Position};
 use crate::trace::{ruby, thrown};
 
@@ -13,6 +15,10 @@ pub(super) struct Stream {
     pub name: String,
     /// The start of a line that its envelope has split.
     pub partial: Option<(Position, String)>,
+    /// The prefix that its lines now have, and the stream of the last one behind it.
+    pub prefix: Option<(Prefix, String)>,
+    /// The start of its last line that was not blank.
+    above: String,
     record: Record,
     /// A Ruby exception that waits to learn whether the open record is its cause.
     effect: Option<Record>,
@@ -34,18 +40,53 @@ impl Stream {
     /// Whether the next line is part of a message or a trace, even if it looks like a record.
     pub(crate) fn is_in_message(&self) -> bool {
         self.record.is_open()
-            && matches!(self.record.state, State::Message(_) | State::PanicMessage)
+            && (matches!(self.record.state, State::Message(_) | State::PanicMessage) || self.is_in_test())
     }
 
-    pub(crate) fn push(&mut self, line: &Line, output: &mut Output) {
+    fn is_in_test(&self) -> bool {
+        self.record.is_open() && self.record.sign.is_some_and(Sign::is_test)
+    }
+
+    pub(crate) fn is_in_traceback(&self) -> bool {
+        self.record.is_open() && self.record.state == State::PythonFrames
+    }
+
+    /// Whether the open record starts with a line of a tool's console.
+    pub(crate) fn is_in_console(&self) -> bool {
+        self.record.is_open() && self.record.sign.is_some_and(Sign::is_trouble)
+    }
+
+    /// The prefix that this line shows, and whether the open record is behind it too.
+    pub(crate) fn find_prefix(&self, line: &str, header: &Header, signs: bool) -> Option<(Prefix, bool)> {
+        let prefix = Prefix::find(line, header, &self.above, signs)?;
+        let source = |line| prefix.strip(line).map(|stripped| stripped.source);
+        let has_it = self.record.is_open() && source(self.record.first_line()) == source(line);
+        // What a failure's own text holds is no prefix, nor is the place in a compiler's error.
+        let is_quoted = self.is_in_test() || (self.is_in_message() && self.record.is_logged_failure());
+        let is_whole = grammar::crash(line).is_some()
+            || grammar::first(line) != State::Line
+            || Sign::leading(line, header).is_some();
+        ((has_it || !is_quoted) && !is_whole).then_some((prefix, has_it))
+    }
+
+    /// Exchanges the open records, when a prefix comes or goes in the middle of one.
+    pub(crate) fn swap_records(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.record, &mut other.record);
+        std::mem::swap(&mut self.effect, &mut other.effect);
+    }
+
+    pub(crate) fn push(&mut self, line: &Line, header: Header, output: &mut Output) {
         let text = line.text;
         if text.trim_ascii_start().is_empty() {
             return self.record.note_blank_line();
         }
+        self.above.clear();
+        self.above += &text[..text.floor_char_boundary(prefix::LONGEST)];
         let indented = text.starts_with([' ', '\t']);
         let in_trace = self.record.is_open() && self.record.state.is_trace();
-        let mut header = if indented && in_trace { Header::default() } else { Header::parse(text) };
-        if header.stamp_end.is_none() && header.level.is_some() && self.is_prose(text, &header) {
+        let mut header = if indented && in_trace { Header::default() } else { header };
+        let sign = self.sign(line, &header, output);
+        if sign.is_none() && header.stamp_end.is_none() && header.level.is_some() && self.is_prose(text, &header) {
             header = Header::default();
         }
         // The redactor has to see a private key whole.
@@ -59,7 +100,7 @@ impl Stream {
             Some(_) => None,
         };
         if self.record.is_open() {
-            if crash.is_none() && self.extend(line, &header, output) {
+            if crash.is_none() && sign.is_none() && self.extend(line, &header, output) {
                 return;
             }
             if crash == Some(State::Ruby) && self.record.state == State::Ruby {
@@ -69,7 +110,25 @@ impl Stream {
                 self.close(output);
             }
         }
-        self.record.open(line, header, crash);
+        self.record.open(line, header, crash, sign.filter(|_| crash.is_none()));
+    }
+
+    /// What the line says as one of a tool's console, unless it is the text of a failure.
+    fn sign(&self, line: &Line, header: &Header, output: &mut Output) -> Option<Sign> {
+        let record = &self.record;
+        let is_text = record.is_open()
+            && match record.state {
+                State::PanicMessage => true,
+                State::PythonFrames => line.text.starts_with(' '),
+                State::Message(_) => record.is_logged_failure(),
+                _ => false,
+            };
+        // A logger's failure ends where another header starts.
+        if output.options.all || line.level.is_some() || (is_text && !header.is_present()) {
+            return None;
+        }
+        let sign = Sign::of(line.text, header)?;
+        output.console.believes(sign, line.start.lines + 1).then_some(sign)
     }
 
     /// Whether a level without a time is only a word of a message.
@@ -88,6 +147,12 @@ impl Stream {
 
     fn extend(&mut self, line: &Line, header: &Header, output: &Output) -> bool {
         let state = self.record.state;
+        let number = line.start.lines + 1;
+        if let Some(sign) = self.record.sign.filter(|sign| sign.is_trouble() && state == State::Line) {
+            let next = sign.next(self.record.first_line(), self.record.lines, line.text, header);
+            let text = if line.text.starts_with('[') && header.level.is_some() { header.split(line.text).1 } else { line.text };
+            return next.map(|next| self.record.append(text, next, number, &output.options.redactor)).is_some();
+        }
         if header.level.is_some() && self.record.take_second_header(line.text, header) {
             return true;
         }
@@ -107,7 +172,7 @@ impl Stream {
         if next.is_doubt() && output.options.all {
             return false;
         }
-        (self.record).append(text, next, line.start.lines + 1, &output.options.redactor);
+        (self.record).append(text, next, number, &output.options.redactor);
         true
     }
 

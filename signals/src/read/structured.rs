@@ -10,14 +10,15 @@ use crate::{Redactor, Signal};
 type Fields = Map<String, Value>;
 
 #[rustfmt::skip]
-const MESSAGES: &[&str] = &[
+pub(super) const MESSAGES: &[&str] = &[
     "msg", "message", "Message", "event", "@m", "@message", "RenderedMessage", "@mt",
     "MessageTemplate", "short_message", "body", "Body", "textPayload", "text", "reason", "title",
+    "Output",
 ];
 #[rustfmt::skip]
-const TIMES: &[&str] = &[
+pub(super) const TIMES: &[&str] = &[
     "time", "timestamp", "@timestamp", "ts", "t", "@t", "Timestamp", "asctime", "datetime",
-    "timeMillis", "timeUnixNano", "date", "instant",
+    "timeMillis", "timeUnixNano", "date", "instant", "Time",
 ];
 
 /// What a JSON object is.
@@ -30,13 +31,35 @@ pub(super) enum Shape {
     Log(Option<Level>),
 }
 
-/// Lifts the fields that tracing, loguru and winston put one level down.
+/// The level in a `status`, where a log service has put a word for one.
+pub(super) fn status(fields: &Fields) -> Option<Level> {
+    match fields.get("status")?.as_str()? {
+        "ok" | "OK" => Some(Level::Info),
+        word => Level::from_word(word.as_bytes()),
+    }
+}
+
+/// Lifts the fields that loggers and log services put one level down.
 pub(super) fn flatten(fields: &mut Fields) {
     if !fields.values().any(Value::is_object) || fields.contains_key("reason") {
         return;
     }
-    for (key, sign) in [("fields", "level"), ("record", "text"), ("jsonPayload", "severity")] {
+    // A search's hit is an id and such, around the record itself.
+    let has = |fields: &Fields, names: &[&str]| names.iter().any(|name| fields.contains_key(*name));
+    let is_hit = !has(fields, MESSAGES) && !has(fields, TIMES) && !fields.keys().any(|key| level::is_key(key));
+    let is_record = |inner: &Fields| has(inner, MESSAGES) && (has(inner, TIMES) || status(inner).is_some());
+    if is_hit && let Some(record) = fields.values_mut().filter_map(Value::as_object_mut).find(|inner| is_record(inner)) {
+        *fields = std::mem::take(record);
+    }
+    for (key, sign) in [
+        ("fields", "level"),
+        ("record", "text"),
+        ("jsonPayload", "severity"),
+        ("jsonPayload", "logName"),
+        ("attributes", "status"),
+    ] {
         if fields.contains_key(sign)
+            && (sign != "status" || status(fields).is_some())
             && fields.get(key).is_some_and(Value::is_object)
             && let Some(Value::Object(inner)) = fields.shift_remove(key)
         {
@@ -53,7 +76,7 @@ pub(super) fn flatten(fields: &mut Fields) {
 #[rustfmt::skip]
 pub(super) fn shape(fields: &Fields) -> Shape {
     let mut level = None;
-let mut severity = None;
+    let mut severity = None;
     let [mut reason, mut message, mut ours, mut theirs, mut declared] = [false; 5];
     for (key, value) in fields {
         match key.as_str() {
@@ -67,7 +90,7 @@ let mut severity = None;
             "fingerprint" | "workflow_id" | "stage_id" | "error_kind" | "tool_name" | "run_id"
             | "detail" | "release" => ours = true,
             "msg" | "event" | "@t" | "@timestamp" | "asctime" | "ts" | "timestamp" | "logger"
-            | "exc_info" | "exception" | "stack" | "err" | "pid" | "taskName" => theirs = true,
+            | "exc_info" | "exception" | "stack" | "err" | "pid" | "taskName" | "Time" => theirs = true,
             // A level's name says more than its number.
             _ if value.is_number() => level = level.or(Level::from_json(key, value)),
             _ => level = Level::from_json(key, value).or(level),
@@ -76,7 +99,7 @@ let mut severity = None;
     // 40 is a warning to pino and bunyan, and an error to Python.
     let node = || ["msg", "hostname", "pid"].iter().any(|key| fields.contains_key(*key));
     let python = || fields.get("level").is_some_and(|level| *level == 40) && !node();
-    match (level, severity) {
+    match (level, severity.or_else(|| status(fields).filter(|_| !reason))) {
         (Some(Level::Warning), _) if python() => Shape::Log(Some(Level::Error)),
         (Some(level), _) if level.is_failure() && reason && !message && !theirs => Shape::Signal,
         (Some(level), _) => Shape::Log(Some(level)),

@@ -78,7 +78,7 @@ fn outermost<'a>(preamble: &[&'a str], crashed: bool) -> Option<Thrown<'a>> {
         .or_else(|| lines().find_map(|line| thrown::within(line)))
         .or_else(|| match preamble {
             [first, ..] if crashed => Some(thrown::known(first)),
-            [.., last] => Some(thrown::known(last)).filter(|thrown| !thrown.kind.is_empty()),
+            [.., last] => Some(thrown::known(last)).filter(|thrown| thrown.kind.starts_with(char::is_alphabetic)),
             [] => None,
         })
 }

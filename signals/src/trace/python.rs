@@ -59,7 +59,10 @@ pub(super) fn parse(text: &str) -> Option<Trace<'_>> {
         }
     }
     if !frames.is_empty() {
-        let mut unfinished = thrown::known("");
+        // AWS Lambda prints the exception above its frames.
+        let above = text.split_once(START).and_then(|(above, _)| above.lines().next_back());
+        let named = above.filter(|_| chain.is_empty()).and_then(thrown::within);
+        let mut unfinished = named.unwrap_or_default();
         unfinished.frames = frames.into_iter().rev().collect();
         chain.push(unfinished);
     }

@@ -18,7 +18,8 @@ pub(crate) fn at_start(line: &str) -> Option<Thrown<'_>> {
     {
         rest = &rest[end + 1..];
     }
-    match rest.strip_prefix(':') {
+    // xUnit prints a space before the colon.
+    match rest.strip_prefix(':').or_else(|| rest.strip_prefix(" : ")) {
         Some(message) if !message.starts_with(':') => Some(Thrown::new(kind, message)),
         _ => rest.trim().is_empty().then(|| Thrown::new(kind, "")),
     }
