@@ -52,16 +52,34 @@ def failure_logs(mendloop: Mendloop, data: Path) -> list[Row]:
     return [Row("Failure logs", "every count and group exact", result, "", not wrong)]
 
 
-def loghub(mendloop: Mendloop, data: Path, scratch: Path) -> list[Row]:
-    scores: dict[str, list[Score]] = {"messages": [], "raw lines": [], "drain3": []}
-    print("| System | Messages | Raw lines | drain3 on messages |\n|---|---|---|---|")
-    for labels in sorted((data / "loghub").glob("*.jsonl")):
+def outputs(mendloop: Mendloop, data: Path) -> list[Row]:
+    """A runner's console text may give twice the incidents, and have the telling text in a sample."""
+    expectations = sorted((data / "outputs").glob("*/*.expect.json"))
+    wrong = []
+    for path in expectations:
+        expected = json.loads(path.read_text())
+        name = path.name.removesuffix(".expect.json")
+        (output,) = set(path.parent.glob(f"{name}.*")) - {path}
+        scan = mendloop.scan(output)
+        if path.parent.name == "exact":
+            told = "\n".join(group.title for group in scan.groups)
+            fits = (len(scan.groups), scan.failures) == (expected["incidents"], expected["events"])
+        else:
+            told = "\n".join(group.title + group.sample for group in scan.groups)
+            fits = 0 < len(scan.groups) <= 2 * expected["incidents"]
+        if not fits or any(text not in told for text in expected["titles_contain"]):
+            wrong.append(name)
+    result = "; ".join([f"{len(expectations) - len(wrong)} of {len(expectations)} files", *wrong])
+    return [Row("Exports, compilers and test runners", "as expected", result, "", not wrong)]
+
+
+def loghub(mendloop: Mendloop, folder: Path) -> list[Row]:
+    scores: dict[str, list[Score]] = {"ours": [], "drain3": []}
+    print("| System | Raw lines | drain3 on messages |\n|---|---|---|")
+    for labels in sorted(folder.glob("*.jsonl")):
         messages, truth = labelled(labels)
-        text = scratch / "messages.log"
-        text.write_text("".join(f"{message}\n" for message in messages))
         raw = labels.with_name(f"{labels.stem}_2k.log")
-        scores["messages"].append(score(truth, groups_by_line(mendloop, text, len(truth))))
-        scores["raw lines"].append(score(truth, groups_by_line(mendloop, raw, len(truth))))
+        scores["ours"].append(score(truth, groups_by_line(mendloop, raw, len(truth))))
         scores["drain3"].append(score(truth, drain_groups(messages)))
         cells = [f"{s[-1].accuracy:.3f} / {s[-1].precision:.4f}" for s in scores.values()]
         print(f"| {labels.stem} | {' | '.join(cells)} |")
@@ -71,16 +89,10 @@ def loghub(mendloop: Mendloop, data: Path, scratch: Path) -> list[Row]:
         for name, each in scores.items()
     }
     said = {name: f"{s.accuracy:.3f}, {s.precision:.4f}" for name, s in means.items()}
-    return [
-        Row(
-            f"Loghub {name}, `--all`",
-            "accuracy ≥ 0.90, pair precision ≥ 0.99",
-            said[name],
-            f"drain3: {said['drain3']}" if name == "messages" else "",
-            means[name].accuracy >= 0.90 and means[name].precision >= 0.99,
-        )
-        for name in ("messages", "raw lines")
-    ]
+    met = means["ours"].accuracy >= 0.90 and means["ours"].precision >= 0.99
+    target = "accuracy ≥ 0.90, pair precision ≥ 0.99"
+    name = f"Raw lines of {folder.name}, `--all`"
+    return [Row(name, target, said["ours"], f"drain3: {said['drain3']}", met)]
 
 
 def redaction(mendloop: Mendloop, data: Path, scratch: Path) -> list[Row]:

@@ -17,7 +17,7 @@ from tools import Mendloop
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="a release build of mendloop")
-    parser.add_argument("data", type=Path, help="holds logs/, loghub/ and redaction.jsonl")
+    parser.add_argument("data", type=Path, help="holds logs/, outputs/, loghub*/ and redaction.jsonl")
     parser.add_argument("--only", choices=["accuracy", "speed"])
     arguments = parser.parse_args()
     mendloop, data = Mendloop(arguments.binary.resolve()), arguments.data.resolve()
@@ -27,7 +27,9 @@ def main() -> int:
         scratch = Path(folder)
         if arguments.only != "speed":
             rows += accuracy.failure_logs(mendloop, data)
-            rows += accuracy.loghub(mendloop, data, scratch)
+            rows += accuracy.outputs(mendloop, data)
+            for systems in sorted(data.glob("loghub*")):
+                rows += accuracy.loghub(mendloop, systems)
             rows += accuracy.redaction(mendloop, data, scratch)
         if arguments.only != "accuracy":
             rows += speed.beside_drain(mendloop, data, scratch)

@@ -38,7 +38,9 @@ pub use failure::Failure;
 pub use fingerprint::{Fingerprint, Part, PartKind};
 pub use limits::{MAX_DEPTH, MAX_DOCUMENT, MAX_LINE, MAX_RECORD};
 pub use options::Options;
-pub use read::{Event, Position, Problem, ProblemKind, Reader, Totals, is_gzip, read, read_again, unpacked};
+pub use read::{
+    Event, Position, Problem, ProblemKind, Reader, Totals, is_gzip, read, read_again, unpacked,
+};
 pub use redact::{REDACTED, RedactingStream, Redactor};
 pub use rules::{GroupRule, IgnoreRule, Rules};
 pub use scan::{Group, Report, Scan};

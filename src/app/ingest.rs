@@ -4,15 +4,32 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use mendloop_repair::intake::{self, Delivery, Filed, Origin, Submitted};
-use mendloop_signals::ProblemKind;
 use mendloop_state::RunId;
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use super::input::{Input, Piece};
-use super::{App, Failure, Result};
+use super::input::{BATCH_FAILURES, Input, Piece, read_timed};
+use super::scan::{not_understood, spoilt};
+use super::{App, Failure, Result, blocking};
 
 pub(crate) const PROBLEMS_SHOWN: u64 = 100;
+
+/// Stores the failures among records of JSON that a sender may give again. Returns how many are new.
+pub(crate) async fn timed_records(app: &App, records: Vec<String>, origin: Origin) -> Result<u64> {
+    let options = intake::options(&app.project);
+    let source = origin.source.clone().unwrap_or_default();
+    let read = move || read_timed(&source, records.join("\n").as_bytes(), &options);
+    let (failures, problems) = blocking(read).await??;
+    if let Some(problem) = problems.first() {
+        tracing::warn!(source = origin.source.as_deref(), "in an export, {problem}");
+    }
+    let mut counted = 0;
+    for batch in failures.chunks(BATCH_FAILURES) {
+        let delivery = Delivery { origin: origin.clone(), ..Delivery::default() };
+        counted += app.intake().store(batch.to_vec(), delivery).await?.counted;
+    }
+    Ok(counted)
+}
 
 #[derive(Default, Serialize)]
 pub(crate) struct Ingested {
@@ -44,15 +61,18 @@ impl Ingested {
             let totals = input.read(options, |piece| drop(sender.blocking_send(piece)));
             totals.map_err(|cause| input.broke_off(&cause))
         });
-        let mut is_document = false;
+        let mut spoiler = None;
         while let Some(piece) = pieces.recv().await {
             match piece {
                 Piece::Batch(batch) => {
                     let delivery = Delivery { origin: origin.clone(), ..Delivery::default() };
                     self.add(app.intake().store(batch, delivery).await?);
                 }
+                Piece::Problem(problem) if problem.kind.spoils_the_input() => {
+                    self.problems += 1;
+                    spoiler = Some(spoilt(&name, &problem));
+                }
                 Piece::Problem(problem) => {
-                    is_document |= problem.kind == ProblemKind::JsonDocument;
                     self.problems += 1;
                     if self.problems <= PROBLEMS_SHOWN {
                         app.say(format!("{name}: {problem}"));
@@ -61,14 +81,15 @@ impl Ingested {
             }
         }
         Ok(match reading.await.map_err(Failure::broken)? {
-            Ok(totals)
-                if totals.failures == 0
-                    && (is_document || totals.problems >= totals.lines.max(1)) =>
-            {
+            Ok(_) if spoiler.is_some() => spoiler.map_or(Ok(()), Err),
+            Ok(totals) if totals.failures == 0 && totals.problems >= totals.lines.max(1) => {
                 let hint = r#"give a log, or a signal a line, such as {"reason": "…"}"#;
                 Err(Failure::input(format!("no line of {name} could be read"), hint))
             }
             Ok(totals) => {
+                if totals.is_not_understood() {
+                    app.say(not_understood(&name));
+                }
                 self.ignored += totals.ignored;
                 Ok(())
             }

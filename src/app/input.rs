@@ -4,6 +4,7 @@
 //! and one that has grown are the same log, and only the records that are new in them count.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -114,17 +115,20 @@ impl Input {
         let mut batch = Vec::new();
         let mut began_at = 0;
         let mut ignored = 0;
+        let mut line = None;
+        let mut nth = 0;
         let input = Watched { input: mendloop_signals::unpacked(self.open()?)?, seen: &seen };
         let totals = mendloop_signals::read(input, &options, |event| match event {
             Event::Problem(problem) => sink(Piece::Problem(problem)),
             Event::Failure(failure) => {
                 let log = log.get_or_insert_with(|| identity(&seen.head.borrow(), &failure));
+                nth = if line.replace(failure.line) == Some(failure.line) { nth + 1 } else { 0 };
                 if rules.ignores(&failure.signal) {
                     ignored += 1;
                     return;
                 }
                 batch.push(Occurrence {
-                    mark: Some(Mark::in_log(log, &failure)),
+                    mark: Some(Mark::in_log(log, &failure, nth)),
                     failure: *failure,
                 });
                 if batch.len() == BATCH_FAILURES || seen.bytes.get() - began_at > BATCH_BYTES {
@@ -140,6 +144,29 @@ impl Input {
             totals
         })
     }
+}
+
+/// Reads what a source may give again, so that a record with a time counts once.
+pub(crate) fn read_timed(
+    source: &str,
+    text: &[u8],
+    options: &Options,
+) -> Result<(Vec<Occurrence>, Vec<Problem>)> {
+    let mut batch = Vec::new();
+    let mut problems = Vec::new();
+    let mut twins = HashMap::<u64, u64>::new();
+    let sink = |event| match event {
+        Event::Problem(problem) => problems.push(problem),
+        Event::Failure(failure) => {
+            let nth = twins.entry(failure.digest).and_modify(|nth| *nth += 1).or_default();
+            batch.push(Occurrence {
+                mark: Mark::in_time(source, &failure, *nth),
+                failure: *failure,
+            });
+        }
+    };
+    mendloop_signals::read(text, options, sink).map_err(Failure::broken)?;
+    Ok((batch, problems))
 }
 
 /// The files that a source's glob names. A relative one starts at the project's root.

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use mendloop_repair::intake::{self, IntakeSettings, Origin};
-use mendloop_signals::{Group, Options, Report, Scan};
+use mendloop_signals::{Group, Options, Problem, Report, Scan};
 use mendloop_state::{IntakeDecision, Timestamp};
 use mendloop_steps::Project;
 use schemars::JsonSchema;
@@ -24,7 +24,7 @@ pub(crate) struct Reading {
 
 pub(crate) struct Scanned<'a> {
     pub report: Report,
-    /// The inputs that broke off. What came before each break is counted.
+    /// The inputs that broke off, or are documents that cannot be read. What came before each break is counted.
     pub breaks: Vec<Failure>,
     project: &'a Project,
     origin: Origin,
@@ -44,8 +44,12 @@ impl<'a> Scanned<'a> {
                 input.open().and_then(|text| scan.read(&input.name, text, &options)).err()?;
             Some(input.broke_off(&cause))
         };
-        let breaks = inputs.iter().filter_map(read).collect();
-        Self { report: scan.finish(), breaks, project, origin }
+        let mut breaks: Vec<_> = inputs.iter().filter_map(read).collect();
+        let report = scan.finish();
+        let spoilers =
+            report.problems.iter().filter(|(_, problem)| problem.kind.spoils_the_input());
+        breaks.extend(spoilers.map(|(name, problem)| spoilt(name, problem)));
+        Self { report, breaks, project, origin }
     }
 
     /// Each group, with what the gate would say of it.
@@ -60,8 +64,12 @@ impl<'a> Scanned<'a> {
         let totals = &self.report.totals;
         write!(
             out,
-            r#"{{"failures":{},"lines":{},"ignored":{},"problems":{},"groups":["#,
-            totals.failures, totals.lines, totals.ignored, totals.problems
+            r#"{{"failures":{},"lines":{},"ignored":{},"problems":{},"not_understood":{},"groups":["#,
+            totals.failures,
+            totals.lines,
+            totals.ignored,
+            totals.problems,
+            json!(self.report.not_understood)
         )?;
         for (at, (group, verdict)) in self.judged().take(limit).enumerate() {
             let head = json!({
@@ -80,6 +88,17 @@ impl<'a> Scanned<'a> {
         writeln!(out, "\n]}}")?;
         out.flush()
     }
+}
+
+/// "No failures" must not pass for an answer about a document that was not read.
+pub(super) fn spoilt(name: &str, problem: &Problem) -> Failure {
+    let hint = "give a log, a whole export of one, a JUnit XML report, or a signal a line";
+    Failure::input(format!("{name}: {problem}"), hint)
+}
+
+/// Nor for one about text that means nothing to the reader.
+pub(crate) fn not_understood(name: &str) -> String {
+    format!("{name}: nothing was understood: it has no level, time, stack trace or test result")
 }
 
 pub(crate) fn time(millis: Option<i64>) -> Option<Timestamp> {

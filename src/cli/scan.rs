@@ -3,12 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
-use mendloop_signals::ProblemKind;
-
 use super::ui::incident::counted;
-use super::{Exit, Failure, Result, Ui, ui};
+use super::{Exit, Result, Ui, ui};
 use crate::app::input::Input;
-use crate::app::scan::{Reading, Scanned, time};
+use crate::app::scan::{Reading, Scanned, not_understood, time};
 use crate::config::Config;
 
 const SHOWN: usize = 30;
@@ -46,19 +44,12 @@ impl Args {
         let scanned =
             Scanned::read(&project, &inputs, origin, Reading { all: self.all, lines: self.lines });
         let report = &scanned.report;
-        let mut exit = Exit::worst(scanned.breaks.iter().map(|failure| ui.fail(failure)));
-        for (name, problem) in &report.problems {
-            match problem.kind {
-                // "No failures" must not pass for an answer about a file that was not read.
-                ProblemKind::JsonDocument if report.groups.is_empty() => {
-                    exit = ui.fail(&Failure::input(
-                        format!("{name}: {problem}"),
-                        "give one record a line",
-                    ));
-                }
-                _ => ui.say(format!("{name}: {problem}")),
-            }
+        let exit = Exit::worst(scanned.breaks.iter().map(|failure| ui.fail(failure)));
+        for (name, problem) in report.problems.iter().filter(|(_, it)| !it.kind.spoils_the_input())
+        {
+            ui.say(format!("{name}: {problem}"));
         }
+        report.not_understood.iter().for_each(|name| ui.say(not_understood(name)));
         if let more @ 1.. = report.totals.problems - report.problems.len() as u64 {
             ui.say(format!("{} not shown.", counted(more, "more such line")));
         }
@@ -78,7 +69,12 @@ impl Args {
             0 => String::new(),
             ignored => format!(" Ignore rules dropped {ignored}."),
         };
-        if report.groups.is_empty() {
+        let is_whole = report.not_understood.is_empty() && scanned.breaks.is_empty();
+        if report.groups.is_empty() && !is_whole {
+            return format!(
+                "Cannot tell whether anything failed: not all of the input was understood.{ignored}"
+            );
+        } else if report.groups.is_empty() {
             return format!("No failures in {}.{ignored}", counted(totals.lines, "line"));
         }
         let mut rows = Vec::new();

@@ -15,6 +15,7 @@ mod linger;
 mod logs;
 mod metrics;
 mod openapi;
+mod otlp;
 mod output;
 mod paging;
 mod refusal;

@@ -19,7 +19,7 @@ use super::openapi::{self, Operation, operation};
 use super::request::{MAX_BODY, without_empty_encoding};
 use super::{
     Answer, Refusal, Server, console, events, guard, hooks, incidents, lessons, linger, logs,
-    metrics, output, runs, session, signals, upkeep, workflows,
+    metrics, otlp, output, runs, session, signals, upkeep, workflows,
 };
 
 const GET: Method = Method::GET;
@@ -51,6 +51,8 @@ fn operations() -> Vec<Operation> {
         operation(POST, "/api/signals", Report(Sender::Plain), signals::ours, "submitSignals", "Store signals, and queue the runs that they deserve").takes("application/json", "A signal, an array of them, or JSON lines"),
         operation(POST, "/api/alertmanager", Report(Sender::Alertmanager), signals::alertmanager, "submitAlerts", "The same, from Alertmanager").takes("application/json", "Alertmanager's webhook, version 4"),
         operation(POST, "/api/{project}/envelope/", Report(Sender::Sentry), signals::sentry, "submitEnvelope", "The same, from a Sentry SDK").takes("application/x-sentry-envelope", "An envelope"),
+        operation(POST, "/v1/logs", Report(Sender::Plain), otlp::logs, "submitLogs", "The same, from OpenTelemetry's log records").takes(otlp::PROTOBUF, "An OTLP export of logs, which may also be JSON").gives("application/json"),
+        operation(POST, "/v1/traces", Report(Sender::Plain), otlp::traces, "submitTraces", "The same, from the exceptions of its spans").takes(otlp::PROTOBUF, "An OTLP export of traces, which may also be JSON").gives("application/json"),
         operation(POST, "/api/ingest", Report(Sender::Plain), logs::ingest, "ingestLog", "The same, from a log").takes("text/plain", "A log"),
         operation(POST, "/api/scan", Operate, logs::scan, "scanLog", "Group a log's failures, and store nothing").takes("text/plain", "A log").gives("application/json"),
 

@@ -407,10 +407,10 @@ fn requests_that_differ_in_a_number_and_tasks_that_differ_in_their_detail_stay_a
 }
 
 #[test]
-fn a_json_document_is_refused_and_does_not_pass_for_a_clean_log() {
+fn a_json_document_without_records_is_refused_and_does_not_pass_for_a_clean_log() {
     let project = Project::plain();
-    project.write("pretty.json", "{\n  \"reason\": \"a\"\n}\n");
+    project.write("pretty.json", "{\n  \"name\": \"a\"\n}\n");
     for command in ["scan", "ingest"] {
-        project.mendloop(&format!("{command} pretty.json")).exits(2).says("jq -c");
+        project.mendloop(&format!("{command} pretty.json")).exits(2).says("holds nothing");
     }
 }

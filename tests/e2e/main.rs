@@ -30,6 +30,7 @@ mod serving;
 mod sources;
 mod steering;
 mod unattended;
+mod understanding;
 mod verification;
 mod web;
 mod workflows;

@@ -37,7 +37,7 @@ pub enum Malformed {
 
 impl Export {
     /// The records in a request's body of JSON.
-    pub fn from_json(self, body: &[u8]) -> Result<Vec<String>, Malformed> {
+    pub fn read_json(self, body: &[u8]) -> Result<Vec<String>, Malformed> {
         let request: Value =
             serde_json::from_slice(body).map_err(|cause| Malformed::Json(cause.to_string()))?;
         let key = if self == Self::Logs { "resourceLogs" } else { "resourceSpans" };
@@ -49,7 +49,7 @@ impl Export {
     }
 
     /// The records in a request's body of protobuf.
-    pub fn from_protobuf(self, body: &[u8]) -> Result<Vec<String>, Malformed> {
+    pub fn read_protobuf(self, body: &[u8]) -> Result<Vec<String>, Malformed> {
         if count(body, &[1, 2, 2]) > MAX_ITEMS {
             return Err(Malformed::TooMany);
         }
@@ -110,7 +110,7 @@ pub(crate) fn starts_an_export(json: &str) -> bool {
 /// Collector's file exporter writes them.
 pub(crate) fn from_file(mut bytes: &[u8]) -> Option<Vec<String>> {
     let either = |body| {
-        Export::Logs.from_protobuf(body).or_else(|_| Export::Traces.from_protobuf(body)).ok()
+        Export::Logs.read_protobuf(body).or_else(|_| Export::Traces.read_protobuf(body)).ok()
     };
     if bytes.first() != Some(&0) {
         return either(bytes);

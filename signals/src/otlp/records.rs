@@ -61,7 +61,9 @@ fn level(record: &Value) -> Option<(String, Value)> {
         return Some(("severityNumber".into(), number.into()));
     }
     let named = number.as_str().and_then(|name| name.strip_prefix("SEVERITY_NUMBER_"));
-    let named = named.filter(|name| *name != "UNSPECIFIED").map(|name| name.trim_end_matches(char::is_numeric));
+    let named = named
+        .filter(|name| *name != "UNSPECIFIED")
+        .map(|name| name.trim_end_matches(char::is_numeric));
     Some(("severityText".into(), named.or(name(&record["severityText"]))?.into()))
 }
 
@@ -122,7 +124,8 @@ fn line(mut fields: Fields, origin: &Fields, item: &Value, times: [&Value; 2]) -
 
 fn origin(resource: &Value) -> Fields {
     let all = attributes(&resource["resource"]["attributes"]);
-    let kept = |(theirs, ours): &(&str, &str)| Some(((*ours).to_owned(), name(all.get(*theirs)?)?.into()));
+    let kept =
+        |(theirs, ours): &(&str, &str)| Some(((*ours).to_owned(), name(all.get(*theirs)?)?.into()));
     RESOURCE.iter().filter_map(kept).collect()
 }
 

@@ -19,7 +19,7 @@ use crate::{Redactor, Signal};
 const LINES_AFTER: u64 = 1000;
 const LINES_BEFORE: u64 = 10_000;
 const MOST_WAITING: usize = 1000;
-const MOST_DIAGNOSTICS: usize = 100_000;
+const MOST_REPORTED: usize = 100_000;
 const RECENT_RECORDS: usize = 40;
 const LONGEST_KEPT: usize = 8 << 10;
 
@@ -49,7 +49,7 @@ pub(super) struct Console {
     failing_until: Option<u64>,
     /// The last plain text, in which a test may have printed its account before its result.
     recent: VecDeque<String>,
-    /// The diagnostics of this build, and those that its summary may repeat.
+    /// The failures of this run, and those that its summary may repeat word for word.
     reported: HashSet<u64>,
     repeatable: HashSet<u64>,
 }
@@ -83,7 +83,12 @@ impl Console {
     }
 
     /// The redacted signal of a record that starts with a sign, if it counts by itself.
-    pub(crate) fn weigh(&mut self, sign: Sign, record: &Record, redactor: &Redactor) -> Option<Signal> {
+    pub(crate) fn weigh(
+        &mut self,
+        sign: Sign,
+        record: &Record,
+        redactor: &Redactor,
+    ) -> Option<Signal> {
         let recent = Vec::from(std::mem::take(&mut self.recent));
         let mut signal = match sign {
             Sign::Diagnostic => self.diagnostic(record, redactor),
@@ -95,12 +100,18 @@ impl Console {
         Some(signal)
     }
 
-    fn diagnostic(&mut self, record: &Record, redactor: &Redactor) -> Option<Signal> {
-        let digest = xxh3_64(record.first_line().trim().as_bytes());
-        if self.repeatable.remove(&digest) {
-            return None;
-        } else if self.reported.len() < MOST_DIAGNOSTICS {
+    fn is_repeated(&mut self, text: &str) -> bool {
+        let digest = xxh3_64(text.trim().as_bytes());
+        let is_repeated = self.repeatable.remove(&digest);
+        if !is_repeated && self.reported.len() < MOST_REPORTED {
             self.reported.insert(digest);
+        }
+        is_repeated
+    }
+
+    fn diagnostic(&mut self, record: &Record, redactor: &Redactor) -> Option<Signal> {
+        if self.is_repeated(record.first_line()) {
+            return None;
         }
         let text = redactor.redact(record.text()).into_owned();
         let first = text.lines().next().unwrap_or_default();
@@ -110,17 +121,28 @@ impl Console {
         Some(Signal { detail: Some(text), ..signal })
     }
 
-    fn test(&mut self, sign: Sign, record: &Record, recent: &[String], redactor: &Redactor) -> Option<Signal> {
+    fn test(
+        &mut self,
+        sign: Sign,
+        record: &Record,
+        recent: &[String],
+        redactor: &Redactor,
+    ) -> Option<Signal> {
         let first = record.first_line();
         let account = &record.text()[first.len()..];
-        if !account.is_empty() && (sign == Sign::Failed || test_report::complains(account)) {
+        if !account.is_empty() && sign == Sign::Failed && self.is_repeated(record.text()) {
+            return None;
+        } else if !account.is_empty() && (sign == Sign::Failed || test_report::complains(account)) {
             return Some(test_report::signal(&redactor.redact(record.text())));
         } else if sign == Sign::Listed {
             return None;
         }
         let (name, _) = test_report::name(first);
         let names_it = |text: &String| {
-            text.lines().next().and_then(|line| line.strip_suffix(&name)?.strip_suffix(' ')).is_some()
+            text.lines()
+                .next()
+                .and_then(|line| line.strip_suffix(&name)?.strip_suffix(' '))
+                .is_some()
         };
         let since = recent.iter().rposition(names_it).map(|at| recent[at..].join("\n"));
         if let Some((_, before)) = since.as_ref().and_then(|since| since.split_once('\n')) {
@@ -135,8 +157,15 @@ impl Console {
         None
     }
 
-    fn summary(&mut self, sign: Sign, record: &Record, recent: &[String], redactor: &Redactor) -> Option<Signal> {
-        if record.first_line().to_ascii_lowercase().contains("build fail") {
+    fn summary(
+        &mut self,
+        sign: Sign,
+        record: &Record,
+        recent: &[String],
+        redactor: &Redactor,
+    ) -> Option<Signal> {
+        let said = record.first_line().to_ascii_lowercase();
+        if said.contains("build fail") || said.contains("failing tests") {
             self.repeatable = std::mem::take(&mut self.reported);
         }
         if Trace::parse(record.text()).is_some() {
@@ -145,7 +174,11 @@ impl Console {
             return None;
         }
         let mut signal = record.signal(redactor, Admitted::AsFailure);
-        let rank = if signal.severity.as_deref() == Some("error") { Rank::LoggedVerdict } else { Rank::Verdict };
+        let rank = if signal.severity.as_deref() == Some("error") {
+            Rank::LoggedVerdict
+        } else {
+            Rank::Verdict
+        };
         let around = Vec::from_iter(recent.iter().map(String::as_str).chain([record.text()]));
         signal.detail = Some(redactor.redact(&around.join("\n")).into_owned());
         signal.reason = signal.reason.trim_matches(['=', ' ']).to_owned();

@@ -55,9 +55,10 @@ impl<'a> Diagnostic<'a> {
         let last = lead.rsplit([' ', '[']).next()?;
         let is_linker = matches!(last, "undefined" | "multiple");
         let message = &line[lead.len() - if is_linker { last.len() } else { 0 }..];
-        let is_remark = ["warning", "note", "info", "help", "hint", "remark", " "]
-            .iter()
-            .any(|word| message[1..].get(..word.len()).is_some_and(|w| w.eq_ignore_ascii_case(word)));
+        let is_remark =
+            ["warning", "note", "info", "help", "hint", "remark", " "].iter().any(|word| {
+                message[1..].get(..word.len()).is_some_and(|w| w.eq_ignore_ascii_case(word))
+            });
         if is_remark && !lead.contains("error") {
             return None;
         }

@@ -31,8 +31,9 @@ impl Format {
         let is_unfinished = || {
             first.ends_with(['[', '{', ',']) && serde_json::from_str::<IgnoredAny>(&first).is_err()
         };
-        if items.is_some_and(|items| items.starts_with(b"{") || items.starts_with(b"[{") || items.trim_ascii() == b"]")
-            || matches!(&*first, "{" | "[")
+        if items.is_some_and(|items| {
+            items.starts_with(b"{") || items.starts_with(b"[{") || items.trim_ascii() == b"]"
+        }) || matches!(&*first, "{" | "[")
             || (is_json(&first) && (head.len() > MAX_LINE && end == text.len() || is_unfinished()))
         {
             Some(Self::Json)
@@ -59,12 +60,17 @@ pub(super) struct Document<'a, S> {
 impl<S: FnMut(Event)> Document<'_, S> {
     /// `bytes` is the start of the input. It is left with what is to be read as lines, before the
     /// rest of `input`. Returns whether to go on with those.
-    pub(crate) fn read(&mut self, format: Format, bytes: &mut Vec<u8>, input: &mut impl Read) -> io::Result<bool> {
+    pub(crate) fn read(
+        &mut self,
+        format: Format,
+        bytes: &mut Vec<u8>,
+        input: &mut impl Read,
+    ) -> io::Result<bool> {
         bytes.drain(..bytes.len() - without_bom(bytes).len());
         if let Format::Table(delimiter) = format {
             let head = std::mem::take(bytes);
             let each = |row: &str, start| self.record(row, start, true);
-            self.at.lines = table::read(head.chain(input), delimiter, each)?;
+            self.at.lines = table::read(head.as_slice().chain(input), delimiter, each)?;
             return Ok(false);
         }
         loop {
@@ -115,7 +121,8 @@ impl<S: FnMut(Event)> Document<'_, S> {
             return None;
         } else if error.is_eof() || line > 2 {
             self.router.output.problem(self.at.lines + line as u64, ProblemKind::BrokenDocument);
-            let passed: usize = bytes.split_inclusive(|byte| *byte == b'\n').take(line).map(<[u8]>::len).sum();
+            let passed: usize =
+                bytes.split_inclusive(|byte| *byte == b'\n').take(line).map(<[u8]>::len).sum();
             self.pass(&bytes[..passed]);
             bytes.drain(..passed);
         }
@@ -125,7 +132,8 @@ impl<S: FnMut(Event)> Document<'_, S> {
 
     fn value(&mut self, json: &str) {
         let listed = export::records(json);
-        self.router.output.totals.understood += u64::from(listed.as_ref().is_some_and(Vec::is_empty));
+        self.router.output.totals.understood +=
+            u64::from(listed.as_ref().is_some_and(Vec::is_empty));
         let is_export = listed.is_some() && json.starts_with('{');
         let mut done = 0;
         for record in listed.unwrap_or_else(|| vec![json]) {

@@ -64,7 +64,11 @@ fn syslog_tag(text: &str, needs_pid: bool) -> Option<(&str, &str)> {
     let colon = memchr::memchr(b':', text.as_bytes())?;
     let tag = &text[..colon];
     let payload = &text[colon + 1..];
-    if needs_pid && (!tag.ends_with(']') || tag.contains(" [")) {
+    let has_pid = || {
+        let pid = tag.strip_suffix(']').and_then(|tag| tag.rsplit_once('['));
+        pid.is_some_and(|(_, pid)| pid.parse::<u32>().is_ok()) && !tag.contains(" [")
+    };
+    if needs_pid && !has_pid() {
         return None;
     }
     let mut words = tag.split(' ');

@@ -54,7 +54,10 @@ fn gather<'a>(json: &'a str, depth: u8, found: &mut Vec<&'a str>) -> bool {
     } else if json.starts_with('{') {
         let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
         let mut is_empty = false;
-        if !fields.iter().any(|(key, value)| marks_a_record(key, !value.get().starts_with(['[', '{']))) {
+        if !fields
+            .iter()
+            .any(|(key, value)| marks_a_record(key, !value.get().starts_with(['[', '{'])))
+        {
             for value in fields.values().map(|value| value.get()) {
                 is_empty |= gather(value, depth + 1, found) && value.starts_with('[');
             }
@@ -82,7 +85,8 @@ pub(super) fn row(json: &str) -> Option<Fields> {
         let fields = [("timestamp".into(), time.clone().into()), ("message".into(), line.clone())];
         return time.parse::<u64>().is_ok().then(|| Fields::from_iter(fields));
     }
-    let pair = |cell: &Value| Some((cell["field"].as_str()?.to_owned(), cell.get("value")?.clone()));
+    let pair =
+        |cell: &Value| Some((cell["field"].as_str()?.to_owned(), cell.get("value")?.clone()));
     cells.iter().map(pair).collect::<Option<Fields>>().filter(|fields| !fields.is_empty())
 }
 
@@ -97,7 +101,8 @@ pub(super) fn sentry_event(fields: &Fields) -> Option<Vec<Signal>> {
 
 /// Whether a service gave the record its level, and not the program that wrote the message.
 pub(super) fn is_collected(fields: &Fields) -> bool {
-    structured::status(fields).is_some() || ["logName", "insertId"].iter().any(|key| fields.contains_key(*key))
+    structured::status(fields).is_some()
+        || ["logName", "insertId"].iter().any(|key| fields.contains_key(*key))
 }
 
 /// The message, if it is a program's own output and has to be read as such. `in_traceback` says

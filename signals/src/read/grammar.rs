@@ -134,7 +134,7 @@ pub(super) fn next(state: State, line: &str, sure: bool) -> Option<State> {
         Doubt(after, left) => after_exception(after, left, line),
         Goroutines => ((indented && !sure) || is_goroutine_line(line)).then_some(state),
         _ if is_frame(content, indented) => Some(Frames),
-        _ if line.starts_with("goroutine ") && line.ends_with("]:") => Some(Goroutines),
+        _ if is_goroutine(line) => Some(Goroutines),
         Frames | Message(_) if is_last_line(line) => Some(Closed),
         Frames if content.starts_with("Caused by: ") || line.starts_with("Next ") => {
             Some(Message(20))
@@ -175,6 +175,10 @@ pub(super) fn is_traceback(line: &str) -> bool {
     boxed
         || (line.ends_with("Traceback (most recent call last):")
             && (line.starts_with("Traceback") || line.starts_with("  + Exception Group")))
+}
+
+pub(super) fn is_goroutine(line: &str) -> bool {
+    line.starts_with("goroutine ") && line.ends_with("]:")
 }
 
 pub(super) fn opens_a_key(line: &str) -> bool {

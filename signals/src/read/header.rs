@@ -294,6 +294,8 @@ fn tornado(line: &[u8]) -> Option<Header> {
 fn starts_with_stamp(rest: &[u8]) -> bool {
     matches!(rest, [b' ', b'[' | b'0'..=b'9', ..]) && {
         let token = &rest[1..Token::at(rest, 1).end];
-        is_clock(token) || is_date(token)
+        is_clock(token)
+            || is_date(token)
+            || (token.len() >= 10 && is_numeric_stamp(token, b"", false))
     }
 }

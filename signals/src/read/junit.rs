@@ -61,7 +61,8 @@ fn walk(reader: &mut Reader<&[u8]>, report: &mut Report, redactor: &Redactor) ->
                     .or_else(|| test_report::telling_line(&text))
                     .or(kind);
                 let mut signal = Signal::new(reason.unwrap_or_else(|| "the test failed".into()));
-                let detail = if text.contains(&message) { text } else { format!("{message}\n{text}") };
+                let detail =
+                    if text.contains(&message) { text } else { format!("{message}\n{text}") };
                 signal.detail = Some(detail).filter(|detail| !detail.is_empty());
                 signal.kind = Some("failure".into());
                 signal.time = time.clone().map(Into::into);

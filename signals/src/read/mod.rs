@@ -193,7 +193,10 @@ impl Reader {
             // The redactor would not know half a secret.
             text = text.rsplit_once(' ').map_or(text, |(whole, _)| whole);
         }
-        if start.lines == 0 && !self.is_lines && matches!(text, "[" | "{") {
+        if start.lines == 0
+            && !self.is_lines
+            && (matches!(text, "[" | "{") || text.starts_with("[{\""))
+        {
             self.router.output.problem(1, ProblemKind::JsonDocument);
         }
         self.router.push(&Line::new(text, start));

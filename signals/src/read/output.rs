@@ -196,7 +196,14 @@ impl Output {
         self.emit(signal, line.start, digest, admitted, false);
     }
 
-    fn emit(&mut self, mut signal: Signal, start: Position, digest: u64, admitted: Admitted, cut: bool) {
+    fn emit(
+        &mut self,
+        mut signal: Signal,
+        start: Position,
+        digest: u64,
+        admitted: Admitted,
+        cut: bool,
+    ) {
         let line = start.lines + 1;
         self.totals.understood += 1;
         if limits::cut_signal(&mut signal, MAX_RECORD) || cut {

@@ -14,7 +14,9 @@ pub(super) fn message(line: &str, stamp_end: Option<usize>) -> &str {
         Some(_) => after_syslog_tag(rest).or_else(|| after_program(rest)).unwrap_or(rest),
         None => rest,
     };
-    Some(after_qualified_name(message).unwrap_or(message)).filter(|it| !it.is_empty()).unwrap_or(line)
+    Some(after_qualified_name(message).unwrap_or(message))
+        .filter(|it| !it.is_empty())
+        .unwrap_or(line)
 }
 
 /// Where the last time ends, in a line that starts with a number or a mark and is no sentence.
@@ -28,7 +30,8 @@ fn last_time(line: &str) -> Option<usize> {
     let mut last = None;
     for column in line.split(' ').take(COLUMNS) {
         end += column.len();
-        let is_epoch = column.len() == 10 && column.starts_with('1') && column.parse::<u32>().is_ok();
+        let is_epoch =
+            column.len() == 10 && column.starts_with('1') && column.parse::<u32>().is_ok();
         if is_epoch || is_clock(column.as_bytes()) {
             last = Some(end);
         }
@@ -53,7 +56,8 @@ fn after_program(text: &str) -> Option<&str> {
 
 /// `org.shop.worker: message`
 fn after_qualified_name(text: &str) -> Option<&str> {
-    let name = text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'.').count();
+    let name =
+        text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'.').count();
     let (name, rest) = text.split_at(name);
     let is_logger = name.starts_with(char::is_lowercase)
         && !name.ends_with("Exception")

@@ -18,8 +18,10 @@ const MOST_FIELDS: usize = 3;
 enum Column {
     /// Any text up to a tab.
     Field,
-    /// A time, a duration or a counter, which changes from line to line.
-    Time,
+    /// A date or a time of day.
+    Clock,
+    /// A duration or a counter.
+    Number,
     /// A name that cannot be a word of a sentence, with the kinds of its first and last byte.
     Tag(u8, u8),
     /// A name that could be one.
@@ -28,23 +30,31 @@ enum Column {
 
 impl Column {
     fn of(token: &str) -> Option<Self> {
-        let inner = token.trim_matches(['[', ']', '(', ')', '<', '>', ' ', ':', '\u{feff}']);
-        let bytes = inner.as_bytes();
-        let number = inner.trim_end_matches('s').trim_end_matches('m');
-        let is_number = number.starts_with(|c: char| c.is_ascii_digit()) && number.parse::<f64>().is_ok();
-        let is_named = |byte: &u8| byte.is_ascii_alphanumeric();
-        let kind = |byte: u8| if is_named(&byte) { b'a' } else { byte };
-        if token.is_empty() || Level::from_word(bytes).is_some() {
-            None
-        } else if is_clock(bytes) || is_date(bytes) || (is_number && !token.ends_with(')')) {
-            Some(Self::Time)
-        } else if token.trim_end_matches(':').bytes().all(|byte| byte.is_ascii_alphabetic()) {
-            Some(Self::Word)
+        let is_mark = |byte: &&u8| b"[]()<> :".contains(byte);
+        let token = token.strip_prefix('\u{feff}').unwrap_or(token);
+        let whole = token.as_bytes();
+        let (&first, &last) = whole.first().zip(whole.last())?;
+        let start = whole.iter().take_while(is_mark).count();
+        let end = whole.len() - whole[start..].iter().rev().take_while(is_mark).count();
+        let inner = &whole[start..end];
+        let kind = |byte: u8| if byte.is_ascii_alphanumeric() { b'a' } else { byte };
+        let is_number = || {
+            let number = token[start..end].trim_end_matches('s').trim_end_matches('m');
+            last != b')' && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        };
+        if inner.iter().all(u8::is_ascii_alphabetic) && first != b'|' {
+            let is_word = start == 0 && (end == whole.len() || last == b':');
+            let column = if is_word { Self::Word } else { Self::Tag(kind(first), kind(last)) };
+            (Level::from_word(inner).is_none() && (is_word || first == b'[')).then_some(column)
+        } else if is_clock(inner) || is_date(inner) {
+            Some(Self::Clock)
+        } else if inner[0].is_ascii_digit() && is_number() {
+            Some(Self::Number)
         } else {
-            let is_tag = token == "|" || token.starts_with('[') || bytes.iter().any(is_named);
-            let ends = token.as_bytes();
-            (is_tag && !token.contains(['"', '\'', '=', ',', '{']))
-                .then(|| Self::Tag(kind(ends[0]), kind(ends[ends.len() - 1])))
+            let is_tag =
+                matches!(first, b'|' | b'[') || inner.iter().any(u8::is_ascii_alphanumeric);
+            (is_tag && !whole.iter().any(|byte| b"\"'=,{".contains(byte)))
+                .then(|| Self::Tag(kind(first), kind(last)))
         }
     }
 }
@@ -54,7 +64,8 @@ impl Column {
 enum Opening {
     /// No sentence holds it.
     Certain,
-    /// It needs the line above to have the same columns.
+    /// It, and the next, need the line above to have the same columns.
+    Trace,
     Likely,
     /// It could start anywhere, so it needs the same names above.
     Possible,
@@ -90,28 +101,38 @@ impl Prefix {
             at += tab + 1;
         }
         let mut possible = None;
-        while columns.len() < MOST_COLUMNS && at < LONGEST {
+        // A word is a name only as the first column or the last.
+        while columns.len() < MOST_COLUMNS
+            && at < LONGEST
+            && (columns.len() < 2 || columns.last() != Some(&Column::Word))
+        {
             let (token, next) = token_at(line, at);
             let Some(column) = Column::of(token).filter(|_| next < line.len()) else { break };
-            if column == Column::Word && columns.last() == Some(&Column::Word) {
+            let is_past_level = header.level.is_some() && header.end <= next;
+            if is_past_level || (column == Column::Word && columns.last() == Some(&Column::Word)) {
                 break;
             }
             columns.push(column);
             at = next;
-            let is_named = columns.iter().any(|column| matches!(column, Column::Time | Column::Tag(..)));
+            let is_named =
+                columns.iter().any(|column| !matches!(column, Column::Field | Column::Word));
             if !is_named && !token.ends_with(':') {
                 continue;
             }
-            // A header's own rules take a trace from behind a time.
-            let is_stamp = header.stamp_end.is_some_and(|end| end + 1 >= at);
+            let is_stamp = columns.iter().all(|column| *column == Column::Clock);
             let Some(opening) = opening(&line[at..], header, is_stamp, signs) else { continue };
             let prefix = Self(columns.clone());
             let before = prefix.strip(above);
-            let same = before.as_ref().zip(prefix.strip(line)).is_some_and(|(a, b)| a.source == b.source);
+            let same =
+                before.as_ref().zip(prefix.strip(line)).is_some_and(|(a, b)| a.source == b.source);
             let repeats = same || (before.is_some() && column != Column::Word);
             match opening {
+                // A header's own rules take a trace from behind a time.
+                Opening::Certain | Opening::Trace if is_stamp => return None,
                 Opening::Certain => return Some(prefix),
-                Opening::Likely if repeats || (above.is_empty() && is_named) => return Some(prefix),
+                Opening::Trace | Opening::Likely if repeats || (above.is_empty() && is_named) => {
+                    return Some(prefix);
+                }
                 Opening::Possible if same => possible = Some(prefix),
                 _ => {}
             }
@@ -128,7 +149,9 @@ impl Prefix {
         }
         for &column in &self.0 {
             let (token, next) = match column {
-                Column::Field => line[at..].split_once('\t').map(|(field, _)| (field, at + field.len() + 1))?,
+                Column::Field => {
+                    line[at..].split_once('\t').map(|(field, _)| (field, at + field.len() + 1))?
+                }
                 _ => token_at(line, at),
             };
             // One container's name may have a digit, and the next one's none.
@@ -136,14 +159,15 @@ impl Prefix {
             let fits = |found| found == column || (at > 0 && is_name(found) && is_name(column));
             if column != Column::Field && !Column::of(token).is_some_and(fits) {
                 return None;
-            } else if column != Column::Time {
-                source.extend([token, " "]);
-            } else if is_clock(token.as_bytes()) || is_date(token.as_bytes()) {
+            } else if column == Column::Clock {
                 stamp = Some((stamp.map_or(at, |(start, _)| start), next));
+            } else if column != Column::Number {
+                source.extend([token, " "]);
             }
             at = next;
         }
-        let time = stamp.map(|(start, end)| line[start..end].trim_matches(['[', ']', ' ', '\t', '\u{feff}']));
+        let time = stamp
+            .map(|(start, end)| line[start..end].trim_matches(['[', ']', ' ', '\t', '\u{feff}']));
         // A clock without a date says less than the program's own time.
         Some(Stripped { payload: &line[at..], source, time: time.filter(|time| time.len() > 15) })
     }
@@ -159,34 +183,44 @@ fn token_at(line: &str, from: usize) -> (&str, usize) {
 }
 
 fn opening(rest: &str, whole: &Header, is_stamp: bool, signs: bool) -> Option<Opening> {
-    if grammar::crash(rest).is_some() || grammar::is_traceback(rest) {
-        return (!is_stamp).then_some(Opening::Certain);
-    } else if grammar::first(rest) != State::Line {
-        return (!is_stamp).then_some(Opening::Likely);
+    let (first, _) = token_at(rest, 0);
+    let column = Column::of(first);
+    let may_be_header = column != Some(Column::Word) || is_calendar_word(first.as_bytes());
+    let header = if may_be_header || signs { Header::parse(rest) } else { Header::default() };
+    // A time here is the program's own.
+    let is_timed = column == Some(Column::Clock) && header.level.is_none();
+    let said = if is_timed { header.split(rest).1 } else { rest };
+    if grammar::crash(said).is_some() || grammar::is_traceback(said) || grammar::is_goroutine(said)
+    {
+        return Some(Opening::Certain);
+    } else if grammar::first(said) != State::Line {
+        return Some(Opening::Trace);
     }
-    let header = Header::parse(rest);
     // `ERROR Job failed` after a time is a logger's record.
     let counts = |sign: Sign| match sign {
-        Sign::Diagnostic | Sign::Report => true,
-        Sign::Verdict | Sign::Banner | Sign::Failed => whole.stamp_end.is_none() || whole.level.is_none() || header.level.is_none(),
+        Sign::Diagnostic | Sign::Report | Sign::Failed => true,
+        Sign::Verdict | Sign::Banner => {
+            whole.stamp_end.is_none()
+                || header.level.is_none()
+                || (!is_stamp && rest.starts_with('['))
+        }
         _ => false,
     };
-    if signs && Sign::leading(rest, &header).is_some_and(counts) {
-        return Some(Opening::Likely);
-    } else if whole.level.is_none() && starts_a_record(rest, &header) {
+    // In `order 7 failed`, the number is no count.
+    let leads = signs && !rest.starts_with(|c: char| c.is_ascii_digit());
+    let is_record = || (may_be_header && header.level.is_some()) || has_a_level_field(rest);
+    if (leads && Sign::leading(rest, &header).is_some_and(counts))
+        || (whole.level.is_none() && is_record())
+    {
         return Some(Opening::Likely);
     }
     (signs && Sign::anywhere(rest, &header).is_some_and(counts)).then_some(Opening::Possible)
 }
 
-fn starts_a_record(text: &str, header: &Header) -> bool {
-    let (first, _) = token_at(text, 0);
+fn has_a_level_field(text: &str) -> bool {
     if text.starts_with("{\"") {
         ["level", "\"severity\""].iter().any(|key| text.contains(key))
-    } else if logfmt::starts(text) {
-        logfmt::level(text).is_some()
     } else {
-        header.level.is_some()
-            && (Column::of(first) != Some(Column::Word) || is_calendar_word(first.as_bytes()))
+        logfmt::starts(text) && logfmt::level(text).is_some()
     }
 }

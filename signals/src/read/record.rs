@@ -52,7 +52,10 @@ impl Record {
 
     /// Whether it is known to be no failure when it is none, unlike a line of free text.
     pub(crate) fn is_known(&self) -> bool {
-        self.header.is_present() || self.level.is_some() || !self.time.is_empty() || self.sign == Some(Sign::Passed)
+        self.header.is_present()
+            || self.level.is_some()
+            || !self.time.is_empty()
+            || self.sign == Some(Sign::Passed)
     }
 
     pub(crate) fn is_bare(&self) -> bool {
@@ -78,7 +81,13 @@ impl Record {
         self.text.clear();
     }
 
-    pub(crate) fn open(&mut self, line: &Line, header: Header, crash: Option<State>, sign: Option<Sign>) {
+    pub(crate) fn open(
+        &mut self,
+        line: &Line,
+        header: Header,
+        crash: Option<State>,
+        sign: Option<Sign>,
+    ) {
         self.sign = sign;
         self.exported = line.exported;
         self.lines = 1;

@@ -38,7 +38,8 @@ impl Router {
     }
 
     pub(crate) fn held_from(&self) -> Option<Position> {
-        let starts = self.streams.iter().filter_map(Stream::held_from).chain(self.output.held_from());
+        let starts =
+            self.streams.iter().filter_map(Stream::held_from).chain(self.output.held_from());
         starts.min_by_key(|start| start.offset)
     }
 
@@ -76,7 +77,13 @@ impl Router {
         }
     }
 
-    fn export<'a>(&mut self, records: impl IntoIterator<Item = &'a str>, line: &Line, stream: &str, depth: u8) {
+    fn export<'a>(
+        &mut self,
+        records: impl IntoIterator<Item = &'a str>,
+        line: &Line,
+        stream: &str,
+        depth: u8,
+    ) {
         for text in records {
             self.listed(&Line { text, exported: true, ..*line }, stream, depth + 1);
         }
@@ -99,9 +106,16 @@ impl Router {
         if is_json(line.text) {
             return self.json(line, stream, depth);
         }
-        if memchr::memchr2(0xc2, 0xe2, line.text.as_bytes()).is_some() && line.text.contains(FIXED_SPACES) {
+        if memchr::memchr2(0xc2, 0xe2, line.text.as_bytes()).is_some()
+            && line.text.contains(FIXED_SPACES)
+        {
             // A configured secret may hold such a space, and would not be known without it.
-            let text = self.output.options.redactor.redact_configured(line.text).replace(FIXED_SPACES, " ");
+            let text = self
+                .output
+                .options
+                .redactor
+                .redact_configured(line.text)
+                .replace(FIXED_SPACES, " ");
             return self.route(&Line { text: text.trim_ascii_end(), ..*line }, stream, depth);
         }
         if depth < ENVELOPES
@@ -121,7 +135,10 @@ impl Router {
             }
         }
         let header = Header::parse(line.text);
-        if depth >= ENVELOPES || line.text.is_empty() || !self.behind_prefix(line, &header, stream, depth) {
+        if depth >= ENVELOPES
+            || line.text.is_empty()
+            || !self.behind_prefix(line, &header, stream, depth)
+        {
             self.text(line, header, stream);
         }
     }
@@ -143,7 +160,8 @@ impl Router {
             }
         }
         let found = || {
-            let (prefix, has_it) = self.streams[at].find_prefix(line.text, header, !self.output.options.all)?;
+            let (prefix, has_it) =
+                self.streams[at].find_prefix(line.text, header, !self.output.options.all)?;
             prefix.strip(line.text).map(|stripped| (prefix, stripped, has_it))
         };
         let Some((prefix, stripped, has_open_record)) = known.or_else(found) else {
@@ -152,7 +170,17 @@ impl Router {
         let name = format!("{stream}{BEHIND}{}", stripped.source);
         self.streams[at].prefix = Some((prefix, name.clone()));
         if has_open_record {
-            self.swap_records(stream, &name);
+            match self.streams[at].take_lone_line() {
+                Some((text, start)) => {
+                    self.behind_prefix(
+                        &Line { text: &text, start, ..*line },
+                        &Header::parse(&text),
+                        stream,
+                        depth,
+                    );
+                }
+                None => self.swap_records(stream, &name),
+            }
         }
         self.close(stream);
         let payload = stripped.payload;
@@ -231,7 +259,10 @@ impl Router {
             structured::flatten(&mut fields);
             let shape = match structured::shape(&fields) {
                 Shape::Message if line.exported => Shape::Log(line.level),
-                Shape::Signal if line.exported && (line.level.is_some() || !fields.contains_key("reason")) => {
+                Shape::Signal
+                    if line.exported
+                        && (line.level.is_some() || !fields.contains_key("reason")) =>
+                {
                     Shape::Log(line.level)
                 }
                 shape => shape,
@@ -270,12 +301,20 @@ impl Router {
     }
 
     /// Reads an object that is a standard's own, or that holds records. Returns whether it is one.
-    fn whole_export(&mut self, fields: &Map<String, Value>, line: &Line, stream: &str, depth: u8) -> bool {
+    fn whole_export(
+        &mut self,
+        fields: &Map<String, Value>,
+        line: &Line,
+        stream: &str,
+        depth: u8,
+    ) -> bool {
         if let Some(signals) = export::sentry_event(fields) {
             signals.iter().for_each(|signal| self.output.signal(signal, line));
         } else if let Some(records) = otlp::from_json(fields) {
             self.export(records.iter().map(String::as_str), line, stream, depth);
-        } else if let Some(records) = export::may_hold_records(fields).then(|| export::records(line.text)).flatten() {
+        } else if let Some(records) =
+            export::may_hold_records(fields).then(|| export::records(line.text)).flatten()
+        {
             self.output.totals.understood += u64::from(records.is_empty() && !line.exported);
             self.export(records, line, stream, depth);
             return true;

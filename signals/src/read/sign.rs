@@ -48,8 +48,12 @@ static LEADING: LazyLock<[(Sign, Regex); 7]> = LazyLock::new(|| {
         r"##\[error\]|Job failed(?::| \()|Failed to execute goal |g?make(?:\[[0-9]+\])?: \*\*\* ",
         r"could not compile `|aborting due to |ld returned [0-9]+ exit|linker command failed",
         r"ninja: build stopped|(?:failed to solve: )?process .* did not complete successfully",
-        &format!(r"{rule}(?:Found |There (?:was|were) )?{count} (?:[Ee]rror|failure|problem)(?:s|\(s\))?(?:[.:]?$| generated| in [0-9t]| \([1-9])"),
-        &format!(r"{rule}(?:{count} (?:tests? )?(?:failing|failed|FAILED TESTS?)(?:$| in [0-9])|fail {count}$)"),
+        &format!(
+            r"{rule}(?:Found |There (?:was|were) )?{count} (?:[Ee]rror|failure|problem)(?:s|\(s\))?(?:[.:]?$| generated| in [0-9t]| \([1-9])"
+        ),
+        &format!(
+            r"{rule}(?:{count} (?:tests? )?(?:failing|failed|FAILED TESTS?)(?:$| in [0-9])|fail {count}$)"
+        ),
     ];
     [
         (Sign::Verdict, format!("^(?:{})", verdicts.join("|"))),
@@ -72,6 +76,7 @@ static LEADING: LazyLock<[(Sign, Regex); 7]> = LazyLock::new(|| {
         ),
         (Sign::Listed, r"^(?:[0-9]+\) [^ ]|● |_{3,} [^_ ].* _{3,}$)".into()),
     ]
+    .map(|(sign, source): (Sign, String)| (sign, pattern(&source)))
 });
 
 /// Most lines are none of them, and one search says so.
@@ -95,7 +100,7 @@ static FAILED_COUNT: LazyLock<Regex> = LazyLock::new(|| {
 /// A count of tests, which tells a runner's totals from a program's own.
 static TEST_COUNT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i-u)\b[0-9]+ (?:tests?|passed|examples?|specs?|assertions|total|scenarios?)\b|^[^A-Za-z]*tests?(?: run| files| suites| cases)?(?::|  ) *[0-9]",
+        r"(?i-u:\b[0-9]+ (?:tests?|passed|examples?|specs?|assertions|total|scenarios?)\b)|^[^A-Za-z]*(?i-u:tests?(?: run| files| suites| cases)?)(?::|  ) *[0-9]",
     )
 });
 
@@ -121,6 +126,7 @@ impl Sign {
             let message = header.split(line).1;
             match find(message)? {
                 sign if message.starts_with("BUILD ") => Some(sign),
+                _ if message.trim_start().starts_with(|c: char| c.is_ascii_digit()) => None,
                 sign @ (Self::Verdict | Self::Banner) if level.is_failure() => Some(sign),
                 _ => None,
             }
@@ -134,7 +140,10 @@ impl Sign {
             return None;
         }
         let message = if is_logged { header.split(line).1 } else { line };
-        if TEST_COUNT.is_match(message) && !is_quoted(message) {
+        if (!is_logged || message.starts_with("Tests"))
+            && TEST_COUNT.is_match(message)
+            && !is_quoted(message)
+        {
             if FAILED_COUNT.is_match(message) {
                 return Some(Self::Verdict);
             } else if !is_logged && message.contains("pass") {
@@ -163,10 +172,17 @@ impl Sign {
 
     /// The next state, if `line` belongs to the record that starts with `first` and has `lines`.
     /// Once a trace has begun, [`grammar`] decides.
-    pub(crate) fn next(self, first: &str, lines: usize, line: &str, header: &Header) -> Option<State> {
+    pub(crate) fn next(
+        self,
+        first: &str,
+        lines: usize,
+        line: &str,
+        header: &Header,
+    ) -> Option<State> {
         let depth = |text: &str| text.len() - text.trim_ascii_start().len();
         let indented = depth(line) > 0;
-        let is_tagged_alike = line.starts_with('[') && first.get(..header.end) == line.get(..header.end);
+        let is_tagged_alike =
+            line.starts_with('[') && first.get(..header.end) == line.get(..header.end);
         let opened = grammar::first(line);
         let goes_on = match self {
             Self::Failed => depth(line) > depth(first),

@@ -40,7 +40,8 @@ impl Stream {
     /// Whether the next line is part of a message or a trace, even if it looks like a record.
     pub(crate) fn is_in_message(&self) -> bool {
         self.record.is_open()
-            && (matches!(self.record.state, State::Message(_) | State::PanicMessage) || self.is_in_test())
+            && (matches!(self.record.state, State::Message(_) | State::PanicMessage)
+                || self.is_in_test())
     }
 
     fn is_in_test(&self) -> bool {
@@ -57,16 +58,30 @@ impl Stream {
     }
 
     /// The prefix that this line shows, and whether the open record is behind it too.
-    pub(crate) fn find_prefix(&self, line: &str, header: &Header, signs: bool) -> Option<(Prefix, bool)> {
+    pub(crate) fn find_prefix(
+        &self,
+        line: &str,
+        header: &Header,
+        signs: bool,
+    ) -> Option<(Prefix, bool)> {
         let prefix = Prefix::find(line, header, &self.above, signs)?;
         let source = |line| prefix.strip(line).map(|stripped| stripped.source);
         let has_it = self.record.is_open() && source(self.record.first_line()) == source(line);
         // What a failure's own text holds is no prefix, nor is the place in a compiler's error.
-        let is_quoted = self.is_in_test() || (self.is_in_message() && self.record.is_logged_failure());
+        let is_quoted =
+            self.is_in_test() || (self.is_in_message() && self.record.is_logged_failure());
         let is_whole = grammar::crash(line).is_some()
             || grammar::first(line) != State::Line
-            || Sign::leading(line, header).is_some();
+            || Sign::leading(line, &Header::default()).is_some();
         ((has_it || !is_quoted) && !is_whole).then_some((prefix, has_it))
+    }
+
+    /// Takes back the open record if it is one line, to be read again.
+    pub(crate) fn take_lone_line(&mut self) -> Option<(String, Position)> {
+        let lone =
+            (self.record.lines == 1).then(|| (self.record.text().to_owned(), self.record.start))?;
+        self.record.clear();
+        Some(lone)
     }
 
     /// Exchanges the open records, when a prefix comes or goes in the middle of one.
@@ -86,7 +101,11 @@ impl Stream {
         let in_trace = self.record.is_open() && self.record.state.is_trace();
         let mut header = if indented && in_trace { Header::default() } else { header };
         let sign = self.sign(line, &header, output);
-        if sign.is_none() && header.stamp_end.is_none() && header.level.is_some() && self.is_prose(text, &header) {
+        if sign.is_none()
+            && header.stamp_end.is_none()
+            && header.level.is_some()
+            && self.is_prose(text, &header)
+        {
             header = Header::default();
         }
         // The redactor has to see a private key whole.
@@ -148,10 +167,18 @@ impl Stream {
     fn extend(&mut self, line: &Line, header: &Header, output: &Output) -> bool {
         let state = self.record.state;
         let number = line.start.lines + 1;
-        if let Some(sign) = self.record.sign.filter(|sign| sign.is_trouble() && state == State::Line) {
+        if let Some(sign) =
+            self.record.sign.filter(|sign| sign.is_trouble() && state == State::Line)
+        {
             let next = sign.next(self.record.first_line(), self.record.lines, line.text, header);
-            let text = if line.text.starts_with('[') && header.level.is_some() { header.split(line.text).1 } else { line.text };
-            return next.map(|next| self.record.append(text, next, number, &output.options.redactor)).is_some();
+            let text = if line.text.starts_with('[') && header.level.is_some() {
+                header.split(line.text).1
+            } else {
+                line.text
+            };
+            return next
+                .map(|next| self.record.append(text, next, number, &output.options.redactor))
+                .is_some();
         }
         if header.level.is_some() && self.record.take_second_header(line.text, header) {
             return true;

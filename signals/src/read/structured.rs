@@ -46,9 +46,15 @@ pub(super) fn flatten(fields: &mut Fields) {
     }
     // A search's hit is an id and such, around the record itself.
     let has = |fields: &Fields, names: &[&str]| names.iter().any(|name| fields.contains_key(*name));
-    let is_hit = !has(fields, MESSAGES) && !has(fields, TIMES) && !fields.keys().any(|key| level::is_key(key));
-    let is_record = |inner: &Fields| has(inner, MESSAGES) && (has(inner, TIMES) || status(inner).is_some());
-    if is_hit && let Some(record) = fields.values_mut().filter_map(Value::as_object_mut).find(|inner| is_record(inner)) {
+    let is_hit = !has(fields, MESSAGES)
+        && !has(fields, TIMES)
+        && !fields.keys().any(|key| level::is_key(key));
+    let is_record =
+        |inner: &Fields| has(inner, MESSAGES) && (has(inner, TIMES) || status(inner).is_some());
+    if is_hit
+        && let Some(record) =
+            fields.values_mut().filter_map(Value::as_object_mut).find(|inner| is_record(inner))
+    {
         *fields = std::mem::take(record);
     }
     for (key, sign) in [

@@ -11,9 +11,13 @@ use super::Position;
 fn field(heading: &str) -> String {
     let heading = heading.trim_matches([' ', '"', '\u{feff}']);
     match heading.to_lowercase().as_str() {
-        "message" | "@message" | "msg" | "content" | "_raw" | "textpayload" | "body" | "line" => "message",
+        "message" | "@message" | "msg" | "content" | "_raw" | "textpayload" | "body" | "line" => {
+            "message"
+        }
         "date" | "time" | "_time" | "timestamp" | "@timestamp" | "datetime" => "timestamp",
-        known @ ("status" | "level" | "severity" | "host" | "service" | "reason") => return known.into(),
+        known @ ("status" | "level" | "severity" | "host" | "service" | "reason") => {
+            return known.into();
+        }
         _ => heading,
     }
     .to_owned()
@@ -23,7 +27,9 @@ fn field(heading: &str) -> String {
 pub(super) fn delimiter(line: &str) -> Option<u8> {
     [b',', b';', b'\t'].into_iter().find(|&delimiter| {
         let headings = Vec::from_iter(line.split(char::from(delimiter)).map(field));
-        let is_name = |name: &String| name.split(' ').count() <= 3 && !name.starts_with(|c: char| c.is_ascii_digit());
+        let is_name = |name: &String| {
+            name.split(' ').count() <= 3 && !name.starts_with(|c: char| c.is_ascii_digit())
+        };
         headings.len() > 1
             && !line.contains(['{', ':', '='])
             && headings.iter().all(is_name)

@@ -22,9 +22,8 @@ static AROUND_THE_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What a runner puts before a message: a margin, a place, or a label.
-static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:E {2,}|(?i-u:error|message|error message):(?:[ \t]+|$))")
-});
+static LABEL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:E {2,}|(?i-u:error|message|error message):(?:[ \t]+|$))"));
 static PLACE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[^ ]+\.[a-z]+:[0-9]+(?::[0-9]+)?(?:: *|$)"));
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
@@ -80,10 +79,10 @@ pub(super) fn telling_line(account: &str) -> Option<String> {
     let start = (lines.iter().position(raised))
         .or_else(|| lines.iter().position(|line| LABEL.is_match(line)))
         .unwrap_or_default();
-    let mut told = lines[start..].iter().filter_map(|line| said(line));
-    let first = told.next()?;
+    let mut rest = lines[start..].iter();
+    let first = rest.find_map(|line| said(line))?;
     // `Not equal:` leaves the rest to the next line.
-    Some(match told.next().filter(|_| first.ends_with(':')) {
+    Some(match rest.next().filter(|_| first.ends_with(':')) {
         Some(rest) => format!("{first} {rest}"),
         None => first,
     })

@@ -12,7 +12,8 @@ const LIBRARY_PACKAGES: &[&str] = &[
     "clojure.", "groovy.", "android.", "androidx.", "com.android.", "akka.", "reactor.", "okhttp3.",
     "okio.", "feign.", "retrofit2.", "org.springframework.", "org.apache.", "org.eclipse.",
     "org.hibernate.", "org.junit.", "org.jboss.", "org.glassfish.", "org.postgresql.", "org.slf4j.",
-    "org.codehaus.", "ch.qos.", "io.netty.", "io.grpc.", "io.undertow.", "io.vertx.", "io.quarkus.",
+    "org.codehaus.", "org.testng.",
+    "ch.qos.", "io.netty.", "io.grpc.", "io.undertow.", "io.vertx.", "io.quarkus.",
     "io.micronaut.", "io.micrometer.", "io.opentelemetry.", "io.reactivex.", "io.ktor.",
     "com.google.", "com.fasterxml.", "com.zaxxer.", "com.mysql.", "com.mongodb.", "com.amazonaws.",
     "software.amazon.", "System.", "Microsoft.", "Newtonsoft.", "Npgsql.", "Interop.", "lambda_method",
@@ -78,7 +79,8 @@ fn outermost<'a>(preamble: &[&'a str], crashed: bool) -> Option<Thrown<'a>> {
         .or_else(|| lines().find_map(|line| thrown::within(line)))
         .or_else(|| match preamble {
             [first, ..] if crashed => Some(thrown::known(first)),
-            [.., last] => Some(thrown::known(last)).filter(|thrown| thrown.kind.starts_with(char::is_alphabetic)),
+            [.., last] => Some(thrown::known(last))
+                .filter(|thrown| thrown.kind.starts_with(char::is_alphabetic)),
             [] => None,
         })
 }

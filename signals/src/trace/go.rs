@@ -47,7 +47,11 @@ fn head(line: &str) -> Option<(&str, &str)> {
 fn frame<'a>(call: &'a str, place: &'a str) -> Option<Frame<'a>> {
     let place = place.split(" +0x").next()?;
     let file = without_position(place);
-    if file == place || !file.ends_with(".go") || call.starts_with("created by ") {
+    if file == place
+        || !file.ends_with(".go")
+        || call.starts_with("created by ")
+        || call.ends_with(':')
+    {
         return None;
     }
     let arguments = call.rfind('(').filter(|_| call.ends_with(')'));

@@ -1,7 +1,6 @@
 use std::collections::HashMap;
 
 use fastrand::Rng;
-use mendloop_signals::Fingerprint;
 use serde_json::{Value, json};
 
 use crate::{TRACEBACK, failure_of, fingerprints, only_failure, scan};
@@ -102,12 +101,28 @@ fn evidence_is_a_trace_or_a_field_that_describes_the_error() {
     assert!(only_failure(TRACEBACK).evidence);
 }
 
+#[test]
+fn normal_form_fixed_space_and_generated_name_do_not_count() {
+    let of = |reason: &str| id(json!({"reason": reason}));
+    assert_eq!(of("the caf\u{e9} is shut"), of("the cafe\u{301}\u{a0}is\u{202f}shut"));
+    let through = |proxy: &str| {
+        fingerprints(format!(
+            "java.lang.ClassCastException: {proxy} is no Jug\n\tat pots.Pot.fill(Pot.java:3)\n\tat {proxy}.fill(Unknown Source)"
+        ))
+    };
+    for library in ["HibernateProxy", "ByteBuddy", "MockitoMock"] {
+        assert_eq!(
+            through(&format!("pots.Pot${library}$abCDefGH")),
+            through(&format!("pots.Pot${library}$ZyxWvuTs"))
+        );
+    }
+}
+
 /// Stored incidents are found by this id, so a change to it needs a new version.
 #[test]
 fn fingerprint_is_stable_and_explains_itself() {
     let fingerprint = only_failure(TRACEBACK).fingerprint;
     assert_eq!(fingerprint.id(), "v1-f3ecdc9aa22daa8b");
-    assert!(fingerprint.id().starts_with(&format!("v{}-", Fingerprint::VERSION)));
     let expected = [
         "root cause: KeyError",
         "application frames, innermost first: total (shop.py)",

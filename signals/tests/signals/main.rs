@@ -1,5 +1,7 @@
 //! Tests of the crate's public interface.
 
+mod consoles;
+mod exports;
 mod fingerprints;
 mod limits;
 mod loggers;

@@ -41,14 +41,16 @@ fn damaged(rng: &mut Rng, good: &[u8]) -> Vec<u8> {
 fn damaged_logs(rounds: u64) -> impl Iterator<Item = (u64, Rng, Vec<u8>)> {
     let mut logs: Vec<_> = captured().into_iter().map(|(_, log)| log).collect();
     logs.push(include_str!("../cases/records.txt").to_owned());
+    logs.push(include_str!("../cases/consoles.txt").to_owned());
+    logs.push(include_str!("../cases/consoles.txt").replace('\n', "\n#12 3.4 "));
     logs.push(include_str!("../cases/messages.txt").replace('\n', "\nERROR "));
     seeds(rounds).map(move |seed| {
         let mut rng = Rng::with_seed(seed);
         let log = logs[rng.usize(..logs.len())].as_bytes();
         let stretch = &log[rng.usize(..log.len())..];
         let log = damaged(&mut rng, &stretch[..stretch.len().min(2500)]);
-        // The first bytes of an input name its encoding.
-        (seed, rng, [b"\n", &log[..]].concat())
+        // The first bytes of an input name its encoding and its format.
+        (seed, rng, [b"up\n", &log[..]].concat())
     })
 }
 

@@ -129,11 +129,45 @@ oops
 }
 
 #[test]
-fn json_document_is_not_taken_for_a_log_without_failures() {
-    let signals = json!([{"reason": "one"}]);
-    for log in [format!("{signals}"), format!("{signals:#}"), format!("{:#}", signals[0])] {
-        assert_eq!(problems(&log), [(1, ProblemKind::JsonDocument)], "{log}");
+fn json_document_cannot_be_followed_and_says_so() {
+    let mut seen = Vec::new();
+    Reader::new(Options::default()).push(b"[\n", |event| seen.push(event));
+    assert!(matches!(&seen[..], [Event::Problem(it)] if it.kind == ProblemKind::JsonDocument));
+}
+
+#[test]
+fn input_is_understood_if_any_line_is_a_record() {
+    assert_eq!(scan("the glaze ran\nand ran\n").not_understood, ["log"]);
+    for log in ["the glaze ran\nINFO lit", "2026-03-02 10:00:00 lit", "4 passed in 0.1s"] {
+        assert!(scan(log).not_understood.is_empty(), "{log}");
     }
+}
+
+#[test]
+fn date_that_could_be_two_is_settled_by_any_other_or_said_to_be_ambiguous() {
+    let failed = "02/03/2026 10:00:00 ERROR cold\n";
+    for (other, meant) in [("25/02/2026", "2026-03-02"), ("02/25/2026", "2026-02-03")] {
+        let other = format!("{other} 10:00:00 INFO lit\n");
+        let meant = only_failure(format!("{meant} 10:00:00 ERROR cold")).signal.unix_millis();
+        for log in [format!("{other}{failed}"), format!("{failed}INFO lit\n{other}")] {
+            assert_eq!((only_failure(&log).signal.unix_millis(), problems(&log)), (meant, vec![]));
+        }
+    }
+    assert_eq!(problems(failed.repeat(3)), [(1, ProblemKind::AmbiguousDate)]);
+    assert_eq!(failures(failed.repeat(3)).len(), 3);
+    assert_eq!(problems("03/03/2026 10:00:00 ERROR cold"), []);
+}
+
+#[test]
+fn header_without_a_level_splits_no_group() {
+    let log = "[03.02 10:00:00] kiln.exe - lit
+[03.02 10:00:01] wheel.exe *64 - lit
+71 shed east 1772445600 lit
+- 1772445600 shed Mar 2 10:00:00 shed/shed kiln(gas)[7]: lit
+Mar  2 10:00:00 shed launcher[1]: org.pots.kiln: lit
+shelf is lit";
+    let report = scan_with(&Options { all: true, ..Options::default() }, log);
+    assert_eq!(groups(&report), [vec![1, 2, 3, 4, 5], vec![6]]);
 }
 
 #[test]

@@ -132,5 +132,7 @@ fn sample(why: &Why) -> Option<String> {
         lines.splice(middle, [note]);
     }
     let kept = counted(why.samples.len() as u64, "sample");
-    Some(format!("A sample (--json has {kept}, with every field):\n{}", lines.join("\n")))
+    let at = crate::app::scan::time(signal.unix_millis());
+    let which = at.map_or("A sample".into(), |at| format!("Its sample of {} UTC", minute(at)));
+    Some(format!("{which} (--json has {kept}, with every field):\n{}", lines.join("\n")))
 }

@@ -1,19 +1,18 @@
 //! Sources that are asked now and then: a command, and the forge.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mendloop_adapters::forge;
-use mendloop_repair::intake::{self, Delivery, Feed, Mark, Occurrence, Origin};
+use mendloop_repair::intake::{self, Delivery, Feed, Origin};
 use mendloop_repair::red;
-use mendloop_signals::{Event, Failure as Failed, Options, Problem, webhook};
 use mendloop_state::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Place, Watcher, blocking};
-use crate::app::input::BATCH_FAILURES;
-use crate::failure::{Failure, Result};
+use crate::app::input::{BATCH_FAILURES, read_timed};
+use crate::failure::Result;
 
 /// How far back the first poll asks.
 const FIRST_REACH: Duration = Duration::from_secs(24 * 3600);
@@ -52,7 +51,8 @@ impl Watcher<'_> {
         let name = self.source.name.clone();
         let output = intake::ask(project, argv, due.since, timeout, &self.app.shutdown).await?;
         let options = intake::options(project);
-        let (mut batch, problems) = blocking(move || read(&name, &output, &options)).await??;
+        let (mut batch, problems) =
+            blocking(move || read_timed(&name, &output, &options)).await??;
         for problem in problems.iter().take(10) {
             tracing::warn!(source = self.source.name, "in the command's output, {problem}");
         }
@@ -117,29 +117,4 @@ impl Watcher<'_> {
         self.note(&receipt);
         Ok(())
     }
-}
-
-/// Reads a log, or one JSON document of signals, which may be spread over lines as `jq` prints it.
-fn read(source: &str, output: &[u8], options: &Options) -> Result<(Vec<Occurrence>, Vec<Problem>)> {
-    let mut failures = Vec::new();
-    let mut problems = Vec::new();
-    let text = output.trim_ascii();
-    let is_spread = text.starts_with(b"[") || text.contains(&b'\n');
-    if is_spread && serde_json::from_slice::<Value>(text).is_ok() {
-        for signal in webhook::signals(text).map_err(Failure::broken)? {
-            failures.extend(Failed::from_signal(&signal, options).map_err(Failure::broken)?);
-        }
-    } else {
-        let sink = |event| match event {
-            Event::Failure(failure) => failures.push(*failure),
-            Event::Problem(problem) => problems.push(problem),
-        };
-        mendloop_signals::read(output, options, sink).map_err(Failure::broken)?;
-    }
-    let mut twins = HashMap::<u64, u64>::new();
-    let marked = |failure: Failed| {
-        let nth = twins.entry(failure.digest).and_modify(|nth| *nth += 1).or_default();
-        Occurrence { mark: Mark::in_time(source, &failure, *nth), failure }
-    };
-    Ok((failures.into_iter().map(marked).collect(), problems))
 }

@@ -46,7 +46,9 @@ fn every_operation_refuses_all_but_the_roles_that_it_names() {
             "source ingestLog",
             "source submitAlerts",
             "source submitEnvelope",
+            "source submitLogs",
             "source submitSignals",
+            "source submitTraces",
         ]
     );
 }

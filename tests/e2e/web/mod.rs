@@ -3,6 +3,7 @@
 mod access;
 mod clients;
 mod notifications;
+mod otlp;
 mod runs;
 pub mod server;
 mod signals;

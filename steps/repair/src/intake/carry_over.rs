@@ -4,11 +4,12 @@
 //! keeps the one that it has. What its samples are called today becomes another name for it.
 
 use futures_util::TryStreamExt;
-use mendloop_signals::{Failure, Fingerprint, Signal};
-use mendloop_state::{Commit, Incident, Scan, Table};
+use mendloop_signals::{Failure, Fingerprint, Signal, read_again};
+use mendloop_state::{Commit, Incident, Scan, Table, Timestamp};
 
+use super::gate::Standing;
 use super::samples::{IncidentSamples, PREFIX};
-use super::{Intake, Result, options};
+use super::{Intake, Result, options, tally};
 use crate::incident;
 
 /// The row of [`Table::Notes`] with the method that all incidents have been carried over to. Without it,
@@ -30,11 +31,12 @@ impl Intake<'_> {
             let Ok(old) = row.decode::<IncidentSamples>() else { continue };
             let is_outdated = old.version.is_some_and(|version| version != Fingerprint::VERSION);
             for sample in old.samples.into_iter().filter(|_| is_outdated) {
-                let signal = Signal::try_from(sample.0).ok();
-                if let Some(Ok(Some(failure))) =
-                    signal.map(|signal| Failure::from_signal(&signal, &options))
-                {
-                    self.also_call(&old.fingerprint, failure.fingerprint.id()).await?;
+                let Ok(signal) = Signal::try_from(sample.0) else { continue };
+                let failure = Failure::from_signal(&signal, &options).ok().flatten();
+                for failure in failure.into_iter().chain(read_again(&signal, &options)) {
+                    if tally::key(&failure) != old.fingerprint {
+                        self.also_call(&old.fingerprint, &tally::key(&failure)).await?;
+                    }
                 }
             }
         }
@@ -44,31 +46,44 @@ impl Intake<'_> {
     }
 
     /// If the new method takes several incidents for one, the name goes to one that a person or a repair
-    /// has acted on.
+    /// has acted on, and an incident that had the name becomes part of that one.
     async fn also_call(self, fingerprint: &str, name: &str) -> Result<()> {
         let store = self.engine.store();
-        let weight = |incident: &Incident| (incident.muted.is_some(), !incident.runs.is_empty());
+        let (incident, _) = incident::follow(store, fingerprint).await?;
+        let stored = store.read::<Incident>(Table::Incidents, name).await?;
+        if let Some(named) = stored.as_ref().map(|stored| &stored.value) {
+            let (holder, _) = incident::follow(store, name).await?;
+            if self.weight(&holder).await? >= self.weight(&incident).await? {
+                return Ok(());
+            } else if named.count > 0 || named.merged_into.is_none() {
+                if holder.kind == incident.kind {
+                    self.merge(name, fingerprint).await?;
+                }
+                return Ok(());
+            }
+        }
+        let alias = Incident {
+            merged_into: Some(incident.fingerprint),
+            kind: incident.kind,
+            epoch: incident.epoch,
+            ..Incident::new(name)
+        };
         let attempt = async |mut commit: Commit| {
-            let (incident, _) = incident::follow(store, fingerprint).await?;
-            let is_free =
-                match store.read_for::<Incident>(&mut commit, Table::Incidents, name).await? {
-                    Some(named) => {
-                        named.count == 0
-                            && named.merged_into.is_some()
-                            && weight(&incident::follow(store, name).await?.0) < weight(&incident)
-                    }
-                    None => true,
-                };
-            if is_free && name != incident.fingerprint {
-                let alias = Incident {
-                    merged_into: Some(incident.fingerprint),
-                    kind: incident.kind,
-                    ..Incident::new(name)
-                };
+            // Another process that carries over at the same time gives the same names.
+            let now = store.read_for::<Incident>(&mut commit, Table::Incidents, name).await?;
+            if now.is_none_or(|named| named.count == 0)
+                && alias.merged_into.as_deref() != Some(name)
+            {
                 commit.put(Table::Incidents, name, &alias)?;
             }
             Ok((commit, ()))
         };
         store.transact(attempt).await
+    }
+
+    /// How much would be lost if its occurrences went elsewhere.
+    async fn weight(self, incident: &Incident) -> Result<[bool; 3]> {
+        let is_open = Standing::of(self.engine.store(), incident).await?.open.is_some();
+        Ok([incident.mute_at(Timestamp::now()).is_some(), is_open, !incident.runs.is_empty()])
     }
 }

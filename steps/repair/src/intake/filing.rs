@@ -24,7 +24,9 @@ struct Case<'a> {
     read: Option<Row>,
     added: u64,
     is_resolved: bool,
-    samples: Vec<&'a Failure>,
+    samples: Vec<(&'a Failure, Timestamp)>,
+    /// The occurrence with the latest time, unless an earlier batch had a later one.
+    newest: Option<(&'a Failure, Timestamp)>,
     /// What a run would be given: the latest with the best evidence, and none from before a fix.
     latest: Option<&'a Failure>,
 }
@@ -34,6 +36,8 @@ struct Cases<'a> {
     all: Vec<Case<'a>>,
     /// A fingerprint's place in `all`, and its own epoch. Incidents that were merged share a place.
     places: HashMap<String, (usize, u64)>,
+    /// For a fingerprint that a new method gives, the one that its incident was stored under.
+    former: HashMap<String, String>,
     releases: Releases,
 }
 
@@ -69,7 +73,8 @@ impl Intake<'_> {
                 case.is_resolved = true;
                 continue;
             }
-            let is_new = match Mark::of_id(failure).as_ref().or(mark.as_ref()) {
+            let former = cases.former.get(failure.fingerprint.id()).map(String::as_str);
+            let is_new = match Mark::of_id(failure, former).as_ref().or(mark.as_ref()) {
                 _ if is_replay => false,
                 Some(mark) => marks.add(store, mark, epoch).await?,
                 None => true,
@@ -116,7 +121,7 @@ impl Intake<'_> {
         now: Timestamp,
     ) -> Result<Filed> {
         let store = self.engine.store();
-        let Case { mut incident, read, added, is_resolved, samples, latest } = case;
+        let Case { mut incident, read, added, is_resolved, samples, newest, latest } = case;
         let standing = Standing::of(store, &incident).await?;
         let open = standing.open.clone();
         let mut queued = Vec::new();
@@ -143,12 +148,18 @@ impl Intake<'_> {
                 }
                 None => incident.verdict = Some(verdict),
             }
+            samples::note_latest(
+                commit,
+                &incident,
+                newest,
+                read.is_none().then_some(&samples[..]),
+            )?;
             if !samples.is_empty() {
                 let mut portrait = match read {
                     Some(_) => IncidentSamples::of(store, &incident).await?,
                     None => IncidentSamples::blank(&incident),
                 };
-                samples.into_iter().for_each(|failure| portrait.add(failure));
+                samples.into_iter().for_each(|(failure, at)| portrait.add(failure, at));
                 portrait.write(commit, &incident)?;
             }
         }
@@ -183,7 +194,11 @@ impl<'a> Cases<'a> {
         let (incident, read) = match stored {
             None => (Incident::new(&key), None),
             Some(own) if own.value.merged_into.is_none() => (own.value, Some(own.row)),
-            Some(_) => incident::follow(store, &key).await?,
+            Some(own) => {
+                let former = own.value.merged_into.filter(|_| own.value.count == 0);
+                self.former.extend(former.map(|former| (key.clone(), former)));
+                incident::follow(store, &key).await?
+            }
         };
         let first = (self.all.len(), incident.epoch);
         let (place, _) = *self.places.entry(incident.fingerprint.clone()).or_insert(first);
@@ -194,6 +209,7 @@ impl<'a> Cases<'a> {
                 added: 0,
                 is_resolved: false,
                 samples: Vec::new(),
+                newest: None,
                 latest: None,
             });
         }
@@ -222,7 +238,10 @@ impl<'a> Cases<'a> {
             case.latest = Some(failure);
         }
         if samples::is_worth_keeping(&mut case.incident, failure) {
-            case.samples.push(failure);
+            case.samples.push((failure, at));
+        }
+        if case.incident.last_seen <= Some(at) {
+            case.newest = Some((failure, at));
         }
         tally::add(&mut case.incident, failure, at);
         case.added += 1;

@@ -1,6 +1,7 @@
 //! The part of an incident that seldom changes: why it is one group, and a few samples.
 //!
-//! It is written only together with its incident, whose precondition guards both.
+//! The latest sample changes all the time, and has a row of its own. Each is written only together with
+//! its incident, whose precondition guards them all.
 
 use std::sync::Arc;
 
@@ -33,7 +34,46 @@ pub(super) fn key(incident: &Incident) -> String {
     format!("{PREFIX}{}", incident.id())
 }
 
+pub(super) fn latest_key(incident: &Incident) -> String {
+    format!("latest-sample/{}", incident.id())
+}
+
+/// Keeps an incident's newest occurrence. `first` is the samples of a new one, which may end in it.
+pub(super) fn note_latest(
+    commit: &mut Commit,
+    incident: &Incident,
+    newest: Option<(&Failure, Timestamp)>,
+    first: Option<&[(&Failure, Timestamp)]>,
+) -> Result<(), StoreError> {
+    match newest.filter(|newest| first.and_then(<[_]>::last) != Some(newest)) {
+        Some((failure, at)) => commit.put(Table::Notes, &latest_key(incident), &dated(failure, at)),
+        None => Ok(()),
+    }
+}
+
+/// A sample that has no time of its own gets the one at which it was counted.
+fn dated(failure: &Failure, at: Timestamp) -> Json {
+    let mut sample = bounded(&failure.signal);
+    if sample["time"].is_null() {
+        sample["time"] = serde_json::json!(at);
+    }
+    Json(sample)
+}
+
 impl IncidentSamples {
+    /// With the latest occurrence as its last sample. It is not to be written.
+    pub(super) async fn up_to_date(
+        store: &Arc<dyn Store>,
+        incident: &Incident,
+    ) -> Result<Self, StoreError> {
+        let mut kept = Self::of(store, incident).await?;
+        if let Some(latest) = store.read::<Json>(Table::Notes, &latest_key(incident)).await? {
+            kept.samples.retain(|sample| sample.0 != latest.value.0);
+            kept.samples.push(latest.value);
+        }
+        Ok(kept)
+    }
+
     pub(super) async fn of(
         store: &Arc<dyn Store>,
         incident: &Incident,
@@ -50,13 +90,13 @@ impl IncidentSamples {
         commit.put(Table::Notes, &key(incident), self)
     }
 
-    pub(super) fn add(&mut self, failure: &Failure) {
+    pub(super) fn add(&mut self, failure: &Failure, at: Timestamp) {
         if self.parts.is_empty() {
             let parts = failure.fingerprint.parts().iter();
             self.parts = parts.map(|part| (part.kind.to_string(), cut(&part.value))).collect();
             self.version = Some(failure.fingerprint.version());
         }
-        self.samples.push(Json(bounded(&failure.signal)));
+        self.samples.push(dated(failure, at));
     }
 }
 

@@ -29,9 +29,10 @@ pub(super) fn hash(parts: &[&[u8]]) -> u64 {
 
 impl Mark {
     /// For a record of the log that `log` identifies: the same text on the same line is the same.
-    pub fn in_log(log: &str, failure: &Failure) -> Self {
-        let row = format!("log/{log}/{:08x}", failure.line / LINES_A_ROW);
-        Self { row, hash: failure.digest.wrapping_add(failure.line) }
+    /// It is the `nth` on its line, from 0, since an export may be all one line.
+    pub fn in_log(log: &str, failure: &Failure, nth: u64) -> Self {
+        let row = format!("log/{log}/{:08x}", (failure.line + nth) / LINES_A_ROW);
+        Self { row, hash: failure.digest.wrapping_add(failure.line).wrapping_add(nth << 32) }
     }
 
     /// For the `nth` of equal records that a source gives with a time, and may give again.
@@ -42,10 +43,11 @@ impl Mark {
     }
 
     /// For a signal that its sender has named. Senders that count from 1 do not collide.
-    pub(super) fn of_id(failure: &Failure) -> Option<Self> {
+    /// `former` is the fingerprint that it had under an earlier method.
+    pub(super) fn of_id(failure: &Failure, former: Option<&str>) -> Option<Self> {
         let id = failure.signal.id.as_ref().filter(|id| !id.trim().is_empty())?;
         let source = failure.signal.source.as_deref().unwrap_or_default();
-        let parts = [source, failure.fingerprint.id(), id].map(str::as_bytes);
+        let parts = [source, former.unwrap_or(failure.fingerprint.id()), id].map(str::as_bytes);
         Some(Self { row: format!("id/{:016x}", hash(&parts)), hash: 0 })
     }
 

@@ -74,7 +74,8 @@ impl Intake<'_> {
             if Standing::of(store, &incident).await?.open.is_some() {
                 return Ok((commit, incident));
             }
-            let sample = IncidentSamples::of(store, &incident).await?.samples.pop();
+            let kept = IncidentSamples::up_to_date(store, &incident).await?.samples;
+            let sample = kept.into_iter().max_by_key(|sample| sample.0["detail"].is_string());
             let Some(signal) = sample.and_then(|sample| Signal::try_from(sample.0).ok()) else {
                 let cause = format!("incident {} is a command, and has no signal", incident.id());
                 return refused(cause, "run `mendloop fix` with that command");
@@ -100,6 +101,7 @@ impl Intake<'_> {
     pub async fn forget(self, fingerprint: &str) -> Result<()> {
         let afresh = |incident: &mut Incident, commit: &mut Commit| {
             commit.delete(Table::Notes, &samples::key(incident));
+            commit.delete(Table::Notes, &samples::latest_key(incident));
             let epoch = incident.epoch + 1;
             let recurrence = incident.recurrence;
             *incident = Incident { epoch, recurrence, ..Incident::new(&incident.fingerprint) };

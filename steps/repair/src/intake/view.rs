@@ -219,7 +219,7 @@ impl Intake<'_> {
     /// One incident, explained.
     pub async fn why(self, fingerprint: &str) -> Result<Why> {
         let incident = self.read(fingerprint).await?;
-        let portrait = IncidentSamples::of(self.engine.store(), &incident).await?;
+        let portrait = IncidentSamples::up_to_date(self.engine.store(), &incident).await?;
         let mut decisions = Vec::new();
         for run in &incident.runs[incident.runs.len().saturating_sub(EXPLAINED)..] {
             // Retention may have removed it.
