@@ -274,15 +274,15 @@ impl Case {
             ));
         }
         let fingerprint = signal.fingerprint.as_deref().unwrap_or("test");
+        let signal = Signal { kind: Some(kind.to_owned()), ..signal.clone() };
         let mut incident = json!({
             "id": fingerprint, "fingerprint": fingerprint, "kind": kind, "title": signal.reason,
             "count": 1, "sample": signal.sample(), "first_seen": now, "last_seen": now,
             "source": signal.source, "requesters": Vec::from_iter(signal.extra.get("requester")),
             "releases": Vec::from_iter(&signal.release), "reproduce": null, "cause": null,
-            "depth": 0, "regression": false,
+            "depth": 0, "regression": false, "links": [], "recent": [signal],
         });
         self.incident.iter().for_each(|given| merge(&mut incident, given));
-        let signal = Signal { kind: Some(kind.to_owned()), ..signal.clone() };
         Ok(json!({"signal": signal, "incident": incident}))
     }
 

@@ -174,7 +174,7 @@ fn a_second_rename_is_recognised_at_intake_and_an_unrelated_failure_is_not() {
     let first = fail("a.sh", "error: unknown tool 'sum_orders'");
     project.mendloop(&format!("cancel {}", project.id())).exits(0);
 
-    let second = fail("b.sh", "ToolNotFound: lookup_customer is not in the registry");
+    let second = fail("b.sh", "error: unknown tool 'lookup_customer' in the registry");
     assert_eq!(output(&second, "intake")["memory"]["similar"][0]["run"], first["id"]);
     assert!(text(&output(&second, "draft")["text"]).contains("tool renamed without an alias"));
     assert!(project.read("../triage.prompt").contains("a similar failure"));

@@ -21,6 +21,8 @@ use mask::{Codes, mask};
 
 /// In a signal's own fingerprint this stands for the computed one, which the rest then divides.
 pub(crate) const COMPUTED: &str = "{{ default }}";
+/// The same, and the message is masked as a failure's is, whatever the signal's kind.
+const MASKED: &str = "{{ masked }}";
 
 /// The field with the name of the test that failed, as OpenTelemetry calls it.
 pub(crate) const TEST_NAME: &str = "test.case.name";
@@ -197,7 +199,8 @@ pub(crate) fn analyse(signal: &Signal, rules: &Rules, admitted: Admitted) -> Ana
     let mut parts = Parts::default();
     let given = signal.fingerprint.as_deref().map(str::trim);
     parts.add(PartKind::Given, given.unwrap_or_default());
-    if given.is_some_and(|given| !given.is_empty() && !given.contains(COMPUTED)) {
+    let masks = given.is_some_and(|given| given.contains(MASKED));
+    if !masks && given.is_some_and(|given| !given.is_empty() && !given.contains(COMPUTED)) {
         // It says all there is to say.
     } else if let Some(name) = rules.group_of(signal) {
         parts.add(PartKind::Rule, name);
@@ -208,7 +211,7 @@ pub(crate) fn analyse(signal: &Signal, rules: &Rules, admitted: Admitted) -> Ana
         };
         let located = match &trace {
             Some(trace) => add_trace(&mut parts, trace, &reason, codes),
-            None if !TROUBLES.contains(&signal.kind()) => {
+            None if !masks && !TROUBLES.contains(&signal.kind()) => {
                 // "Raise the limit to 50" and "to 100" are two requests, and so are two advisories.
                 parts.add(PartKind::Words, reason.trim());
                 if let Some(detail) = signal.detail.as_ref().filter(|_| signal.kind() == "task") {

@@ -34,6 +34,9 @@ pub struct Incident {
     /// The latest releases that it was seen in.
     pub releases: Vec<String>,
     pub requesters: Vec<String>,
+    /// The URLs that its signals gave, unless it is a failure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<String>,
     /// Where its latest occurrence came from.
     pub origin: Origin,
     /// How many signals, each from a run of the one before, led to that occurrence.

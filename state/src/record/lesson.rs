@@ -16,6 +16,9 @@ pub struct Lesson {
     pub failure: String,
     /// The lines of the output or the trace that say what went wrong.
     pub detail: Option<String>,
+    /// The head and the tail of that output, by which it is found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     /// The last of `history`.
     pub outcome: String,
     pub reason: Option<String>,
@@ -62,6 +65,7 @@ impl Lesson {
             fingerprint: String::new(),
             failure: String::new(),
             detail: None,
+            text: None,
             outcome: String::new(),
             reason: None,
             pattern: None,

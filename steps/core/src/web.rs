@@ -66,8 +66,8 @@ pub fn request(
     Ok(client.build().map_err(failure)?.request(method, url))
 }
 
-/// A response's text, which is refused as soon as it passes `limit` bytes.
-pub async fn text(mut response: Response, limit: usize) -> Result<String> {
+/// A response's body, which is refused as soon as it passes `limit` bytes.
+pub async fn bytes(response: &mut Response, limit: usize) -> Result<Vec<u8>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failure)? {
         body.extend_from_slice(&chunk);
@@ -78,7 +78,12 @@ pub async fn text(mut response: Response, limit: usize) -> Result<String> {
             )));
         }
     }
-    let mut whole = http::Response::new(body);
+    Ok(body)
+}
+
+/// The same as text, in the encoding that it names.
+pub async fn text(mut response: Response, limit: usize) -> Result<String> {
+    let mut whole = http::Response::new(bytes(&mut response, limit).await?);
     *whole.headers_mut() = response.headers().clone();
     Response::from(whole).text().await.map_err(failure)
 }

@@ -7,6 +7,7 @@
 pub mod aim;
 mod builtin;
 mod citation;
+mod cluster;
 pub mod doctor;
 pub mod evidence;
 pub mod incident;

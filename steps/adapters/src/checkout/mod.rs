@@ -48,7 +48,7 @@ pub struct Checkout<'a> {
     target: &'a Target,
     /// Holds the checkout and its private files.
     pub(crate) slot: PathBuf,
-    pub(crate) root: PathBuf,
+    pub root: PathBuf,
     pub variables: environment::Variables,
     moves: Moves,
     supplies: Supplies,

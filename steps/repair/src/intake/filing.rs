@@ -5,11 +5,12 @@ use std::collections::HashMap;
 
 use mendloop_adapters::agent;
 use mendloop_adapters::budget::BudgetSettings;
-use mendloop_signals::Failure;
+use mendloop_signals::{Failure, Signal};
 use mendloop_state::{Commit, Incident, Json, Origin, Row, Table, Timestamp};
 
 use super::gate::{self, Circumstances, Standing};
 use super::queue::Queue;
+use super::recent;
 use super::release::Releases;
 use super::samples::{self, IncidentSamples};
 use super::seen::{Mark, Marks};
@@ -24,6 +25,7 @@ struct Case<'a> {
     read: Option<Row>,
     added: u64,
     is_resolved: bool,
+    arrived: Vec<&'a Signal>,
     samples: Vec<(&'a Failure, Timestamp)>,
     /// The occurrence with the latest time, unless an earlier batch had a later one.
     newest: Option<(&'a Failure, Timestamp)>,
@@ -121,11 +123,13 @@ impl Intake<'_> {
         now: Timestamp,
     ) -> Result<Filed> {
         let store = self.engine.store();
-        let Case { mut incident, read, added, is_resolved, samples, newest, latest } = case;
+        let Case { mut incident, read, added, is_resolved, arrived, samples, newest, latest } =
+            case;
         let standing = Standing::of(store, &incident).await?;
         let open = standing.open.clone();
         let mut queued = Vec::new();
         if added > 0 {
+            let recent = recent::add(store, commit, &incident, &arrived).await?;
             incident.declined = standing.declined;
             let passed_today = queue.passed_today(&incident.kind).await?;
             let circumstances = Circumstances {
@@ -144,7 +148,7 @@ impl Intake<'_> {
             }
             match latest.filter(|_| verdict.admitted) {
                 Some(Failure { signal, .. }) => {
-                    queued = queue.admit(commit, &mut incident, signal, verdict).await?;
+                    queued = queue.admit(commit, &mut incident, signal, &recent, verdict).await?;
                 }
                 None => incident.verdict = Some(verdict),
             }
@@ -208,6 +212,7 @@ impl<'a> Cases<'a> {
                 read,
                 added: 0,
                 is_resolved: false,
+                arrived: Vec::new(),
                 samples: Vec::new(),
                 newest: None,
                 latest: None,
@@ -245,5 +250,6 @@ impl<'a> Cases<'a> {
         }
         tally::add(&mut case.incident, failure, at);
         case.added += 1;
+        case.arrived.push(&failure.signal);
     }
 }

@@ -9,6 +9,7 @@ mod filing;
 mod gate;
 mod own;
 mod queue;
+mod recent;
 mod release;
 mod samples;
 mod seen;
@@ -28,6 +29,7 @@ use serde_json::Value;
 
 pub use ask::ask;
 pub use gate::{Status, preview};
+pub(crate) use recent::occurrences_counter;
 pub(crate) use samples::note_command;
 pub use seen::Mark;
 pub use settings::IntakeSettings;

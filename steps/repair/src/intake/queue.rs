@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mendloop_engine::{EngineError, Workflow};
 use mendloop_signals::Signal;
 use mendloop_state::{
-    Admission, Commit, Incident, IntakeDecision, Precondition, RunId, Timestamp, Write,
+    Admission, Commit, Incident, IntakeDecision, Json, Precondition, RunId, Timestamp, Write,
 };
 use serde_json::{Map, Value, json};
 
@@ -50,6 +50,7 @@ impl<'a> Queue<'a> {
         commit: &mut Commit,
         incident: &mut Incident,
         signal: &Signal,
+        recent: &[Json],
         mut verdict: IntakeDecision,
     ) -> Result<Vec<RunId>> {
         let engine = self.intake.engine;
@@ -64,7 +65,7 @@ impl<'a> Queue<'a> {
         }
         for workflow in workflows {
             let name = workflow.name();
-            let trigger = trigger(incident, signal);
+            let trigger = trigger(incident, signal, recent);
             // One workflow that cannot start must not cost the batch, or the other workflows.
             let (met, detail) = match engine.stage(commit, &workflow, Map::new(), trigger).await {
                 Ok(run) => {
@@ -108,7 +109,9 @@ impl<'a> Queue<'a> {
 }
 
 /// What the run's templates see.
-fn trigger(incident: &Incident, signal: &Signal) -> Value {
+fn trigger(incident: &Incident, signal: &Signal, recent: &[Json]) -> Value {
+    let mut recent = Vec::from_iter(recent.iter().map(|signal| signal.0.clone()));
+    recent.extend(recent.is_empty().then(|| samples::bounded(signal)));
     let regression = incident.fix.as_ref().filter(|fix| fix.returned > 0);
     json!({
         "signal": samples::bounded(signal),
@@ -123,6 +126,8 @@ fn trigger(incident: &Incident, signal: &Signal) -> Value {
             "last_seen": incident.last_seen,
             "source": incident.origin.source,
             "requesters": incident.requesters,
+            "links": incident.links,
+            "recent": recent,
             "releases": incident.releases,
             "reproduce": incident.origin.reproduce,
             "cause": incident.origin.run,

@@ -7,7 +7,7 @@ use mendloop_state::{Commit, Incident, IntakeDecision, Table, Timestamp};
 use super::gate::{Standing, check};
 use super::queue::Queue;
 use super::samples::{self, IncidentSamples};
-use super::{IncidentView, Intake, Mute, Result, tally, view};
+use super::{IncidentView, Intake, Mute, Result, recent, tally, view};
 use crate::incident;
 
 fn refused<T>(cause: String, hint: impl Into<String>) -> Result<T> {
@@ -84,7 +84,9 @@ impl Intake<'_> {
             let checks = vec![check("person", true, format!("{by} asked for a run"))];
             let verdict = IntakeDecision { at: now, admitted: true, checks };
             let mut queue = Queue::new(self, now);
-            if queue.admit(&mut commit, &mut incident, &signal, verdict).await?.is_empty() {
+            let recent = recent::of(store, &incident).await?;
+            if queue.admit(&mut commit, &mut incident, &signal, &recent, verdict).await?.is_empty()
+            {
                 let unmet = incident.verdict.map(|verdict| verdict.unmet()).unwrap_or_default();
                 return refused(
                     unmet.join("; "),
@@ -102,6 +104,7 @@ impl Intake<'_> {
         let afresh = |incident: &mut Incident, commit: &mut Commit| {
             commit.delete(Table::Notes, &samples::key(incident));
             commit.delete(Table::Notes, &samples::latest_key(incident));
+            commit.delete(Table::Notes, &recent::key(incident));
             let epoch = incident.epoch + 1;
             let recurrence = incident.recurrence;
             *incident = Incident { epoch, recurrence, ..Incident::new(&incident.fingerprint) };
@@ -129,5 +132,6 @@ fn absorb(whole: &mut Incident, part: &Incident) {
     whole.conclusive |= part.conclusive;
     part.runs.iter().for_each(|run| whole.list(run));
     part.releases.iter().for_each(|release| tally::add_release(whole, release.clone()));
+    part.links.iter().for_each(|link| tally::add_link(whole, link));
     part.requesters.iter().for_each(|requester| tally::add_requester(whole, requester.clone()));
 }

@@ -8,6 +8,8 @@ use super::FAILURE;
 
 const RELEASES: usize = 16;
 const REQUESTERS: usize = 100;
+const LINKS: usize = 10;
+const LINK_BYTES: usize = 500;
 const NAME_BYTES: usize = 200;
 
 /// The key of a failure's incident. A sender's own fingerprint may be any text, of any length.
@@ -69,6 +71,12 @@ pub(super) fn add(incident: &mut Incident, failure: &Failure, at: Timestamp) {
             Some(Value::Null) | None => {}
             Some(other) => add_requester(incident, name(&other.to_string())),
         }
+        let fields = signal.extra.values().chain(signal.artifact_refs.iter().flatten());
+        let values = fields
+            .flat_map(|field| field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice));
+        let words = signal.detail.iter().flat_map(|detail| detail.split_whitespace());
+        let words = words.map(|word| word.trim_matches(|c| "<>().,;".contains(c)));
+        values.filter_map(Value::as_str).chain(words).for_each(|text| add_link(incident, text));
     }
 }
 
@@ -76,6 +84,20 @@ pub(super) fn add_release(incident: &mut Incident, release: String) {
     if !release.is_empty() && !incident.releases.contains(&release) {
         incident.releases.push(release);
         incident.releases.drain(..incident.releases.len().saturating_sub(RELEASES));
+    }
+}
+
+/// Keeps `text` if it is a web address, in a spelling that cannot leave Markdown's `<…>`.
+pub(super) fn add_link(incident: &mut Incident, text: &str) {
+    let is_link = text.starts_with("https://") || text.starts_with("http://");
+    if is_link
+        && incident.links.len() < LINKS
+        && text.len() <= LINK_BYTES
+        && !text.contains(char::is_whitespace)
+        && let Ok(link) = url::Url::parse(text).map(|url| url.as_str().replace('`', "%60"))
+        && !incident.links.contains(&link)
+    {
+        incident.links.push(link);
     }
 }
 

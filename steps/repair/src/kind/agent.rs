@@ -5,14 +5,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mendloop_adapters::agent::{Call, Schema};
+use mendloop_adapters::agent::{AgentKind, AgentSettings, Call, Schema};
 use mendloop_adapters::checkout::{Checkout, inherited};
 use mendloop_adapters::git::Objects;
 use mendloop_adapters::mirror::Mirror;
 use mendloop_adapters::repo::RepoSettings;
 use mendloop_adapters::target::Target;
 use mendloop_engine::{Conclusion, Context, Step, StepError};
-use mendloop_steps::error::Result;
+use mendloop_state::Artifact;
+use mendloop_steps::error::{Blame, Result};
 use mendloop_steps::{Project, StepEnv};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -35,6 +36,17 @@ pub(super) struct Settings {
     scopes: Vec<String>,
     /// Whether the agent gets a checkout of the project, as it does by default, or an empty folder.
     checkout: Option<bool>,
+    /// The `sources` of `fetch` steps. The whole text of each is put in the agent's folder, as its `file`.
+    #[serde(default)]
+    sources: Vec<Source>,
+    /// The outcome with which the run ends if no model is configured. Without it, the step fails.
+    without_model: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Source {
+    #[schemars(with = "Option<serde_json::Value>")]
+    artifact: Option<Artifact>,
 }
 
 #[async_trait]
@@ -45,6 +57,19 @@ impl Step for Agent {
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let env = StepEnv::of_step(&self.0, context);
+        if let Some(outcome) = &settings.without_model
+            && matches!(self.0.settings::<AgentSettings>().kind, AgentKind::Builtin)
+        {
+            let next = format!(
+                "Set [agent] in mendloop.toml, then run `mendloop retry {}`.",
+                context.run()
+            );
+            return Err(StepError::stop(
+                outcome,
+                format!("`{}` needs a model", context.name()),
+                next,
+            ));
+        }
         Call::require(&env, &settings.scopes)?;
         let schema = settings.schema.as_ref().map(Schema::new).transpose()?;
         let answering = async {
@@ -60,6 +85,12 @@ impl Step for Agent {
                 }
                 None => Checkout::empty(&env, &target).await?,
             };
+            for artifact in settings.sources.iter().filter_map(|source| source.artifact.as_ref()) {
+                let saved = context.store().fetch(artifact).await?;
+                let file = checkout.root.join(super::fetch::file_name(artifact));
+                let text = tokio::fs::read(&saved).await.at(&saved)?;
+                tokio::fs::write(&file, text).await.at(&file)?;
+            }
             let role = settings.role.as_deref().unwrap_or(context.name());
             let call = Call::new(&env, context, &checkout, role).with_scopes(&settings.scopes);
             let misfit = match answer(&call, &settings.prompt, schema.as_ref()).await? {

@@ -11,26 +11,28 @@ use futures_util::{StreamExt, TryStreamExt};
 use mendloop_engine::{Conclusion, Context, Step, StepError};
 use mendloop_state::Artifact;
 use mendloop_steps::Project;
-use mendloop_steps::error::{Blame, Result};
+use mendloop_steps::error::{Blame, Result, blocking};
 use mendloop_steps::web::{self, Reach, Redirects};
 use reqwest::{Method, header};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::citation::{address, html_text, passages};
+use crate::citation::{address, html_text, passages, pdf_text};
 use crate::settings::FetchSettings;
 
 const MAX_SOURCES: usize = 50;
 const MAX_BYTES: usize = 4 << 20;
+const MAX_PDF_BYTES: usize = 32 << 20;
 const SHOWN_CHARS: usize = 20_000;
 const AT_ONCE: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Fetch(pub(super) Arc<Project>);
 
-/// Fetches up to 50 sources of up to 4 MiB, and saves their text. The output is `{sources}`, each
-/// with `url`, `artifact`, `text` (the first 20,000 characters), `age_days` (if the server says)
+/// Fetches up to 50 sources (text or HTML of 4 MiB, PDF of 32), and saves their text. The output is
+/// `{sources}`, each with `url`, `artifact`, `file` (its name in an `agent` step's folder), `text` (the
+/// first 20,000 characters, and a mark if there are more), `age_days` (if the server says)
 /// and `error`. A source that cannot be read does not fail the step. Private addresses are refused
 /// unless `fetch.private_hosts` in `mendloop.toml` names the host.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -48,13 +50,49 @@ pub(super) struct Settings {
 struct Source {
     url: String,
     artifact: Option<Artifact>,
+    file: Option<String>,
     text: String,
     age_days: Option<u64>,
     error: Option<String>,
 }
 
-/// A source's text, whether they are HTML, and when it last changed.
-type Raw = (String, bool, Option<SystemTime>);
+enum Body {
+    Text(String),
+    Html(String),
+    Pdf(Vec<u8>),
+}
+
+/// A source, and when it last changed.
+type Raw = (Body, Option<SystemTime>);
+
+pub(super) fn file_name(artifact: &Artifact) -> String {
+    format!("source-{:.12}.txt", artifact.hash)
+}
+
+impl Body {
+    fn of(text: String, is_html: bool) -> Self {
+        if is_html { Self::Html(text) } else { Self::Text(text) }
+    }
+
+    fn text(self) -> Result<String> {
+        match self {
+            Self::Text(text) => Ok(text),
+            Self::Html(html) => Ok(html_text(&html, [" "; 2])),
+            Self::Pdf(bytes) => pdf_text(&bytes).map_err(StepError::fatal),
+        }
+    }
+}
+
+fn shown(text: &str) -> String {
+    match text.char_indices().nth(SHOWN_CHARS) {
+        Some((end, _)) => format!(
+            "{}\n[… {} more characters are left out …]",
+            &text[..end],
+            text[end..].chars().count()
+        ),
+        None => text.to_owned(),
+    }
+}
 
 impl Fetch {
     async fn download(&self, url: &url::Url) -> Result<Raw> {
@@ -65,17 +103,21 @@ impl Fetch {
                 false => (Reach::Public, Redirects::Anywhere),
             };
         let request = web::request(Method::GET, url.as_str(), reach, redirects)?.timeout(TIMEOUT);
-        let response = request.send().await.map_err(web::failure)?;
+        let mut response = request.send().await.map_err(web::failure)?;
         if !response.status().is_success() {
             return Err(StepError::fatal(format!("the server answered {}", response.status())));
         }
         let said = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let kind = said(header::CONTENT_TYPE).unwrap_or("text/plain").to_lowercase();
-        if !["text/", "json", "+xml", "/xml"].iter().any(|textual| kind.contains(textual)) {
-            return Err(StepError::fatal(format!("it is {kind}, not text or HTML")));
-        }
         let changed = said(header::LAST_MODIFIED).and_then(|at| httpdate::parse_http_date(at).ok());
-        Ok((web::text(response, MAX_BYTES).await?, kind.contains("html"), changed))
+        if kind.contains("/pdf") || (kind.contains("octet-stream") && url.path().ends_with(".pdf"))
+        {
+            return Ok((Body::Pdf(web::bytes(&mut response, MAX_PDF_BYTES).await?), changed));
+        }
+        if !["text/", "json", "+xml", "/xml"].iter().any(|textual| kind.contains(textual)) {
+            return Err(StepError::fatal(format!("it is {kind}, not text, HTML or PDF")));
+        }
+        Ok((Body::of(web::text(response, MAX_BYTES).await?, kind.contains("html")), changed))
     }
 
     async fn open(&self, link: &str, folder: Option<&str>) -> Result<Raw> {
@@ -91,11 +133,16 @@ impl Fetch {
             ));
         }
         let about = tokio::fs::metadata(&file).await.at(&file)?;
-        if !about.is_file() || about.len() > MAX_BYTES as u64 {
-            return Err(StepError::fatal("it is not a file of up to 4 MiB"));
+        let ends_in = |end: &str| file.extension().is_some_and(|it| it.eq_ignore_ascii_case(end));
+        let limit = if ends_in("pdf") { MAX_PDF_BYTES } else { MAX_BYTES };
+        if !about.is_file() || about.len() > limit as u64 {
+            return Err(StepError::fatal(format!("it is not a file of up to {} MiB", limit >> 20)));
         }
-        let is_html = file.extension().is_some_and(|end| end == "html" || end == "htm");
-        Ok((tokio::fs::read_to_string(&file).await.at(Path::new(link))?, is_html, None))
+        if ends_in("pdf") {
+            return Ok((Body::Pdf(tokio::fs::read(&file).await.at(Path::new(link))?), None));
+        }
+        let text = tokio::fs::read_to_string(&file).await.at(Path::new(link))?;
+        Ok((Body::of(text, ends_in("html") || ends_in("htm")), None))
     }
 
     async fn source(&self, url: String, folder: Option<&str>, context: &Context) -> Result<Source> {
@@ -105,19 +152,25 @@ impl Fetch {
         };
         let unread =
             |why: String| Source { url: url.clone(), error: Some(why), ..Source::default() };
-        let (text, is_html, changed) = match raw {
-            Ok(raw) => raw,
+        let read = match raw {
+            Ok((body, changed)) => blocking(|| body.text()).await.map(|text| (text, changed)),
+            Err(error) => Err(error),
+        };
+        let (text, changed) = match read {
+            Ok(read) => read,
             Err(error) if error.to_string().contains("private address") => {
                 return Ok(unread(format!("{error}, which `fetch.private_hosts` does not allow")));
             }
             Err(error) => return Ok(unread(error.to_string())),
         };
-        let text = if is_html { html_text(&text, [" "; 2]) } else { text };
         let text = self.0.redactor.redact(&text).into_owned();
+        let shown = shown(&text);
+        let artifact = context.store().put_bytes(text.into_bytes()).await?;
         Ok(Source {
             url,
-            text: text.chars().take(SHOWN_CHARS).collect(),
-            artifact: Some(context.store().put_bytes(text.into_bytes()).await?),
+            text: shown,
+            file: Some(file_name(&artifact)),
+            artifact: Some(artifact),
             age_days: changed.and_then(|at| at.elapsed().ok()).map(|age| age.as_secs() / 86_400),
             error: None,
         })

@@ -31,7 +31,7 @@ pub(super) struct Learned {
     outcome: String,
     /// What later runs recall it by. The default is the incident's.
     fingerprint: Option<String>,
-    /// The output or the trace. The lines that say what went wrong are kept.
+    /// The output, the trace or the report. The lines that say what went wrong are kept, and 5 kB of it for searching.
     detail: Option<String>,
     /// Why it ended so.
     reason: Option<String>,
@@ -88,13 +88,15 @@ impl Learned {
         let fingerprint = (self.fingerprint.filter(|given| !given.is_empty()))
             .or(incident_of(context).map(str::to_owned));
         let reason = clean(self.reason);
+        let output = self.detail.map(|text| project.redactor.redact(text.trim()).into_owned());
         let usage = mendloop_adapters::agent::usage(store, run).await?;
         let mut lesson = Lesson {
             began: summary.as_ref().map_or(now, |summary| summary.created),
             workflow: summary.map(|summary| summary.workflow).unwrap_or_default(),
             fingerprint: fingerprint.unwrap_or_else(|| format!("run-{run}")),
             failure: clean(Some(self.failure)).unwrap_or_default(),
-            detail: clean(self.detail.map(|text| memory::gist(&project.redactor.redact(&text)))),
+            detail: clean(output.as_deref().map(memory::gist)),
+            text: output.as_deref().map(memory::excerpt).filter(|text| !text.is_empty()),
             pattern: clean(self.pattern),
             cause: clean(self.cause),
             fix: clean(self.fix),

@@ -50,7 +50,7 @@ pub fn kinds(project: &Arc<Project>) -> Kinds {
         .add(fetch::Fetch(project()))
         .add(quotes::Quotes)
         .add(sequence::Sequence(project()))
-        .add(cluster::Cluster(project()))
+        .add(cluster::Cluster(project(), Default::default()))
         .add(recall::Recall(project()))
         .add(memory::Memory(project()))
         .add_variable("incident");

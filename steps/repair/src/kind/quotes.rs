@@ -1,4 +1,4 @@
-//! `quotes`: checks, with no model, that each quoted passage is in the source that it cites.
+//! `quotes`: checks, with no model, that each quotation and figure is in the source that it cites.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use mendloop_steps::error::{Blame, Result, blocking};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::citation::{Wording, address, passages};
+use crate::citation::{Figure, Numbers, Passage, Wording, address, passages};
 
 /// Fewer words than this are in almost any source, and support nothing.
 const LEAST_WORDS: usize = 3;
@@ -17,9 +17,9 @@ const SHOWN_CHARS: usize = 200;
 
 pub(super) struct Quotes;
 
-/// Checks quotations against saved sources, word for word. Only case, spacing and punctuation may
-/// differ. The output has `found` (the `claims` whose quotation is real), and three lists of
-/// sentences: `invented`, `uncited` (passages with a figure and no link) and `unread` (sources).
+/// Checks quotations and figures against saved sources. Only case, spacing, punctuation and marked
+/// omissions may differ. The output has `found` (the `claims` whose quotation is real), and three lists of
+/// sentences: `invented` (quotations and figures that their source lacks), `uncited` (passages with a figure and no link) and `unread` (sources).
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
@@ -28,7 +28,7 @@ pub(super) struct Settings {
     /// Each a `claim` with the `source` and the `quote` that support it.
     #[serde(default)]
     claims: Vec<Claim>,
-    /// Markdown. Each quotation in it must be in a source that its own passage links to.
+    /// Markdown. Each quotation and figure in it must be in a source that its own passage links to.
     #[serde(default)]
     text: String,
 }
@@ -60,19 +60,36 @@ fn shown(text: &str) -> String {
     text.trim().chars().take(SHOWN_CHARS).collect()
 }
 
-fn check(settings: Settings, saved: &HashMap<String, Wording>) -> Output {
+/// The sources that were read, by their URLs.
+type Saved = HashMap<String, (Wording, Numbers)>;
+
+/// Says which figures of a passage are in none of its sources, if all of those were read.
+fn misstated(passage: &Passage, saved: &Saved) -> Option<String> {
+    let sources: Vec<_> = passage.cites.iter().map(|url| saved.get(url)).collect::<Option<_>>()?;
+    let mut figures = passage.figures();
+    figures.retain(|figure| !sources.iter().any(|(_, numbers)| numbers.has(figure)));
+    let figures = Vec::from_iter(figures.into_iter().map(|figure| figure.written)).join(", ");
+    (!figures.is_empty() && !sources.is_empty()).then(|| {
+        format!(
+            "{} does not give the figure {figures}: {}",
+            passage.cites.join(" or "),
+            shown(&passage.text)
+        )
+    })
+}
+
+fn check(settings: Settings, saved: &Saved) -> Output {
     let mut output = Output::default();
     let fault = |quote: &str, cites: &[String]| {
-        let wording = Wording::of(quote);
         let is_there =
-            cites.iter().filter_map(|url| saved.get(url)).any(|source| source.holds(&wording));
+            cites.iter().filter_map(|url| saved.get(url)).any(|(source, _)| source.holds(quote));
         (!is_there).then(|| match cites {
             [] => format!("“{}” cites no source", shown(quote)),
             _ => format!("“{}” is not in {}", shown(quote), cites.join(" or ")),
         })
     };
     for claim in settings.claims {
-        let fault = match Wording::of(&claim.quote).words() {
+        let fault = match Wording::quoted_words(&claim.quote) {
             ..LEAST_WORDS => Some(format!("no passage is quoted for: {}", shown(&claim.claim))),
             _ => fault(&claim.quote, &[address(&claim.source).to_owned()]),
         };
@@ -81,10 +98,19 @@ fn check(settings: Settings, saved: &HashMap<String, Wording>) -> Output {
             None => output.found.push(claim),
         }
     }
-    for passage in passages(&settings.text) {
+    let passages = passages(&settings.text);
+    // A summary may repeat a figure that is cited elsewhere.
+    let cited: Vec<Figure> =
+        passages.iter().filter(|it| !it.cites.is_empty()).flat_map(Passage::figures).collect();
+    for passage in passages {
         let faults = passage.quotations().into_iter().filter_map(|it| fault(it, &passage.cites));
-        output.invented.extend(faults);
-        if passage.cites.is_empty() && passage.has_figure() {
+        match faults.collect::<Vec<_>>() {
+            faults if faults.is_empty() => output.invented.extend(misstated(&passage, saved)),
+            faults => output.invented.extend(faults),
+        }
+        if passage.cites.is_empty()
+            && passage.figures().iter().any(|figure| !cited.contains(figure))
+        {
             output.uncited.push(format!("a figure has no source: {}", shown(&passage.text)));
         }
         for url in passage.cites.iter().filter(|url| !saved.contains_key(*url)) {
@@ -118,7 +144,8 @@ impl Step for Quotes {
         let output = blocking(move || {
             let mut saved = HashMap::new();
             for (url, file) in files {
-                saved.insert(url, Wording::of(&std::fs::read_to_string(&file).at(&file)?));
+                let text = std::fs::read_to_string(&file).at(&file)?;
+                saved.insert(url, (Wording::of(&text), Numbers::of(&text)));
             }
             Ok(check(settings, &saved))
         });

@@ -1,35 +1,26 @@
-//! Lessons in the store, and their index. A lesson and its postings change in one commit.
+//! Lessons in the store, and the lists that find them. A lesson and its lists change in one commit.
 //!
-//! Each posting is a row of its own, so writers of different lessons never conflict. A posting's
-//! key is its list's prefix, then a time that sorts newest first, then the run.
+//! The lists by age, fingerprint and commit have a row for each lesson. Its key is the list's prefix,
+//! then a time that sorts newest first, then the run. The lists by word are [`super::postings`].
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use mendloop_state::{Commit, Lesson, RunId, Scan, Store, StoreError, Table, Write};
 
 use super::outcome::FLAKY;
-use super::words::{Term, Terms, terms};
+use super::postings::Editor;
+use super::words::document;
 
 type Result<T> = std::result::Result<T, StoreError>;
 
 pub(super) const LESSONS: &str = "memory/lessons";
 pub(super) const BY_AGE: &str = "all/";
-const MAX_POSTINGS: usize = 150;
-
-/// The counter of the lessons that have a word.
-pub(super) fn counter(word: &str) -> String {
-    format!("memory/word/{word}")
-}
-
-pub(super) fn by_term(term: &Term) -> Option<String> {
-    match term {
-        Term::Word(word) => Some(format!("word/{word}/")),
-        Term::Pair(one, other) => Some(format!("pair/{one} {other}/")),
-        Term::Spelling(_) => None,
-    }
-}
+/// An earlier release had a row here for each lesson, with its lists, and a row for each posting.
+const OLD_LISTS: &str = "lists/";
+const OLD_COUNTERS: &str = "memory/word/";
+const UPGRADED_AT_ONCE: usize = 200;
 
 pub(super) fn by_fingerprint(fingerprint: &str) -> String {
     format!("fingerprint/{}/", &blake3::hash(fingerprint.as_bytes()).to_hex()[..32])
@@ -40,104 +31,87 @@ pub(super) fn by_commit(commit: &str) -> String {
 }
 
 /// Whether a later run could learn anything from it.
-pub(super) fn teaches(lesson: &Lesson) -> bool {
+fn teaches(lesson: &Lesson) -> bool {
     lesson.outcome == FLAKY
         || !lesson.findings.is_empty()
         || [&lesson.pattern, &lesson.cause, &lesson.fix].iter().any(|text| text.is_some())
 }
 
-/// A lesson's terms, each with its frequency as BM25F counts it: weighted by field.
-pub(super) fn document(lesson: &Lesson) -> Terms {
-    let text = |text: &Option<String>| text.clone().unwrap_or_default();
-    let fields = [
-        (format!("{}\n{}", lesson.failure, text(&lesson.detail)), 1.0),
-        (text(&lesson.pattern), 1.5),
-        (text(&lesson.cause), 0.8),
-        (lesson.findings.join("\n"), 0.8),
-        (text(&lesson.fix), 0.6),
-        (format!("{} {} {}", lesson.outcome, lesson.files.join(" "), text(&lesson.reason)), 0.1),
-    ];
-    let mut document = Terms::new();
-    for (text, field) in fields {
-        for (term, weight) in terms(&text) {
-            let is_name = term.word().is_some() && weight < 0.5;
-            *document.entry(term).or_default() += if is_name { field / 2.0 } else { field };
-        }
-    }
-    document
-}
-
-/// The lists that a lesson belongs on.
+/// The lists that a lesson belongs on, apart from those of its words.
 fn lists(lesson: &Lesson) -> BTreeSet<String> {
-    let mut terms: Vec<(Term, f32)> = document(lesson).into_iter().collect();
-    // Pairs only find candidates whose words are all common, so the leading fields' are enough.
-    terms.retain(|(term, frequency)| term.word().is_some() || *frequency >= 1.0);
-    terms.sort_by(|one, other| other.1.total_cmp(&one.1));
-    (terms.iter().filter_map(|(term, _)| by_term(term)).take(MAX_POSTINGS))
-        .chain(lesson.commit.iter().chain(&lesson.merged_as).map(|commit| by_commit(commit)))
+    (lesson.commit.iter().chain(&lesson.merged_as).map(|commit| by_commit(commit)))
         .chain(teaches(lesson).then(|| by_fingerprint(&lesson.fingerprint)))
         .chain([BY_AGE.to_owned()])
         .collect()
 }
 
-/// Adds to `commit` what turns one run's lesson into `new`, and gives whether it had one.
-async fn stage(
-    store: &Arc<dyn Store>,
-    commit: &mut Commit,
-    counts: &mut BTreeMap<String, i64>,
-    run: &RunId,
-    new: impl FnOnce(Option<Lesson>) -> Option<Lesson>,
-) -> Result<bool> {
-    let stored = store.read::<Lesson>(Table::Lessons, run.as_str()).await?;
-    commit.expect(Table::Lessons, run.as_str(), stored.as_ref().map(|stored| &stored.row));
-    let old = stored.map(|stored| stored.value);
-    let own = format!("lists/{run}");
-    let key = |list: &str, lesson: &Lesson| {
-        format!("{list}{:012x}{run}", (1 << 48) - 1 - lesson.at.millis())
-    };
-    let mut count = |list: &str, amount: i64| {
-        let word = list.strip_prefix("word/").map(|word| counter(word.trim_end_matches('/')));
-        if let Some(name) = word.or((list == BY_AGE).then(|| LESSONS.to_owned())) {
-            *counts.entry(name).or_default() += amount;
-        }
-    };
-    if let Some(old) = &old {
-        // Read back and not worked out again, because the vocabulary may have changed since.
-        let posted = store.read::<BTreeSet<String>>(Table::Terms, &own).await?;
-        for list in posted.map(|stored| stored.value).unwrap_or_default() {
-            commit.delete(Table::Terms, &key(&list, old));
-            count(&list, -1);
-        }
-    }
-    let existed = old.is_some();
-    match new(old) {
-        Some(lesson) => {
-            let lists = lists(&lesson);
-            for list in &lists {
-                commit.put(Table::Terms, &key(list, &lesson), &teaches(&lesson))?;
-                count(list, 1);
-            }
-            commit.put(Table::Terms, &own, &lists)?;
-            commit.put(Table::Lessons, run.as_str(), &lesson)?;
-        }
-        None => {
-            commit.delete(Table::Terms, &own);
-            commit.delete(Table::Lessons, run.as_str());
-        }
-    }
-    Ok(existed)
+fn key(list: &str, lesson: &Lesson) -> String {
+    format!("{list}{:012x}{}", (1 << 48) - 1 - lesson.at.millis(), lesson.run)
 }
 
-/// Gives `false` if another writer got in between.
-async fn land(
+/// Replaces the lessons of different runs, each by what `new` makes of its place and its old lesson,
+/// in one commit. Gives how many there were.
+async fn replace(
     store: &Arc<dyn Store>,
-    mut commit: Commit,
-    counts: BTreeMap<String, i64>,
-) -> Result<bool> {
-    for (counter, amount) in counts.into_iter().filter(|(_, amount)| *amount != 0) {
-        commit.write(Write::Add { counter, amount });
+    runs: &[RunId],
+    mut new: impl FnMut(usize, Option<Lesson>) -> Option<Lesson> + Send,
+) -> Result<usize> {
+    loop {
+        let mut commit = Commit::default();
+        let mut editor = Editor::open(store, &mut commit).await?;
+        let mut existed = 0;
+        let mut lessons = Vec::new();
+        for (place, run) in runs.iter().enumerate() {
+            let old = store.read_for::<Lesson>(&mut commit, Table::Lessons, run.as_str()).await?;
+            let mut posted = old.as_ref().map(lists).unwrap_or_default();
+            let old_lists = format!("{OLD_LISTS}{run}");
+            if let Some(stored) = store.read::<BTreeSet<String>>(Table::Terms, &old_lists).await? {
+                posted.extend(stored.value);
+                commit.delete(Table::Terms, &old_lists);
+            }
+            if let Some(old) = &old {
+                posted.iter().for_each(|list| commit.delete(Table::Terms, &key(list, old)));
+                editor.remove(&mut commit, run).await?;
+                commit.delete(Table::Lessons, run.as_str());
+                existed += 1;
+            }
+            lessons.extend(new(place, old));
+        }
+        for lesson in &lessons {
+            for list in lists(lesson) {
+                commit.put(Table::Terms, &key(&list, lesson), &teaches(lesson))?;
+            }
+            editor.add(&mut commit, &lesson.run, &document(lesson), teaches(lesson)).await?;
+            commit.put(Table::Lessons, lesson.run.as_str(), lesson)?;
+        }
+        editor.close(&mut commit)?;
+        let amount = lessons.len() as i64 - existed as i64;
+        commit.write(Write::Add { counter: LESSONS.into(), amount });
+        if store.try_commit(commit).await? {
+            return Ok(existed);
+        }
     }
-    store.try_commit(commit).await
+}
+
+/// Indexes anew the lessons that an earlier release indexed. It may be cut short and run again.
+pub(super) async fn upgrade(store: &Arc<dyn Store>) -> Result<()> {
+    loop {
+        let scan = Scan { limit: UPGRADED_AT_ONCE, ..Scan::prefix(Table::Terms, OLD_LISTS) };
+        let rows = store.scan(scan).await?;
+        let runs = rows.iter().filter_map(|(key, _)| RunId::parse(&key[OLD_LISTS.len()..]));
+        let runs: Vec<RunId> = runs.collect();
+        if runs.is_empty() {
+            return Ok(());
+        }
+        let mut commit = Commit::default();
+        for (counter, _) in store.counters(OLD_COUNTERS).await? {
+            commit.write(Write::Clear { counter });
+        }
+        if !commit.is_empty() {
+            store.commit(commit).await?;
+        }
+        replace(store, &runs, |_, lesson| lesson).await?;
+    }
 }
 
 /// Replaces a run's lesson by what `new` makes of it, and gives whether there was one.
@@ -146,26 +120,13 @@ pub(crate) async fn change(
     run: &RunId,
     mut new: impl FnMut(Option<Lesson>) -> Option<Lesson> + Send,
 ) -> Result<bool> {
-    loop {
-        let (mut commit, mut counts) = Default::default();
-        let existed = stage(store, &mut commit, &mut counts, run, &mut new).await?;
-        if land(store, commit, counts).await? {
-            return Ok(existed);
-        }
-    }
+    Ok(replace(store, std::slice::from_ref(run), |_, old| new(old)).await? > 0)
 }
 
 /// Stores lessons of different runs in one commit, in place of any that those runs had.
 pub async fn keep(store: &Arc<dyn Store>, lessons: &[Lesson]) -> Result<()> {
-    loop {
-        let (mut commit, mut counts) = Default::default();
-        for lesson in lessons {
-            stage(store, &mut commit, &mut counts, &lesson.run, |_| Some(lesson.clone())).await?;
-        }
-        if land(store, commit, counts).await? {
-            return Ok(());
-        }
-    }
+    let runs: Vec<RunId> = lessons.iter().map(|lesson| lesson.run.clone()).collect();
+    replace(store, &runs, |place, _| Some(lessons[place].clone())).await.map(drop)
 }
 
 /// Deletes a run's lesson, and gives whether there was one.
@@ -178,23 +139,8 @@ pub async fn lesson(store: &Arc<dyn Store>, prefix: &str) -> Result<Vec<Lesson>>
     store.list(Scan { limit: 5, ..Scan::prefix(Table::Lessons, &prefix.to_lowercase()) }).await
 }
 
-/// The newest runs on a list, each with whether its lesson [`teaches`].
-pub(super) async fn postings(
-    store: &Arc<dyn Store>,
-    list: String,
-    limit: usize,
-) -> Result<Vec<(RunId, bool)>> {
-    let rows = store.scan(Scan { limit, ..Scan::prefix(Table::Terms, &list) }).await?;
-    let posting = |(key, row): (String, mendloop_state::Row)| {
-        let run = key.get(list.len() + 12..).and_then(RunId::parse);
-        let run = run.ok_or_else(|| StoreError::Damaged(format!("`{key}` names no run")))?;
-        Ok((run, row.decode()?))
-    };
-    rows.into_iter().map(posting).collect()
-}
-
 /// The lessons of these runs, less any that was forgotten meanwhile.
-pub(super) async fn load(store: &Arc<dyn Store>, runs: &[RunId]) -> Result<Vec<Lesson>> {
+async fn load(store: &Arc<dyn Store>, runs: &[RunId]) -> Result<Vec<Lesson>> {
     let reads: Vec<_> =
         runs.iter().map(|run| store.read::<Lesson>(Table::Lessons, run.as_str())).collect();
     Ok(try_join_all(reads).await?.into_iter().flatten().map(|stored| stored.value).collect())
@@ -206,7 +152,10 @@ pub(super) async fn listed(
     list: String,
     limit: usize,
 ) -> Result<Vec<Lesson>> {
-    let runs: Vec<RunId> =
-        postings(store, list, limit).await?.into_iter().map(|(run, _)| run).collect();
-    load(store, &runs).await
+    let rows = store.scan(Scan { limit, ..Scan::prefix(Table::Terms, &list) }).await?;
+    let run = |(key, _): (String, _)| {
+        let run = key.get(list.len() + 12..).and_then(RunId::parse);
+        run.ok_or_else(|| StoreError::Damaged(format!("`{key}` names no run")))
+    };
+    load(store, &rows.into_iter().map(run).collect::<Result<Vec<_>>>()?).await
 }

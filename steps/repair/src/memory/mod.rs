@@ -2,10 +2,11 @@
 //!
 //! Only an equal fingerprint ever changes what a run does. Similarity only suggests.
 
-pub(crate) mod cluster;
+mod gist;
 mod index;
 pub(crate) mod later;
 pub(crate) mod patch;
+mod postings;
 mod rank;
 mod recall;
 mod stats;
@@ -18,9 +19,10 @@ pub use later::notice_reverts;
 pub use rank::{Found, search, similar};
 pub use stats::{Funnel, Stats, stats};
 
+pub(crate) use gist::{excerpt, gist};
 pub(crate) use index::change;
 pub(crate) use recall::{Question, Recall};
-pub(crate) use words::gist;
+pub(crate) use words::{is_filler, stems};
 
 /// The outcomes that memory gives a meaning to.
 mod outcome {

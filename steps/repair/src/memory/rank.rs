@@ -1,34 +1,30 @@
-//! Finds lessons by their words: postings give candidates, and BM25 ranks those.
+//! Finds lessons by their terms, with BM25.
 //!
-//! A query reads a bounded number of rows, however many lessons there are.
+//! A query reads whole lists, the shortest first, up to a bound. So an old lesson is found as easily
+//! as a new one, and only the terms that say least are ever left out.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use mendloop_state::{Lesson, RunId, Store, StoreError};
+use mendloop_state::{Lesson, Store, StoreError, Table};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::index;
-use super::words::{Term, Terms, gist, rarity, terms};
+use super::postings::{self, List, Posting};
+use super::words::{self, PART};
 
-const K1: f32 = 2.5;
-const B: f32 = 0.3;
-const USUAL_LENGTH: f32 = 15.0;
-/// One shared word that is no term of art may be chance.
-const LONE_WORD: f32 = 0.55;
-/// For a lesson that is about other kinds of failure than the query.
-const OTHER_KIND: f32 = 0.75;
-const UNSEEN_LESSONS: usize = 30;
-/// The least score that is worth a run's attention.
-const THRESHOLD: f32 = 0.75;
-
-const MAX_LISTS: usize = 32;
-const POSTINGS_READ: usize = 200;
-/// Of a list that is too long to read whole, which says little anyway.
-const NEWEST_READ: usize = 40;
-const CANDIDATES: usize = 40;
+/// Okapi BM25's usual constants: for a term's frequency in a lesson, for length, and for its frequency in the query.
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
+const K3: f32 = 8.0;
+/// So many more lessons are taken to lack each term, so that among a few lessons every term counts.
+const UNSEEN_LESSONS: f32 = 30.0;
+/// The least that the telling terms of a failure must score for a lesson to be worth a run's attention.
+const THRESHOLD: f32 = 2.0;
+const MAX_POSTINGS: u32 = 300_000;
+const CANDIDATES: usize = 20;
 
 /// A lesson that answers a query.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -38,7 +34,7 @@ pub struct Found {
     pub lesson: Lesson,
     /// Its BM25 score over the square root of the query's weight. Zero if there was no query.
     pub score: f32,
-    /// The stems, and kinds of failure, that it shares with the query.
+    /// The stems and names that it shares with the query, the rarest first.
     pub matched: Vec<String>,
 }
 
@@ -53,109 +49,125 @@ pub async fn search(
         let plain = |lesson| Found { lesson, score: 0.0, matched: Vec::new() };
         return Ok(newest.map(plain).collect());
     }
-    let mut found = ranked(store, query, limit.max(CANDIDATES), false).await?;
-    found.truncate(limit);
-    Ok(found)
+    ranked(store, query, limit, false).await
 }
 
 /// The lessons that are close enough to a failure's text to suggest, one for each fingerprint.
 pub async fn similar(store: &Arc<dyn Store>, failure: &str) -> Result<Vec<Found>, StoreError> {
-    let mut found = ranked(store, &gist(failure), CANDIDATES, true).await?;
+    let mut found = ranked(store, failure, CANDIDATES, true).await?;
     let mut seen = HashSet::new();
-    found.retain(|found| found.score >= THRESHOLD && seen.insert(found.lesson.fingerprint.clone()));
+    found.retain(|found| seen.insert(found.lesson.fingerprint.clone()));
     Ok(found)
 }
 
-/// A text's terms, weighted by how rare they are among the lessons, and those too common to read whole.
-async fn weigh(store: &Arc<dyn Store>, text: &str) -> Result<(Terms, BTreeSet<Term>), StoreError> {
-    let plain = terms(text);
-    let all = store.counter(index::LESSONS).await?;
-    let words: Vec<&str> = plain.keys().filter_map(Term::word).collect();
-    let names: Vec<String> = words.iter().map(|word| index::counter(word)).collect();
-    let counting: Vec<_> = names.iter().map(|name| store.counter(name)).collect();
-    let counts: HashMap<&str, i64> = words.into_iter().zip(try_join_all(counting).await?).collect();
-    let rare = |word: &str| {
-        rarity(counts.get(word).map_or(0, |count| *count as usize), all as usize, UNSEEN_LESSONS)
-    };
-    let weighted = plain.iter().map(|(term, weight)| {
-        let rarity = match term {
-            Term::Word(word) => rare(word),
-            Term::Pair(one, other) => rare(one).max(rare(other)),
-            Term::Spelling(_) => 1.0,
-        };
-        (term.clone(), weight * rarity)
-    });
-    let is_common =
-        |word: &str| counts.get(word).is_some_and(|count| *count > POSTINGS_READ as i64);
-    let common = plain.keys().filter(|term| term.word().is_some_and(is_common));
-    Ok((weighted.collect(), common.cloned().collect()))
+/// One term of a query.
+struct Term<'a> {
+    text: &'a str,
+    weight: f32,
+    /// It is from the lines that say what went wrong, and not from what every such output has.
+    tells: bool,
+    postings: Vec<Posting>,
 }
 
 async fn ranked(
     store: &Arc<dyn Store>,
     text: &str,
-    candidates: usize,
-    only_teaching: bool,
+    limit: usize,
+    is_recall: bool,
 ) -> Result<Vec<Found>, StoreError> {
-    let (query, common) = weigh(store, text).await?;
-    let list = |(term, weight): (&Term, &f32)| {
-        let depth = if common.contains(term) { NEWEST_READ } else { POSTINGS_READ };
-        Some((index::by_term(term)?, *weight, depth.max(candidates)))
-    };
-    let mut lists: Vec<(String, f32, usize)> = query.iter().filter_map(list).collect();
-    lists.sort_by(|one, other| other.1.total_cmp(&one.1));
-    lists.truncate(MAX_LISTS);
-    let reads: Vec<_> =
-        lists.iter().map(|(list, _, depth)| index::postings(store, list.clone(), *depth)).collect();
-    let read = try_join_all(reads).await?;
+    index::upgrade(store).await?;
+    let totals = postings::totals(store).await?;
+    if totals.lessons == 0 {
+        return Ok(Vec::new());
+    }
+    let (query, telling) = words::query(text);
+    let reads: Vec<_> = query.keys().map(|term| List::of(store, term)).collect();
+    let mut lists: Vec<_> = query.iter().zip(try_join_all(reads).await?).collect();
+    lists.sort_by_key(|(_, list)| list.count);
 
-    let mut votes: HashMap<RunId, f32> = HashMap::new();
-    for (postings, (_, weight, depth)) in read.into_iter().zip(lists) {
-        // A short list was read whole and says more. Within a list, the newer wins a tie.
-        let vote = weight * (1.0 + (depth as f32 / postings.len().max(1) as f32).ln());
-        for (age, (run, teaches)) in postings.into_iter().enumerate() {
-            if teaches || !only_teaching {
-                *votes.entry(run).or_default() += vote * (1.0 - 0.01 * age as f32 / depth as f32);
+    let all = totals.lessons as f32 + UNSEEN_LESSONS;
+    let idf = |having: u32| ((all + 1.0) / (having.max(1) as f32 + 0.5)).ln().max(0.0);
+    let mut terms = Vec::new();
+    let mut reads = Vec::new();
+    let mut read = 0;
+    for ((text, frequency), list) in lists {
+        if read > 0 && read + list.count > MAX_POSTINGS {
+            break;
+        }
+        read += list.count;
+        let frequency = *frequency as f32;
+        // A term that one lesson has weighs 1, so the threshold means the same at any size.
+        let weight = idf(list.count) / idf(1) * frequency * (K3 + 1.0) / (frequency + K3);
+        terms.push(Term { text, weight, tells: telling.contains_key(text), postings: Vec::new() });
+        reads.push(list.whole(store, text));
+    }
+    for (term, postings) in terms.iter_mut().zip(try_join_all(reads).await?) {
+        term.postings = postings;
+    }
+
+    let best = best(&terms, &totals, limit, is_recall);
+    let reads: Vec<_> =
+        best.iter().map(|(number, score)| found(store, &terms, *number, *score)).collect();
+    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+}
+
+/// The numbers and scores of the best lessons. The one that changed last wins a tie.
+fn best(
+    terms: &[Term],
+    totals: &postings::Totals,
+    limit: usize,
+    is_recall: bool,
+) -> Vec<(u32, f32)> {
+    let usual_length = totals.length as f32 / totals.lessons as f32;
+    // For each lesson, and for the query itself: the sum over all terms, and over those that tell.
+    let mut sums = vec![(0.0, 0.0); totals.next as usize];
+    let mut whole = (0.0, 0.0);
+    for term in terms {
+        let add = |sum: &mut (f32, f32), score: f32| {
+            sum.0 += score;
+            sum.1 += if term.tells { score } else { 0.0 };
+        };
+        add(&mut whole, term.weight);
+        for posting in term.postings.iter().filter(|posting| posting.teaches || !is_recall) {
+            let frequency = f32::from(posting.frequency);
+            let saturation = K1 * (1.0 - B + B * f32::from(posting.length) / usual_length);
+            if let Some(sum) = sums.get_mut(posting.number as usize) {
+                add(sum, term.weight * frequency * (K1 + 1.0) / (frequency + saturation));
             }
         }
     }
-    let mut votes = Vec::from_iter(votes);
-    votes.sort_by(|one, other| other.1.total_cmp(&one.1).then_with(|| one.0.cmp(&other.0)));
-    let runs: Vec<RunId> = votes.into_iter().take(candidates).map(|(run, _)| run).collect();
-
-    let lessons = index::load(store, &runs).await?;
-    let mut found: Vec<Found> = lessons.into_iter().map(|lesson| judge(&query, lesson)).collect();
-    found.sort_by(|one, other| {
-        other.score.total_cmp(&one.score).then(other.lesson.at.cmp(&one.lesson.at))
-    });
-    Ok(found)
+    let scale = whole.0.max(1.0).sqrt();
+    let least = if is_recall { THRESHOLD * whole.1.max(1.0).sqrt() } else { 0.0 };
+    let mut best: Vec<(u32, f32)> = (0..)
+        .zip(sums)
+        .filter(|(_, sum)| sum.0 > 0.0 && sum.1 >= least)
+        .map(|(number, sum)| (number, sum.0 / scale))
+        .collect();
+    let order =
+        |one: &(u32, f32), other: &(u32, f32)| other.1.total_cmp(&one.1).then(other.0.cmp(&one.0));
+    if best.len() > limit {
+        best.select_nth_unstable_by(limit, order);
+        best.truncate(limit);
+    }
+    best.sort_by(order);
+    best
 }
 
-fn mass(terms: &Terms) -> f32 {
-    terms.iter().filter(|(term, _)| term.word().is_some()).map(|(_, weight)| weight).sum()
-}
-
-fn judge(query: &Terms, lesson: Lesson) -> Found {
-    let document = index::document(&lesson);
-    let saturation = K1 * (1.0 - B + B * mass(&document) / USUAL_LENGTH);
-    let mut sum = 0.0;
-    let mut matched = Vec::new();
-    let mut has_term_of_art = false;
-    for (term, weight) in query {
-        if let Some(frequency) = document.get(term) {
-            sum += weight * frequency * (K1 + 1.0) / (frequency + saturation);
-            matched.extend(term.word().map(str::to_owned));
-            has_term_of_art |= term.is_term_of_art();
-        }
-    }
-    if matched.len() == 1 && !has_term_of_art {
-        sum *= LONE_WORD;
-    }
-    // A kind that rests on a name alone weighs less than a word.
-    let names_a_kind = query.iter().any(|(term, weight)| term.is_kind() && *weight > 1.0);
-    let kinds: Vec<&Term> = document.keys().filter(|term| term.is_kind()).collect();
-    if names_a_kind && !kinds.is_empty() && !kinds.iter().any(|kind| query.contains_key(kind)) {
-        sum *= OTHER_KIND;
-    }
-    Found { lesson, score: sum / mass(query).max(1.0).sqrt(), matched }
+async fn found(
+    store: &Arc<dyn Store>,
+    terms: &[Term<'_>],
+    number: u32,
+    score: f32,
+) -> Result<Option<Found>, StoreError> {
+    let Some(run) = postings::run_of(store, number).await? else {
+        return Ok(None);
+    };
+    let stored = store.read::<Lesson>(Table::Lessons, run.as_str()).await?;
+    let matched = (terms.iter().filter(|term| !term.text.starts_with(PART)))
+        .filter(|term| {
+            term.postings.binary_search_by_key(&number, |posting| posting.number).is_ok()
+        })
+        .map(|term| term.text.to_owned())
+        .collect();
+    Ok(stored.map(|stored| Found { lesson: stored.value, score, matched }))
 }

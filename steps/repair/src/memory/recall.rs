@@ -6,8 +6,8 @@ use std::time::Duration;
 use mendloop_state::{Lesson, RunId, Store, StoreError, Timestamp};
 use serde::Serialize;
 
+use super::gist::{gist, same_symptom};
 use super::outcome::{CLOSED, FLAKY, REJECTED};
-use super::words::{gist, same_symptom};
 use super::{Found, index, similar};
 
 /// After this long a flaky failure is looked at afresh.

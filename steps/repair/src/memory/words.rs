@@ -1,353 +1,152 @@
-//! Text to weighted terms: stems, their meanings, pairs of neighbours, and kinds of failure.
+//! Text to terms: stems, whole names, and what a failure's fingerprint is made of.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, BTreeSet};
 
-use mendloop_steps::text::pattern;
-use regex::Regex;
+use mendloop_signals::{Fingerprint, PartKind, Rules, Signal};
+use mendloop_state::Lesson;
 use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
 
-/// A path, a quoted word or a snake_case name differs between recurrences of one pattern.
-const NAME: f32 = 0.35;
-const VAGUE: f32 = 0.55;
-const TERM_OF_ART: f32 = 1.6;
-const KIND: f32 = 2.0;
-/// For spelling a meaning in the same way.
-const SPELLING: f32 = 0.3;
-const PAIR: f32 = 0.5;
+use super::gist::{excerpt, gist, title};
 
-const LONGEST_PHRASE: usize = 4;
-const MAX_WORDS: usize = 200;
-const MAX_WORD_CHARS: usize = 30;
-const GIST_LINES: usize = 6;
-const GIST_LINE_CHARS: usize = 300;
+/// How often a word of a title counts, and a part of a fingerprint.
+const LEADING: u32 = 3;
+const MAX_TERM_BYTES: usize = 100;
+/// Starts the term for a part of a fingerprint, and no word.
+pub(super) const PART: char = '#';
 
-static IS_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"[a-z0-9]_[a-z]|[a-zA-Z0-9]/[a-zA-Z0-9]|^['"`].*['"`]$"#));
-static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i-u)error|exception|fail|fatal|panic|denied|refused|cannot|unknown|not found|no such|assert|^E ",
-    )
-});
-static FRAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^(at |File "|Traceback |note: run with |[0-9]+: +\S+$)"#));
+/// English function words, in order. Among a few texts, nothing else shows that they say nothing.
+const FILLERS: &[&str] = &[
+    "a", "about", "an", "and", "any", "are", "as", "at", "be", "been", "but", "by", "can", "could",
+    "do", "does", "for", "from", "had", "has", "have", "how", "i", "if", "in", "into", "is", "it",
+    "its", "me", "my", "no", "not", "of", "on", "or", "our", "please", "should", "so", "such",
+    "than", "that", "the", "their", "then", "there", "these", "they", "this", "to", "too", "us",
+    "was", "we", "were", "what", "when", "where", "which", "why", "will", "with", "would", "you",
+    "your",
+];
 
-/// What a cue can name though it is no word.
-static SHAPES: LazyLock<[(String, Regex); 3]> = LazyLock::new(|| {
-    [
-        ("uppername", r"(?-u)\b[A-Z][A-Z0-9]+_[A-Z0-9_]+\b"),
-        ("floattail", r"\.[0-9]*(0{7}[1-9]|9{7})"),
-        ("carriagereturn", r"\\r['\x22]|\^M"),
-    ]
-    .map(|(name, source)| (stem(name), pattern(source)))
-});
+/// Each term, with how often it counts.
+pub(super) type Terms = BTreeMap<String, u32>;
 
-#[derive(Default)]
-struct Vocabulary {
-    /// A phrase's stems to those of its meaning, which are none for a word to skip.
-    meanings: HashMap<String, Vec<String>>,
-    weights: HashMap<String, f32>,
-    alternatives: Vec<Vec<Term>>,
+/// Whether a word in lower case is a function word.
+pub(crate) fn is_filler(word: &str) -> bool {
+    FILLERS.binary_search(&word).is_ok()
 }
 
-impl Vocabulary {
-    /// The meanings of both files, with those of `own` winning, and the weights of `own`.
-    fn read(other: &str, own: &str) -> Self {
-        let stems = |phrase: &str| phrase.split_whitespace().map(stem).collect::<Vec<_>>();
-        let mut vocabulary = Self::default();
-        for file in [other, own] {
-            vocabulary = Self { meanings: vocabulary.meanings, ..Self::default() };
-            let lines = file.lines().filter(|line| !line.starts_with('#'));
-            for (meaning, spellings) in lines.filter_map(|line| line.split_once(':')) {
-                let spellings = spellings.split(',').map(|spelling| stems(spelling).join(" "));
-                match meaning {
-                    "-" => vocabulary.weights.extend(spellings.map(|it| (it, VAGUE))),
-                    "+" => vocabulary.weights.extend(spellings.map(|it| (it, TERM_OF_ART))),
-                    "|" => vocabulary.alternatives.push(spellings.map(Term::Word).collect()),
-                    _ => vocabulary.meanings.extend(spellings.map(|it| (it, stems(meaning)))),
-                }
-            }
-        }
-        vocabulary
-    }
+/// Of a script that is written without spaces.
+fn stands_alone(letter: char) -> bool {
+    ('\u{3040}'..='\u{9fff}').contains(&letter)
 }
 
-const FAILURE_WORDS: &str = include_str!("vocabulary.txt");
-const REQUEST_WORDS: &str = include_str!("vocabulary-requests.txt");
-static FAILURES: LazyLock<Vocabulary> = LazyLock::new(|| {
-    // What is only courtesy in a request, such as `functionality`, has the stem of a telling word.
-    let mut vocabulary = Vocabulary::read(REQUEST_WORDS, FAILURE_WORDS);
-    let own = Vocabulary::read("", FAILURE_WORDS).meanings;
-    vocabulary.meanings.retain(|phrase, meaning| !meaning.is_empty() || own.contains_key(phrase));
-    vocabulary
-});
-static REQUESTS: LazyLock<Vocabulary> =
-    LazyLock::new(|| Vocabulary::read(FAILURE_WORDS, REQUEST_WORDS));
-
-/// A kind of failure, and the parts that a text must all have. A part is a choice of phrases.
-struct Cue {
-    kind: &'static str,
-    parts: Vec<Vec<String>>,
-}
-
-/// The cues in `failure-kinds.txt`.
-#[derive(Default)]
-struct Kinds {
-    cues: Vec<Cue>,
-    /// Each phrase, and each start of one, to the cues whose first part it fulfils.
-    phrases: HashMap<String, Vec<usize>>,
-}
-
-static KINDS: LazyLock<Kinds> = LazyLock::new(|| Kinds::read(include_str!("failure-kinds.txt")));
-
-impl Kinds {
-    fn read(file: &'static str) -> Self {
-        let phrase = |text| split(text).iter().map(|word| stem(word)).collect::<Vec<_>>().join(" ");
-        let mut kinds = Self::default();
-        let lines = file.lines().filter(|line| !line.starts_with('#'));
-        for (kind, cues) in lines.filter_map(|line| line.split_once(':')) {
-            for cue in cues.split(',') {
-                let parts: Vec<Vec<String>> =
-                    cue.split('&').map(|part| part.split('|').map(phrase).collect()).collect();
-                for phrase in parts.iter().flatten() {
-                    for (end, _) in phrase.match_indices(' ').chain([(phrase.len(), "")]) {
-                        kinds.phrases.entry(phrase[..end].to_owned()).or_default();
-                    }
-                }
-                for phrase in &parts[0] {
-                    kinds.phrases.entry(phrase.clone()).or_default().push(kinds.cues.len());
-                }
-                kinds.cues.push(Cue { kind, parts });
-            }
-        }
-        kinds
-    }
-
-    /// The kinds that a text speaks of, each with how surely: one word in a name may be chance.
-    fn of(
-        &self,
-        text: &str,
-        stems: &[String],
-        weights: &[f32],
-        terms: &Terms,
-    ) -> HashMap<&'static str, f32> {
-        let mut found: HashMap<&str, f32> = HashMap::new();
-        let mut note = |phrase: &str, sure: f32| {
-            let (phrase, _) = self.phrases.get_key_value(phrase)?;
-            let known = found.entry(phrase).or_default();
-            *known = known.max(sure);
-            Some(())
-        };
-        for (start, (first, weight)) in stems.iter().zip(weights).enumerate() {
-            let mut phrase = first.clone();
-            let mut sure = *weight;
-            let mut rest = stems[start + 1..].iter();
-            while let (Some(()), Some(next)) = (note(&phrase, sure), rest.next()) {
-                (phrase, sure) = (phrase + " " + next, 1.0);
-            }
-        }
-        for (word, weight) in terms.iter().filter_map(|(term, weight)| Some((term.word()?, weight)))
-        {
-            note(word, weight / FAILURES.weights.get(word).unwrap_or(&1.0));
-        }
-        for (name, _) in SHAPES.iter().filter(|(_, shape)| shape.is_match(text)) {
-            note(name, 1.0);
-        }
-
-        let mut kinds: HashMap<&str, f32> = HashMap::new();
-        for cue in
-            found.keys().flat_map(|phrase| &self.phrases[*phrase]).map(|cue| &self.cues[*cue])
-        {
-            let best = |part: &Vec<String>| {
-                part.iter()
-                    .filter_map(|phrase| found.get(phrase.as_str()))
-                    .fold(0.0, |a, b| b.max(a))
-            };
-            let sure = cue.parts.iter().map(best).fold(1.0, f32::min);
-            if sure > kinds.get(cue.kind).copied().unwrap_or_default() {
-                kinds.insert(cue.kind, sure);
-            }
-        }
-        kinds
-    }
-}
-
-fn stem(word: &str) -> String {
-    Stemmer::create(Algorithm::English).stem(&word.to_lowercase()).into_owned()
-}
-
-/// One unit of meaning.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Term {
-    Word(String),
-    /// Neighbouring words, in alphabetical order.
-    Pair(String, String),
-    /// How a word of the vocabulary was written.
-    Spelling(String),
-}
-
-impl Term {
-    pub(super) fn word(&self) -> Option<&str> {
-        match self {
-            Self::Word(word) => Some(word),
-            _ => None,
-        }
-    }
-
-    /// Only a kind of failure has a hyphen, since texts are split there.
-    pub(super) fn is_kind(&self) -> bool {
-        self.word().is_some_and(|word| word.contains('-'))
-    }
-
-    pub(super) fn is_term_of_art(&self) -> bool {
-        self.is_kind()
-            || self
-                .word()
-                .and_then(|word| FAILURES.weights.get(word))
-                .is_some_and(|weight| *weight > 1.0)
-    }
-}
-
-/// Terms, each with how much it says about its text.
-pub(super) type Terms = BTreeMap<Term, f32>;
-
-/// Splits at punctuation, and where camelCase or a number starts a new word.
-fn split(chunk: &str) -> Vec<String> {
-    let letters: Vec<char> = chunk.chars().take(20 * MAX_WORD_CHARS).collect();
-    let mut words = vec![String::new()];
-    for (position, letter) in letters.iter().enumerate() {
-        let before = position.checked_sub(1).map_or(' ', |before| letters[before]);
-        let lower_follows = letters.get(position + 1).is_some_and(|next| next.is_lowercase());
-        // Scripts without spaces are compared a character at a time, and by pairs of them.
-        let stands_alone = |letter: char| ('\u{3040}'..='\u{9fff}').contains(&letter);
-        if !before.is_alphanumeric()
+/// Splits at punctuation, where camelCase starts a new word, and after a number.
+fn split(text: &str) -> Vec<String> {
+    let mut words = Vec::<String>::new();
+    let mut letters = text.chars().peekable();
+    let mut before = ' ';
+    while let Some(letter) = letters.next() {
+        let lower_follows = letters.peek().is_some_and(|next| next.is_lowercase());
+        let begins = !before.is_alphanumeric()
             || (letter.is_uppercase() && (!before.is_uppercase() || lower_follows))
-            || stands_alone(*letter)
-            || stands_alone(before)
-        {
-            words.push(String::new());
+            || (before.is_numeric() && !letter.is_numeric())
+            || stands_alone(letter)
+            || stands_alone(before);
+        match words.last_mut() {
+            _ if !letter.is_alphanumeric() => {}
+            Some(word) if !begins => word.extend(letter.to_lowercase()),
+            _ => words.push(letter.to_lowercase().collect()),
         }
-        if let Some(word) = words.last_mut().filter(|_| letter.is_alphanumeric()) {
-            word.push(*letter);
-        }
+        before = letter;
     }
-    words.retain(|word| !word.is_empty() && word.chars().count() <= MAX_WORD_CHARS);
     words
 }
 
-/// The terms of a failure, a lesson or a search, with the kinds of failure that it speaks of.
-pub(super) fn terms(text: &str) -> Terms {
-    let (stems, weights) = weighted_stems(text);
-    let mut terms = terms_by(&FAILURES, &stems, &weights);
-    let kinds = KINDS.of(text, &stems, &weights, &terms);
-    terms.extend(kinds.into_iter().map(|(kind, sure)| (Term::Word(kind.into()), KIND * sure)));
-    terms
+fn stem(word: &str) -> Option<String> {
+    let counts = !is_filler(word) && word.len() <= MAX_TERM_BYTES;
+    counts.then(|| Stemmer::create(Algorithm::English).stem(word).into_owned())
 }
 
-/// The words of a question or a request.
-pub(super) fn request_words(text: &str) -> Terms {
-    let (stems, weights) = weighted_stems(text);
-    let mut terms = terms_by(&REQUESTS, &stems, &weights);
-    terms.retain(|term, _| term.word().is_some());
-    terms
+/// The stems of a text's words.
+pub(crate) fn stems(text: &str) -> Vec<String> {
+    split(&text.nfkc().collect::<String>()).iter().filter_map(|word| stem(word)).collect()
 }
 
-/// Whether two requests name different alternatives, such as `import` and `export`.
-pub(super) fn are_at_odds(one: &Terms, other: &Terms) -> bool {
-    REQUESTS.alternatives.iter().any(|words| {
-        let mut named = words.iter().filter(|word| one.contains_key(word)).peekable();
-        named.peek().is_some()
-            && !named.any(|word| other.contains_key(word))
-            && words.iter().any(|word| other.contains_key(word))
-    })
-}
-
-fn weighted_stems(text: &str) -> (Vec<String>, Vec<f32>) {
-    let words = text.split_whitespace().flat_map(|chunk| {
-        let is_name = IS_NAME.is_match(chunk.trim_matches(|c| ".,:;()[]{}".contains(c)));
-        split(chunk).into_iter().map(move |word| (stem(&word), if is_name { NAME } else { 1.0 }))
-    });
-    words.take(MAX_WORDS).unzip()
-}
-
-fn terms_by(vocabulary: &Vocabulary, stems: &[String], weights: &[f32]) -> Terms {
-    let mut terms = Terms::new();
-    let mut add = |term: Term, weight: f32| {
-        let known = terms.entry(term).or_default();
-        *known = known.max(weight);
-    };
-    let mut position = 0;
-    let mut previous = None::<(&String, f32)>;
-    while position < stems.len() {
-        let own = &stems[position..=position];
-        let weight = weights[position];
-        let phrase = (1..=LONGEST_PHRASE).rev().find_map(|length| {
-            let spelling = stems.get(position..position + length)?.join(" ");
-            Some((length, vocabulary.meanings.get_key_value(&spelling)?))
-        });
-        let (length, meaning): (usize, &[String]) = match phrase {
-            Some((length, (spelling, meaning))) => {
-                if !meaning.is_empty() {
-                    add(Term::Spelling(spelling.clone()), weight * SPELLING);
-                }
-                (length, meaning)
+/// Counts a text's words. `OrderBook.java` is also `orderbook`, and `orderbook.java`.
+fn add(terms: &mut Terms, text: &str, weight: u32) {
+    let mut count = |term: String| *terms.entry(term).or_default() += weight;
+    let text: String = text.nfkc().collect();
+    for name in text.split(|c: char| !c.is_alphanumeric() && !"_.-".contains(c)) {
+        let name = name.trim_matches(['.', '-']);
+        if name.contains(['.', '-']) && name.len() <= MAX_TERM_BYTES {
+            count(name.to_lowercase());
+        }
+        for identifier in name.split(['.', '-']) {
+            let words = split(identifier);
+            if identifier.contains(stands_alone) {
+                words.windows(2).filter_map(|pair| stem(&pair.concat())).for_each(&mut count);
+            } else if words.len() > 1 {
+                stem(&words.concat()).into_iter().for_each(&mut count);
             }
-            None if own[0].len() == 1 || own[0].contains(|c: char| c.is_ascii_digit()) => (1, &[]),
-            None => (1, own),
+            words.iter().filter_map(|word| stem(word)).for_each(&mut count);
+        }
+    }
+}
+
+/// The type of the error, its message without data, its codes, and where it was raised.
+fn parts(title: &str, text: &str) -> BTreeSet<String> {
+    let signal = Signal { detail: Some(text.to_owned()), ..Signal::new(title) };
+    let fingerprint = Fingerprint::of(&signal, &Rules::default());
+    let part = |part: &mendloop_signals::Part| {
+        let value = match part.kind {
+            PartKind::Frames | PartKind::LibraryFrames => part.value.split(" < ").next()?,
+            PartKind::RootCause | PartKind::CauseMessage | PartKind::Message | PartKind::Code => {
+                &part.value
+            }
+            _ => return None,
         };
-        for word in meaning {
-            add(Term::Word(word.clone()), weight * vocabulary.weights.get(word).unwrap_or(&1.0));
-            if let Some((other, lesser)) = previous.filter(|(other, _)| *other != word) {
-                let pair = Term::Pair(other.min(word).clone(), other.max(word).clone());
-                add(pair, PAIR * weight.min(lesser));
-            }
-            previous = Some((word, weight));
-        }
-        position += length;
-    }
+        Some(format!("{PART}{}", &blake3::hash(value.as_bytes()).to_hex()[..16]))
+    };
+    fingerprint.parts().iter().filter_map(part).collect()
+}
+
+fn of_failure(title: &str, text: &str) -> Terms {
+    let mut terms: Terms = parts(title, text).into_iter().map(|part| (part, LEADING)).collect();
+    add(&mut terms, title, LEADING);
+    add(&mut terms, text.trim_start().strip_prefix(title).unwrap_or(text), 1);
     terms
 }
 
-/// How much a word tells texts apart, from 0 to 1, when `having` of `all` texts have it.
-///
-/// `unseen` more texts are taken to lack it, so that among a few texts every word counts. A word
-/// in under one text in thirty counts fully, so a threshold means the same at any size.
-pub(super) fn rarity(having: usize, all: usize, unseen: usize) -> f32 {
-    (((all + unseen) as f32 / having.max(1) as f32).ln() / 30f32.ln()).clamp(0.01, 1.0)
+/// The terms of a failure or a search, and those of them that say what went wrong.
+pub(super) fn query(text: &str) -> (Terms, Terms) {
+    let mut terms = of_failure(title(text), &excerpt(text));
+    let mut telling = terms.clone();
+    telling.retain(|term, _| term.starts_with(PART));
+    add(&mut telling, title(text), 1);
+    add(&mut telling, &gist(text), 1);
+    // The middle of a long output may hold its complaints.
+    for term in telling.keys() {
+        terms.entry(term.clone()).or_insert(1);
+    }
+    (terms, telling)
 }
 
-/// The few lines of an output or a trace that say what went wrong.
-pub(crate) fn gist(text: &str) -> String {
-    let lines: Vec<&str> = (text.lines().map(str::trim))
-        .filter(|line| line.contains(char::is_alphabetic) && !FRAME.is_match(line))
-        .collect();
-    let mut kept: Vec<&str> = Vec::new();
-    for (position, line) in lines.iter().enumerate() {
-        // A complaint that ends in a colon goes on in the next line.
-        let complains = |line: &str| COMPLAINT.is_match(line);
-        let goes_on = position.checked_sub(1).map(|before| lines[before]);
-        if complains(line) || goes_on.is_some_and(|line| line.ends_with(':') && complains(line)) {
-            kept.push(line);
-        }
+/// The terms of a lesson.
+pub(super) fn document(lesson: &Lesson) -> Terms {
+    let text = lesson.text.as_ref().or(lesson.detail.as_ref()).map_or("", String::as_str);
+    let title = title(&lesson.failure);
+    let rest = lesson.failure.trim_start().strip_prefix(title).unwrap_or(&lesson.failure);
+    let mut terms = of_failure(title, &format!("{rest}\n{text}"));
+    add(&mut terms, lesson.pattern.as_deref().unwrap_or_default(), LEADING);
+    let cut_out =
+        lesson.detail.iter().flat_map(|gist| gist.lines()).filter(|it| !text.contains(it));
+    let said =
+        [&lesson.cause, &lesson.fix, &lesson.reason].into_iter().flatten().map(String::as_str);
+    let lists = [&lesson.findings, &lesson.files].map(|list| excerpt(&list.join("\n")));
+    for field in
+        cut_out.chain(said).chain(lists.iter().map(String::as_str)).chain([&*lesson.outcome])
+    {
+        add(&mut terms, field, 1);
     }
-    if kept.is_empty() || lines.len() <= GIST_LINES / 2 {
-        kept = lines[lines.len().saturating_sub(GIST_LINES)..].to_vec();
-    }
-    kept.dedup();
-    if kept.len() > GIST_LINES {
-        kept.drain(GIST_LINES / 2..kept.len() - GIST_LINES / 2);
-    }
-    let short = |line: &&str| line.chars().take(GIST_LINE_CHARS).collect::<String>();
-    kept.iter().map(short).collect::<Vec<_>>().join("\n")
-}
-
-/// Whether two gists are one symptom: the same words, whatever their numbers and folders.
-pub(super) fn same_symptom(one: &str, other: &str) -> bool {
-    let words = |text: &str| -> Vec<String> {
-        let names = text.split_whitespace().filter_map(|chunk| chunk.rsplit('/').next());
-        names.flat_map(split).filter(|word| !word.contains(char::is_numeric)).collect()
-    };
-    words(one) == words(other)
+    terms
 }
 
 #[cfg(test)]
@@ -355,38 +154,20 @@ mod tests {
     use super::*;
 
     fn words(text: &str) -> Vec<String> {
-        terms(text).keys().filter_map(Term::word).map(str::to_owned).collect()
+        let mut terms = Terms::new();
+        add(&mut terms, text, 1);
+        terms.into_keys().collect()
     }
 
     #[test]
-    fn spellings_of_one_meaning_give_the_same_words() {
-        assert_eq!(words("ToolNotFoundError"), words("no such tools"));
-        assert_eq!(words("HTTP 429 at 10:31:07"), words("http: throttled"));
-        assert_eq!(words("文件不存在").len(), 5);
-    }
-
-    #[test]
-    fn wordings_with_no_word_in_common_are_one_kind_of_failure() {
-        for text in ["ENOSPC", "the partition is full", "node has DiskPressure"] {
-            assert!(words(text).contains(&"disk-full".to_owned()), "{text}");
-        }
-        assert!(!words("the queue is full").contains(&"disk-full".to_owned()));
-        assert!(KINDS.cues.iter().all(|cue| Term::Word(cue.kind.into()).is_kind()));
-        assert!(!KINDS.phrases.contains_key(""));
-    }
-
-    #[test]
-    fn a_gist_is_the_complaints_without_frames_or_progress() {
-        let output = "collecting\nrunning a\nrunning b\nTraceback (most recent call last):\n  File \"a/error.py\", line 1\n    go()\nKeyError: 'x'\nthread 'a' panicked at a.rs:1:\nno rows\ndone";
-        assert_eq!(gist(output), "KeyError: 'x'\nthread 'a' panicked at a.rs:1:\nno rows");
-    }
-
-    #[test]
-    fn a_symptom_ignores_numbers_and_folders_but_not_names() {
-        assert!(same_symptom(
-            "/a/t.py: test_add failed in 3s",
-            "/b/c/t.py: test_add failed in 41s"
-        ));
-        assert!(!same_symptom("test_add failed", "test_sub failed"));
+    fn a_name_counts_whole_and_by_its_words() {
+        assert!(FILLERS.is_sorted());
+        assert_eq!(
+            words("in src/OrderBook.java."),
+            ["book", "java", "order", "orderbook", "orderbook.java", "src"]
+        );
+        assert_eq!(words("order_books"), words("OrderBook"));
+        assert_eq!(words("cafe\u{301}"), words("Café"));
+        assert_eq!(words("文件夹").len(), 5);
     }
 }

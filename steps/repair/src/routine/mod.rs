@@ -1,13 +1,19 @@
-//! Finds the run of commands that recurs most in a history, and what varies in it.
+//! Finds the runs of commands in a history that are most worth automating, and what varies in them.
 
-use std::collections::HashMap;
+mod recurring;
+
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use mendloop_steps::text::pattern;
 use regex::Regex;
 use serde::Serialize;
 
-const LONGEST: usize = 12;
+use recurring::{Item, Occurrence, Recurring, recurring};
+
+/// What it takes to type `mendloop run routine-abcdef`, and ` --input value1=` for each parameter.
+const TYPED_TO_RUN: usize = 27;
+const TYPED_FOR_INPUT: usize = 16;
 
 /// What zsh, fish and the `history` command put before a command.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,6 +38,8 @@ pub(crate) struct Routine {
     /// The same for the same commands, whatever their parameters.
     pub(crate) id: String,
     pub(crate) times: usize,
+    /// How many fewer characters would have been typed, had it been a workflow.
+    pub(crate) saved: usize,
     /// For `sh`, each parameter in them as a variable.
     pub(crate) commands: Vec<String>,
     pub(crate) parameters: Vec<Parameter>,
@@ -98,74 +106,116 @@ fn shape(words: &[&str]) -> String {
     words.iter().enumerate().map(part).collect()
 }
 
-/// The routine that saves the most commands, among those that recur at least `times` times.
-///
-/// Commands that start with one of `ignored` are passed over, and no routine spans a `barrier`.
-pub(crate) fn find(
-    commands: &[(usize, String)],
-    times: usize,
-    ignored: &[String],
-    barrier: impl Fn(&str) -> bool,
-) -> Option<Routine> {
-    let mut kept = Vec::<Command>::new();
-    let mut shapes = Vec::new();
-    let mut known = HashMap::new();
-    for (line, text) in commands {
-        let words: Vec<&str> = WORD.find_iter(text).map(|word| word.as_str()).collect();
-        let is_alone = !text.contains(['|', ';', '&', '>']);
-        let starts = |start: &String| words.starts_with(&Vec::from_iter(start.split_whitespace()));
-        if words.is_empty() || (is_alone && ignored.iter().any(starts)) {
-            continue;
-        }
-        // The same line again is a second try.
-        if kept.last().is_some_and(|(_, last)| *last == words) {
-            continue;
-        }
-        let is_whole = shlex::split(text).is_some() && !text.contains('\n');
-        let unique = known.len();
-        let key = if barrier(text) || !is_whole { format!("\0{line}") } else { shape(&words) };
-        shapes.push(*known.entry(key).or_insert(unique));
-        kept.push((*line, words));
-    }
-
-    let mut best: Option<(usize, Vec<usize>)> = None;
-    for length in 2..=LONGEST {
-        let mut starts: HashMap<&[usize], Vec<usize>> = HashMap::new();
-        for (start, window) in shapes.windows(length).enumerate() {
-            let earlier = starts.entry(window).or_default();
-            if earlier.last().is_none_or(|last| last + length <= start) {
-                earlier.push(start);
-            }
-        }
-        // A window that goes round a cycle more than once is that cycle, not a longer routine.
-        let cycles = |window: &[usize]| {
-            (1..=length / 2).any(|period| window[period..] == window[..length - period])
-        };
-        let worth = |(length, starts): &(usize, Vec<usize>)| {
-            (length * starts.len(), *length, std::cmp::Reverse(starts[0]))
-        };
-        let recurring =
-            starts.into_iter().filter(|(it, starts)| starts.len() >= times && !cycles(it));
-        best = recurring.map(|(_, starts)| (length, starts)).chain(best).max_by_key(worth);
-    }
-    let (length, starts) = best?;
-    Some(describe(&starts.iter().map(|start| &kept[*start..start + length]).collect::<Vec<_>>()))
+/// The routines of a history, the one that saves the most typing first. None is mostly made of
+/// the commands of earlier ones.
+pub(crate) struct Routines<'a> {
+    commands: Vec<Command<'a>>,
+    items: Vec<Item>,
+    candidates: Vec<Recurring>,
+    /// The shapes of the commands in the routines so far.
+    given: HashSet<usize>,
 }
 
-fn describe(occurrences: &[&[Command]]) -> Routine {
+fn typed((_, words): &Command) -> usize {
+    words.iter().map(|word| word.len() + 1).sum()
+}
+
+impl<'a> Routines<'a> {
+    /// Those that recur at least `times` times. Commands that start with one of `ignored` are passed
+    /// over, and no routine spans a `barrier`.
+    pub(crate) fn find(
+        history: &'a [(usize, String)],
+        times: usize,
+        ignored: &[String],
+        barrier: impl Fn(&str) -> bool,
+    ) -> Self {
+        let mut commands = Vec::<Command>::new();
+        let mut items = Vec::new();
+        let mut known = HashMap::new();
+        let mut number = |key: String| {
+            let unique = known.len();
+            *known.entry(key).or_insert(unique)
+        };
+        for (line, text) in history {
+            let words: Vec<&str> = WORD.find_iter(text).map(|word| word.as_str()).collect();
+            let is_alone = !text.contains(['|', ';', '&', '>']);
+            let starts =
+                |start: &String| words.starts_with(&Vec::from_iter(start.split_whitespace()));
+            if words.is_empty() || (is_alone && ignored.iter().any(starts)) {
+                continue;
+            }
+            // The same line again is a second try.
+            if commands.last().is_some_and(|(_, last)| *last == words) {
+                continue;
+            }
+            let is_usable = shlex::split(text).is_some() && !text.contains('\n') && !barrier(text);
+            items.push(Item {
+                shape: number(if is_usable { shape(&words) } else { format!("\0{line}") }),
+                program: number(words[0].to_owned()),
+                may_stray: is_usable && !CHANGES_SHELL.is_match(text),
+            });
+            commands.push((*line, words));
+        }
+        let promise = |all: &[Occurrence]| {
+            let whole: usize = all[0].places().map(|place| typed(&commands[place])).sum();
+            all.len() * whole.saturating_sub(TYPED_TO_RUN)
+        };
+        let candidates = recurring(&items, times, promise);
+        Self { commands, items, candidates, given: HashSet::new() }
+    }
+}
+
+impl Iterator for Routines<'_> {
+    type Item = Routine;
+
+    fn next(&mut self) -> Option<Routine> {
+        self.candidates.retain(|(_, all)| {
+            let is_new = |place: &usize| !self.given.contains(&self.items[*place].shape);
+            2 * all[0].places().filter(is_new).count() > all[0].places().count()
+        });
+        let worth = |it: &Routine| {
+            (
+                it.saved,
+                it.times * it.commands.len(),
+                it.commands.len(),
+                std::cmp::Reverse(it.lines[0]),
+            )
+        };
+        let mut best = None::<(Routine, Occurrence)>;
+        for (promise, all) in &self.candidates {
+            if best.as_ref().is_some_and(|(best, _)| *promise < best.saved) {
+                break;
+            }
+            let commands =
+                |it: &Occurrence| it.places().map(|place| &self.commands[place]).collect();
+            let routine = describe(&all.iter().map(commands).collect::<Vec<_>>());
+            if best.as_ref().is_none_or(|(best, _)| worth(&routine) > worth(best)) {
+                best = Some((routine, all[0]));
+            }
+        }
+        let (routine, first) = best?;
+        self.given.extend(first.places().map(|place| self.items[place].shape));
+        Some(routine)
+    }
+}
+
+fn describe(occurrences: &[Vec<&Command>]) -> Routine {
     let mut commands = Vec::new();
     let mut parameters = Vec::<Parameter>::new();
+    let mut typed = 0;
     for (step, (_, words)) in occurrences[0].iter().enumerate() {
         let mut script = Vec::new();
         for (position, word) in words.iter().enumerate() {
-            let value = |occurrence: &&[Command]| {
+            let value = |occurrence: &Vec<&Command>| {
                 shlex::split(split(position, occurrence[step].1[position]).1?)?.pop()
             };
             let values: Vec<String> = occurrences.iter().filter_map(value).collect();
             if values.iter().all(|value| *value == values[0]) {
+                typed += word.len() + 1;
                 script.push((*word).to_owned());
                 continue;
             }
+            typed += split(position, word).0.len() + 1;
             let place = parameters.iter().position(|known| known.values == values);
             let number = place.unwrap_or(parameters.len()) + 1;
             let name = format!("value{number}");
@@ -178,6 +228,8 @@ fn describe(occurrences: &[&[Command]]) -> Routine {
     Routine {
         id: blake3::hash(commands.join("\n").as_bytes()).to_hex()[..12].to_owned(),
         times: occurrences.len(),
+        saved: occurrences.len()
+            * typed.saturating_sub(TYPED_TO_RUN + TYPED_FOR_INPUT * parameters.len()),
         shares_shell: commands.iter().any(|command| CHANGES_SHELL.is_match(command)),
         lines: occurrences.iter().map(|occurrence| occurrence[0].0).collect(),
         commands,
@@ -189,8 +241,53 @@ fn describe(occurrences: &[&[Command]]) -> Routine {
 mod tests {
     use super::*;
 
+    fn routines(history: &str) -> Vec<Routine> {
+        Routines::find(&commands(history), 3, &["ls".into()], |text| text.contains("secret"))
+            .collect()
+    }
+
     fn routine(history: &str) -> Option<Routine> {
-        find(&commands(history), 3, &["ls".into()], |text| text.contains("secret"))
+        routines(history).into_iter().next()
+    }
+
+    #[test]
+    fn a_long_routine_with_strays_comes_before_a_short_habit_and_no_part_of_either_follows() {
+        let habit = |n: usize| format!("git add -A\ngit commit -m 'edit {n}'\ngit push\n");
+        let release = [
+            "docker build --pull -t shop/web .",
+            "docker push shop/web",
+            "kubectl -n shop rollout restart deploy/web",
+        ];
+        let mut history = String::new();
+        for (week, (place, stray)) in
+            [(1, "date"), (2, "df -h"), (1, "uptime")].into_iter().enumerate()
+        {
+            let mut commands = release.to_vec();
+            commands.insert(place, stray);
+            history.extend((0..20).map(|n| habit(20 * week + n)));
+            history +=
+                &format!("cd {0}\n{1}\ncd ../{0}\n", "a".repeat(week + 1), commands.join("\n"));
+        }
+        let found = routines(&history);
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|it| (it.commands.len(), it.times))),
+            [(3, 3), (3, 60)]
+        );
+        assert_eq!(found[0].commands, release);
+    }
+
+    #[test]
+    fn a_step_that_always_differs_or_that_changes_the_shell_is_no_stray() {
+        for steps in
+            [["git switch a", "git switch b", "git switch c"], ["cd a", "export B=b", "cd c"]]
+        {
+            let days = steps.map(|step| format!("pull\n{step}\nship\n"));
+            let found = routines(&days.join("cd ..\n"));
+            assert!(
+                found.iter().all(|it| !it.commands.join(";").contains("pull;ship")),
+                "{found:?}"
+            );
+        }
     }
 
     #[test]

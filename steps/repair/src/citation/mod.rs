@@ -1,4 +1,8 @@
-//! What a Markdown text cites and quotes, and whether a source really holds a quotation.
+//! What a Markdown text cites, quotes and states.
+
+mod figures;
+mod pdf;
+mod wording;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -8,15 +12,20 @@ use mendloop_steps::text::pattern;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
+pub(crate) use figures::{Figure, Numbers};
+pub(crate) use pdf::pdf_text;
+pub(crate) use wording::Wording;
+
+/// Stands for a link in a passage's prose.
+const LINK: &str = "\u{fffc}";
+/// So few words in quotation marks are a term, and not somebody's statement.
+const LONGEST_TERM: usize = 3;
+
 static BARE_URL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"https?://[^\s<>"”]*[^\s<>"”.,;:!?)\]]"#));
 /// A quotation that is never closed runs to the end of its passage.
 static QUOTED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:\B"|[“„«「])([^"“”»」]+)(?:["“”»」]|$)|\B['‘](\w.*?)['’]\B"#));
-/// A word, a number with its sign and unit, or a symbol that changes a figure's meaning.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"-?\d+(?:[.,]\d+)*|[\p{L}\p{M}--\p{Han}\p{Hiragana}\p{Katakana}]+|[\p{L}\p{Sc}%<>≤≥]")
-});
 /// Elements that can stand inside a word. Any other parts two words.
 const INLINE: [&str; 8] = ["a", "b", "i", "em", "strong", "span", "code", "mark"];
 
@@ -29,6 +38,10 @@ pub(crate) struct Passage {
     pub(crate) is_heading: bool,
     /// For a block quotation, its words outside links.
     quoted: Option<String>,
+    /// Its words outside code.
+    prose: String,
+    /// It is an item or a row under a paragraph in which the writer speaks for themselves.
+    is_own: bool,
     footnotes: Vec<String>,
     /// The footnote that it is part of.
     defines: Option<String>,
@@ -41,15 +54,20 @@ impl Passage {
             QUOTED.captures_iter(&self.text).filter_map(|found| found.get(1).or(found.get(2)));
         let mut all: Vec<&str> = match &self.quoted {
             Some(whole) => vec![whole],
-            None => spans.map(|span| span.as_str()).collect(),
+            None => spans
+                .map(|span| span.as_str())
+                .filter(|span| Wording::of(span).words() > LONGEST_TERM)
+                .collect(),
         };
-        all.retain(|quotation| TOKEN.is_match(quotation));
+        all.retain(|quotation| Wording::of(quotation).words() > 0);
         all.into_iter().map(str::trim).collect()
     }
 
-    /// Whether it states a figure. A footnote's figures belong to its citation.
-    pub(crate) fn has_figure(&self) -> bool {
-        self.defines.is_none() && !self.is_heading && self.text.contains(char::is_numeric)
+    /// The figures that need a source. A footnote's belong to its citation.
+    pub(crate) fn figures(&self) -> Vec<Figure> {
+        let needs_none =
+            self.defines.is_some() || self.is_heading || (self.is_own && self.cites.is_empty());
+        if needs_none { Vec::new() } else { figures::stated(&self.prose) }
     }
 }
 
@@ -66,6 +84,8 @@ pub(crate) fn passages(markdown: &str) -> Vec<Passage> {
     let mut in_link = false;
     let mut in_code = false;
     let mut footnote = None;
+    let mut list_depth = 0;
+    let mut is_introduced_as_own = false;
     let options = Options::ENABLE_FOOTNOTES
         | Options::ENABLE_TABLES
         | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
@@ -74,6 +94,7 @@ pub(crate) fn passages(markdown: &str) -> Vec<Passage> {
         match &event {
             Event::Start(Tag::Link { dest_url, .. }) => {
                 current.cites.push(dest_url.to_string());
+                current.prose += LINK;
                 in_link = true;
             }
             Event::End(TagEnd::Link) => in_link = false,
@@ -86,7 +107,13 @@ pub(crate) fn passages(markdown: &str) -> Vec<Passage> {
             Event::Start(Tag::Heading { .. }) => current.is_heading = true,
             Event::Start(Tag::FootnoteDefinition(name)) => footnote = Some(name.to_string()),
             Event::End(TagEnd::FootnoteDefinition) => footnote = None,
-            Event::FootnoteReference(name) => current.footnotes.push(name.to_string()),
+            Event::FootnoteReference(name) => {
+                current.footnotes.push(name.to_string());
+                // Its mark follows the full stop of its sentence.
+                current.prose.insert_str(current.prose.trim_end_matches('.').len(), LINK);
+            }
+            Event::Start(Tag::List(_) | Tag::Table(_)) => list_depth += 1,
+            Event::End(TagEnd::List(_) | TagEnd::Table) => list_depth -= 1,
             Event::Text(text) if !in_code => words = text.to_string(),
             Event::Html(html) | Event::InlineHtml(html) => {
                 words = html_text(html, ["“", "”"]);
@@ -98,6 +125,10 @@ pub(crate) fn passages(markdown: &str) -> Vec<Passage> {
             _ => {}
         }
         current.text += &words;
+        current.prose += match event {
+            Event::Code(_) | Event::End(TagEnd::TableCell) => "; ",
+            _ => &words,
+        };
         if quote_depth > 0 && !in_link {
             *current.quoted.get_or_insert_default() += &words;
         }
@@ -112,6 +143,10 @@ pub(crate) fn passages(markdown: &str) -> Vec<Passage> {
             | TagEnd::BlockQuote(_),
         ) = event
         {
+            if list_depth == 0 {
+                is_introduced_as_own = figures::is_own(&current.prose);
+            }
+            current.is_own = list_depth > 0 && is_introduced_as_own;
             passages.push(Passage { defines: footnote.clone(), ..std::mem::take(&mut current) });
         }
     }
@@ -130,6 +165,7 @@ fn resolve(passages: &mut [Passage]) {
         for text in [&mut passage.text].into_iter().chain(&mut passage.quoted) {
             *text = BARE_URL.replace_all(text, "").into_owned();
         }
+        passage.prose = BARE_URL.replace_all(&passage.prose, LINK).into_owned();
         if let Some(name) = &passage.defines {
             footnotes.entry(name.clone()).or_default().extend(passage.cites.clone());
         }
@@ -173,69 +209,49 @@ pub(crate) fn html_text(html: &str, [open, close]: [&str; 2]) -> String {
     lines.filter(|line| line.len() > 1).collect()
 }
 
-/// A text's words and figures, without its case, spacing and punctuation.
-pub(crate) struct Wording(String);
-
-impl Wording {
-    pub(crate) fn of(text: &str) -> Self {
-        let text = text.to_lowercase().replace(['–', '−', '‑'], "-").replace('\u{ad}', "");
-        Self(TOKEN.find_iter(&text).fold(" ".into(), |all, token| all + token.as_str() + " "))
-    }
-
-    pub(crate) fn words(&self) -> usize {
-        self.0.split_whitespace().count()
-    }
-
-    /// Whether all of `passage` is in it, whole words in a row.
-    pub(crate) fn holds(&self, passage: &Self) -> bool {
-        self.0.contains(&passage.0)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_quotation_may_differ_in_case_spacing_and_punctuation_and_in_nothing_else() {
-        let page = "<p>It&rsquo;s <b>un</b>safe above 12.5%,\n and fell by &minus;3.</p><script>secret words here</script>";
-        let source = Wording::of(&html_text(page, [" "; 2]));
-        assert!(source.holds(&Wording::of("it's UNSAFE above 12.5% and fell by -3")));
-        for invented in [
-            "safe above 12.5%",
-            "above 125%",
-            "above 12",
-            "fell by 3",
-            "it's … above",
-            "secret words here",
-        ] {
-            assert!(!source.holds(&Wording::of(invented)), "{invented}");
-        }
+    fn a_page_s_text_is_what_its_reader_sees() {
+        let page = "<p>It&rsquo;s <b>un</b>safe</p><p>here</p><script>secret words</script>";
+        assert_eq!(html_text(page, [" "; 2]), "It’s unsafe here\n");
     }
 
     #[test]
     fn quotations_are_found_in_every_style_with_what_they_cite() {
-        let text = "It's \"one\" and “two” in [a](a.md#top), on a 5\" disk.\n\n- the team's 'three isn't four'[^n]\n\n\
-                    See https://b.example/x.\n\n> five\n> six\n\n# End\n\n`\"code\"` and \"open [ref]\n\n[^n]: <https://n.example>\n\n[ref]: r.md\n";
+        let text = "It's \"one a b c\" and “two a b c” in [a](a.md#top), on a 5\" disk.\n\n- the team's 'three isn't a four'[^n]\n\n\
+                    See https://b.example/x.\n\n> five\n> six\n\n# End\n\n`\"code a b c\"` and \"open a b [ref]\n\n[^n]: <https://n.example>\n\n[ref]: r.md\n";
         let found: Vec<String> = (passages(text).iter())
             .flat_map(|it| {
                 it.quotations().into_iter().map(|quote| format!("{quote}@{}", it.cites[0]))
             })
             .collect();
         let expected = [
-            "one@a.md",
-            "two@a.md",
-            "three isn't four@https://n.example",
+            "one a b c@a.md",
+            "two a b c@a.md",
+            "three isn't a four@https://n.example",
             "five six@https://b.example/x",
-            "open ref@r.md",
+            "open a b ref@r.md",
         ];
         assert_eq!(found, expected);
     }
 
     #[test]
-    fn a_quotation_in_html_is_one_and_front_matter_holds_none() {
-        let text = "---\ntitle: \"A title\"\n---\n\nIt says <q>one</q>.\n\n<blockquote>\ntwo\n</blockquote>\n";
+    fn a_quotation_in_html_is_one_and_front_matter_and_scare_quotes_hold_none() {
+        let text = "---\ntitle: \"A title of words\"\n---\n\nThe \"free lunch\" is <q>one a b c</q>.\n\n<blockquote>\ntwo a b c\n</blockquote>\n";
         let passages = passages(text);
-        assert_eq!(Vec::from_iter(passages.iter().flat_map(Passage::quotations)), ["one", "two"]);
+        assert_eq!(
+            Vec::from_iter(passages.iter().flat_map(Passage::quotations)),
+            ["one a b c", "two a b c"]
+        );
+    }
+
+    #[test]
+    fn the_writer_s_own_table_needs_no_source_and_their_report_of_a_source_does() {
+        let text = "We measured:\n\n| run | time |\n|---|---|\n| cold | 14 s |\n\nOthers say:\n\n- it takes 9 s with `-j 4`\n\nWe read [a](a.md), with its 30%.\n";
+        let figures = passages(text).into_iter().flat_map(|passage| passage.figures());
+        assert_eq!(Vec::from_iter(figures.map(|figure| figure.written)), ["9", "30"]);
     }
 }
