@@ -1,5 +1,5 @@
 #!/bin/sh
-# Ten requests, of which five ask for a dark theme, and four say "dark". Run it in a copy of this folder.
+# Ten requests, of which five ask for a dark theme. Words alone find three. Run it in a copy of this folder.
 set -eu
 git init -q
 git add . && git commit -qm "Start"

@@ -46,7 +46,7 @@ fn requests_that_share_words_become_one_issue_with_their_links() {
     script(&project, "sh run.sh").exits(3).says("3 distinct requesters").says("colour scheme");
     project.mendloop("inbox").says("`Please add a dark mode`");
     let run = waiting(&project);
-    assert_eq!(output(&run, "intake")["members"].as_array().unwrap().len(), 4);
+    assert_eq!(output(&run, "intake")["members"].as_array().unwrap().len(), 3);
     assert_eq!(project.published()[0], 0);
     approve(&project, 0);
     let issue = project.read(".mendloop/forge/issues/1.md");
@@ -86,11 +86,15 @@ fn member(run: &Value, step: &str, word: &str) -> String {
 
 /// A project whose agent runs `script`, and notes each call.
 fn with_agent(script: &str) -> Project {
-    let project = Project::plain();
-    project.write("agent.sh", &format!("echo $MENDLOOP_ROLE >>'{}/../calls'\n{script}", project.root.display()));
-    project.write("mendloop.toml", "sandbox.mode = 'off'\n[agent]\nkind = 'command'\ncommand = ['sh', 'agent.sh']\n");
-    project.sh("git init -q");
-    project.commit("Start");
+    let project = Project::repository();
+    project.write(
+        "agent.sh",
+        &format!("echo $MENDLOOP_ROLE >>'{}/../calls'\n{script}", project.root.display()),
+    );
+    project.write(
+        "mendloop.toml",
+        "sandbox.mode = 'off'\n[agent]\nkind = 'command'\ncommand = ['sh', 'agent.sh']\n",
+    );
     project
 }
 
@@ -100,7 +104,8 @@ fn an_agent_joins_splits_and_titles_the_groups_in_one_call() {
         r#"members=$(grep -E 'SAML|Okta|company account' | cut -d: -f1 | paste -sd, -)
         echo "{\"groups\": [{\"title\": \"Single sign-on\", \"members\": [$members, 99]}]}" >"$MENDLOOP_RESULT""#,
     );
-    let titles = ["SAML, please", "Export users", "Log in with Okta", "Export charts", "Export logs"];
+    let titles =
+        ["SAML, please", "Export users", "Log in with Okta", "Export charts", "Export logs"];
     request(&project, 1, &titles).exits(0);
     assert_eq!(project.read("../calls"), "group\n");
     request(&project, 6, &["Use my company account"]).exits(3).says("3 distinct").says("a model");
@@ -108,7 +113,9 @@ fn an_agent_joins_splits_and_titles_the_groups_in_one_call() {
     project.mendloop("inbox").says("`Single sign-on`");
     approve(&project, 0);
     let issue = project.read(".mendloop/forge/issues/1.md");
-    assert!(issue.contains("Single sign-on") && issue.contains("Okta") && !issue.contains("Export"));
+    assert!(
+        issue.contains("Single sign-on") && issue.contains("Okta") && !issue.contains("Export")
+    );
 }
 
 #[test]
@@ -121,12 +128,11 @@ fn words_decide_when_the_agent_gives_no_groups() {
 
 #[test]
 fn a_dropped_member_is_not_filed_and_counts_towards_another_group() {
-    let project = Project::plain();
-    project.sh("git init -q");
-    project.commit("Start");
+    let project = Project::repository();
     request(&project, 1, &["Dark chocolate", "Dark mode", "Dark theme", "Dark skin"]).exits(3);
     let run = waiting(&project);
-    let note = |note: &str| project.mendloop(&format!("approve {} --note '{note}'", text(&run["id"])));
+    let note =
+        |note: &str| project.mendloop(&format!("approve {} --note '{note}'", text(&run["id"])));
     note("drop zzzz").exits(3).says("no member with `zzzz`");
     note(&format!("Drop {}", member(&run, "intake", "chocolate"))).exits(3).says("3 distinct");
     note("Soon, please").exits(0);
@@ -158,7 +164,10 @@ fn a_kind_of_one_s_own_can_be_masked_and_its_run_sees_the_recent_occurrences() {
     for hosts in [0..15, 15..25] {
         let line = |n| {
             let reason = format!("query took {n}00 ms");
-            format!("{}\n", json!({"kind": "slow", "fingerprint": "{{ masked }}", "reason": reason, "host": n}))
+            format!(
+                "{}\n",
+                json!({"kind": "slow", "fingerprint": "{{ masked }}", "reason": reason, "host": n})
+            )
         };
         project.write("slow.jsonl", &String::from_iter(hosts.map(|n| line(n + 10))));
         script(&project, "mendloop ingest slow.jsonl; mendloop resume").exits(0);

@@ -22,7 +22,8 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     files
 }
 
-/// The `hadoop` folder of av9ash/gitbugs. Of two duplicates, the later is the query.
+/// The `hadoop` folder of av9ash/gitbugs. Of two duplicates, the later is the query. A report
+/// is its title and the first 4,000 characters of its body.
 pub(crate) fn gitbugs(folder: &Path) -> Set {
     let rows = |file: &str| -> Vec<BTreeMap<String, String>> {
         let mut reader = csv::Reader::from_path(folder.join(file)).expect("the file can be read");
@@ -30,7 +31,10 @@ pub(crate) fn gitbugs(folder: &Path) -> Set {
     };
     let id = |text: &str| text.trim().parse::<u64>().expect("an id is a number");
     let report = |row: BTreeMap<String, String>| {
-        (id(&row["Issue id"]), format!("{}\n{:.4000}", row["Summary"], row["Description"]))
+        (
+            id(&row["Issue id"]),
+            format!("{}\n{:.4000}", row["Summary"], row["Description"].replace('\r', "")),
+        )
     };
     let reports: BTreeMap<u64, String> = rows("hadoop_bugs.csv").into_iter().map(report).collect();
     let mut originals = BTreeMap::<u64, BTreeSet<u64>>::new();

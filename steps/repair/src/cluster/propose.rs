@@ -12,6 +12,8 @@ pub(crate) const SIMILARITY: f32 = 0.35;
 pub(super) const MAX_GROUP: usize = 200;
 /// So many of a text's neighbours, and half as many of theirs, are compared with each other.
 const NEIGHBOURS: usize = 24;
+/// They are sought by so many of its words, the rarest.
+const WORDS: usize = 6;
 /// The stems of words that ask, and do not say for what.
 const ASKING: &[&str] = &[
     "abil", "abl", "add", "allow", "featur", "get", "let", "like", "make", "need", "new", "option",
@@ -21,13 +23,15 @@ const ASKING: &[&str] = &[
 const UNSHARED: f32 = 0.6;
 /// Here the words that many texts share are what is sought, so they lose little.
 const LEAST_RARITY: f32 = 0.6;
-const UNSEEN_TEXTS: f32 = 300.0;
+/// A word would weigh nothing if so many pairs of texts had it.
+const COMMON: f32 = 500.0;
 /// So many texts with a word of their own are a subject of their own.
 const OWN_SUBJECT: usize = 3;
 const ROUNDING: f32 = 1e-4;
 
 type Word = usize;
-type Vector = BTreeMap<Word, f32>;
+/// In the order of its words.
+type Vector = Vec<(Word, f32)>;
 
 /// Texts, known by their places.
 #[derive(Default)]
@@ -35,6 +39,7 @@ pub(super) struct Texts {
     words: HashMap<String, Word>,
     /// For each word, the texts that have it.
     having: Vec<Vec<usize>>,
+    weights: Vec<f32>,
     /// For each text, its words in order.
     texts: Vec<Vec<Word>>,
     /// For each text, whether it may join a group.
@@ -52,18 +57,16 @@ impl Texts {
         words.sort_unstable();
         words.dedup();
         self.having.resize_with(self.words.len(), Vec::new);
-        words.iter().for_each(|word| self.having[*word].push(place));
+        self.weights.resize(self.words.len(), UNSHARED);
+        for &word in &words {
+            self.having[word].push(place);
+            if let having @ 2.. = self.having[word].len() {
+                self.weights[word] = (1.0 - (having as f32 / 2.0).log(COMMON)).max(LEAST_RARITY);
+            }
+        }
         self.texts.push(words);
         self.is_open.push(true);
         place
-    }
-
-    fn weight(&self, word: Word) -> f32 {
-        let all = self.texts.len() as f32 + UNSEEN_TEXTS;
-        match self.having[word].len() {
-            1 => UNSHARED,
-            having => (all / having as f32).log(all / 2.0).max(LEAST_RARITY),
-        }
     }
 
     fn has(&self, text: usize, word: Word) -> bool {
@@ -72,60 +75,67 @@ impl Texts {
 
     /// The mean of these texts' unit vectors.
     fn centre(&self, texts: &[usize]) -> Vector {
-        let mut centre = Vector::new();
+        let mut centre = BTreeMap::<Word, f32>::new();
         for words in texts.iter().map(|text| &self.texts[*text]) {
-            let length = words.iter().map(|word| self.weight(*word).powi(2)).sum::<f32>().sqrt();
-            for word in words {
-                *centre.entry(*word).or_default() +=
-                    self.weight(*word) / length / texts.len() as f32;
+            let length = words.iter().map(|word| self.weights[*word].powi(2)).sum::<f32>().sqrt();
+            for &word in words {
+                *centre.entry(word).or_default() +=
+                    self.weights[word] / length / texts.len() as f32;
             }
         }
-        centre
+        centre.into_iter().collect()
     }
 
     /// A text's mean cosine with those that make up `centre`.
-    fn likeness(&self, text: usize, centre: &Vector) -> f32 {
+    fn likeness(&self, text: usize, mut centre: &[(Word, f32)]) -> f32 {
         let mut dot = 0.0;
         let mut square = 0.0;
-        for word in &self.texts[text] {
-            let weight = self.weight(*word);
-            dot += weight * centre.get(word).unwrap_or(&0.0);
+        for &word in &self.texts[text] {
+            let weight = self.weights[word];
             square += weight * weight;
+            while let [(other, share), rest @ ..] = centre
+                && *other <= word
+            {
+                dot += if *other == word { weight * share } else { 0.0 };
+                centre = rest;
+            }
         }
         dot / square.sqrt().max(ROUNDING)
     }
 
-    /// Open texts that have one of a centre's heaviest words, the most alike first.
-    fn near(&self, centre: &Vector, without: &[usize]) -> Vec<(f32, usize)> {
-        let mut words =
-            Vec::from_iter(centre.iter().filter(|(word, _)| self.having[**word].len() > 1));
-        words.sort_by(|one, other| other.1.total_cmp(one.1));
-        let newest = |(word, _): (&Word, _)| {
+    /// Open texts that have one of a centre's `words` heaviest words, the most alike first.
+    fn near(&self, texts: &[usize], words: usize) -> Vec<(f32, usize)> {
+        let centre = self.centre(texts);
+        let mut shared =
+            Vec::from_iter(centre.iter().filter(|(word, _)| self.having[*word].len() > 1));
+        shared.sort_by(|one, other| other.1.total_cmp(&one.1));
+        let newest = |(word, _): &(Word, f32)| {
             self.having[*word].iter().rev().filter(|text| self.is_open[**text]).take(MAX_GROUP)
         };
-        let mut texts: Vec<usize> = words.into_iter().take(6).flat_map(newest).copied().collect();
-        texts.sort_unstable();
-        texts.dedup();
-        texts.retain(|text| !without.contains(text));
+        let mut others: Vec<usize> =
+            shared.into_iter().take(words).flat_map(newest).copied().collect();
+        others.sort();
+        others.dedup();
+        others.retain(|text| !texts.contains(text));
         let mut near =
-            Vec::from_iter(texts.into_iter().map(|text| (self.likeness(text, centre), text)));
+            Vec::from_iter(others.into_iter().map(|text| (self.likeness(text, &centre), text)));
         near.sort_by(|one, other| other.0.total_cmp(&one.0));
         near
     }
 
     /// The few texts that are most like `seed`, whether or not they are in its group.
     pub(super) fn neighbours(&self, seed: usize) -> Vec<usize> {
-        let near = self.near(&self.centre(&[seed]), &[seed]);
+        let near = self.near(&[seed], WORDS);
         near.into_iter().take(NEIGHBOURS).map(|(_, text)| text).collect()
     }
 
     /// The group of `seed`: itself, and then the others, the most alike first.
     pub(super) fn around(&self, seed: usize, threshold: f32) -> Vec<usize> {
-        let near = self.near(&self.centre(&[seed]), &[seed]);
+        let near = self.near(&[seed], WORDS);
         let mut local = vec![seed];
         local.extend(near.iter().take(NEIGHBOURS).map(|(_, text)| text));
         // A neighbour may belong to a larger group that has no word of the seed's.
-        let further = self.near(&self.centre(&local), &local);
+        let further = self.near(&local, WORDS / 2);
         local.extend(further.iter().take(NEIGHBOURS / 2).map(|(_, text)| text));
         let Some((word, mut group)) = self.first_group(&local, threshold - ROUNDING) else {
             return vec![seed];
@@ -155,18 +165,24 @@ impl Texts {
         for (place, text) in local.iter().enumerate() {
             self.texts[*text].iter().for_each(|word| having.entry(*word).or_default().push(place));
         }
+        let mut candidates = Vec::from_iter(having.into_iter().filter_map(|(word, places)| {
+            Some((word, core(&cosines, &places, threshold)?, places))
+        }));
         loop {
-            having.retain(|_, places| places.len() > 1);
-            let groups = having
-                .iter()
-                .filter_map(|(word, places)| Some((*word, core(&cosines, places, threshold)?)));
-            let (word, (group, _)) = groups.max_by(|(_, one), (_, other)| {
-                one.0.len().cmp(&other.0.len()).then(one.1.total_cmp(&other.1))
-            })?;
+            let (word, (group, _), _) =
+                candidates.iter().max_by(|(_, one, _), (_, other, _)| {
+                    one.0.len().cmp(&other.0.len()).then(one.1.total_cmp(&other.1))
+                })?;
             if group[0] == 0 {
-                return Some((word, group.into_iter().map(|place| local[place]).collect()));
+                return Some((*word, group.iter().map(|place| local[*place]).collect()));
             }
-            having.values_mut().for_each(|places| places.retain(|place| !group.contains(place)));
+            let formed = group.clone();
+            candidates.retain_mut(|(_, group, places)| {
+                let before = places.len();
+                places.retain(|place| !formed.contains(place));
+                places.len() == before
+                    || core(&cosines, places, threshold).map(|smaller| *group = smaller).is_some()
+            });
         }
     }
 

@@ -131,7 +131,7 @@ pub(super) fn query(text: &str) -> (Terms, Terms) {
 
 /// The terms of a lesson.
 pub(super) fn document(lesson: &Lesson) -> Terms {
-    let text = lesson.text.as_ref().or(lesson.detail.as_ref()).map_or("", String::as_str);
+    let text = excerpt(lesson.text.as_ref().or(lesson.detail.as_ref()).map_or("", String::as_str));
     let title = title(&lesson.failure);
     let rest = lesson.failure.trim_start().strip_prefix(title).unwrap_or(&lesson.failure);
     let mut terms = of_failure(title, &format!("{rest}\n{text}"));

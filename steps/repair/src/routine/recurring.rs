@@ -62,7 +62,7 @@ pub(super) fn recurring(
                 continue;
             }
             let shapes = Vec::from_iter(all[0].places().map(|place| items[place].shape));
-            if !cycles(&shapes) && !lacks_a_step(items, &apart) {
+            if !cycles(items, &shapes, &all) && !lacks_a_step(items, &apart) {
                 found.push((promise(&apart), apart));
             }
             if shapes.len() < LONGEST {
@@ -108,9 +108,14 @@ fn apart(all: &[Occurrence]) -> Vec<Occurrence> {
     apart
 }
 
-/// A sequence that goes round a cycle more than once is that cycle, not a longer routine.
-fn cycles(shapes: &[usize]) -> bool {
-    (1..=shapes.len() / 2).any(|period| shapes[period..] == shapes[..shapes.len() - period])
+/// A sequence that has gone round a cycle twice, or is on its way round again, is that cycle.
+fn cycles(items: &[Item], shapes: &[usize], all: &[Occurrence]) -> bool {
+    let length = shapes.len();
+    let mut periods = (1..length).filter(|period| shapes[*period..] == shapes[..length - period]);
+    periods.any(|period| {
+        let mut followers = all.iter().filter_map(|occurrence| items.get(occurrence.end));
+        period <= length / 2 || followers.any(|next| next.shape == shapes[length - period])
+    })
 }
 
 /// One program in the same gap of every occurrence is no stray.
