@@ -61,9 +61,12 @@ fn requests_that_share_words_become_one_issue_with_their_links() {
         project.write("more.jsonl", &signal.to_string());
         script(&project, "mendloop ingest more.jsonl; mendloop resume")
     };
-    ask(1, "Please add a dark mode").exits(0);
-    ask(2, "Dark mode for the editor").exits(0);
-    ask(3, "a dark mode, please").exits(3).says("3 distinct requesters").says("ended as `filed`");
+    ask(1, "A dark colour scheme for the dashboard").exits(0);
+    ask(2, "A dark colour scheme").exits(0);
+    ask(3, "dark colour scheme, please")
+        .exits(3)
+        .says("3 distinct requesters")
+        .says("ended as `filed`");
 
     // `next` takes the issue up as a task, which stops here only for want of a check.
     project.commit("Start");

@@ -1,16 +1,19 @@
 //! One incident as a member of a group, and which runs have taken it into theirs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
+use futures_util::TryStreamExt;
 use mendloop_engine::Context;
 use mendloop_state::{
-    Commit, Incident, Row, RunId, RunStatus, RunSummary, StoreError, Table, Timestamp,
+    Commit, Incident, Row, RunId, RunStatus, RunSummary, Scan, Store, StoreError, Table, Timestamp,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Signals that name nobody count as one requester between them.
 const ANONYMOUS: &str = "anonymous";
+const TAKEN: &str = "cluster/";
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Member {
@@ -48,7 +51,21 @@ pub(super) fn requesters(incident: &Incident) -> BTreeSet<String> {
 }
 
 fn key(id: &str) -> String {
-    format!("cluster/{id}")
+    format!("{TAKEN}{id}")
+}
+
+/// For the id of each incident that has been taken, the last run that took it.
+pub(super) async fn last_takers(
+    store: &Arc<dyn Store>,
+) -> Result<HashMap<String, RunId>, StoreError> {
+    let mut last = HashMap::new();
+    let mut rows = store.rows(Scan::prefix(Table::Notes, TAKEN));
+    while let Some((key, row)) = rows.try_next().await? {
+        last.extend(
+            row.decode::<Takers>()?.pop().map(|(run, _)| (key[TAKEN.len()..].to_owned(), run)),
+        );
+    }
+    Ok(last)
 }
 
 impl Candidate {

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::TryStreamExt;
 use mendloop_engine::Context;
-use mendloop_state::{Incident, Scan, Store, StoreError, Table};
+use mendloop_state::{Incident, RunId, RunSummary, Scan, Store, StoreError, Table};
 
-use super::member::{Candidate, requesters};
+use super::member::{Candidate, Member, last_takers, requesters};
 use super::propose::{MAX_GROUP, Texts};
 use crate::intake::occurrences_counter;
 
@@ -44,6 +44,8 @@ struct Entry {
     count: u64,
     epoch: u64,
     requesters: BTreeSet<String>,
+    /// The run that took it, until that is seen to have finished.
+    taker: Option<RunId>,
     /// This process knows that an agent has seen it.
     is_sorted: bool,
 }
@@ -92,17 +94,58 @@ impl Pool {
                 }
             }
             incidents.sort_by_key(|incident| incident.first_seen);
+            let mut takers = last_takers(store).await?;
             for incident in &incidents {
-                self.note(incident);
+                let (place, _) = self.note(incident);
+                self.entries[place].taker = takers.remove(&incident.id());
             }
         }
         self.counted = Some(counted);
         Ok(self.places.get(&own.fingerprint).copied().unwrap_or_else(|| self.note(own).0))
     }
 
+    pub(crate) fn note_taken(&mut self, members: &[Member], run: &RunId) {
+        for place in members.iter().filter_map(|member| self.places.get(&member.fingerprint)) {
+            self.entries[*place].taker = Some(run.clone());
+        }
+    }
+
+    /// Closes those of these incidents that have had their answer, and gives whether there were any.
+    async fn close_answered(
+        &mut self,
+        context: &Context,
+        places: &[usize],
+    ) -> Result<bool, StoreError> {
+        let mut taken = HashMap::<RunId, Vec<usize>>::new();
+        for &place in places.iter().filter(|place| self.texts.is_open[**place]) {
+            if let Some(run) = &self.entries[place].taker {
+                taken.entry(run.clone()).or_default().push(place);
+            }
+        }
+        let mut has_closed = false;
+        for (run, places) in taken {
+            let summary = context.store().read::<RunSummary>(Table::Runs, run.as_str()).await?;
+            if summary.is_none_or(|summary| summary.value.status.is_finished()) {
+                places.iter().for_each(|place| self.entries[*place].taker = None);
+                has_closed |= self.read(context, &places).await?.len() < places.len();
+            }
+        }
+        Ok(has_closed)
+    }
+
     /// The group that words propose for the incident in `place`, which comes first.
-    pub(crate) fn around(&self, place: usize, threshold: f32) -> Vec<usize> {
-        self.texts.around(place, threshold)
+    pub(crate) async fn around(
+        &mut self,
+        context: &Context,
+        place: usize,
+        threshold: f32,
+    ) -> Result<Vec<usize>, StoreError> {
+        loop {
+            let (group, neighbourhood) = self.texts.around(place, threshold);
+            if !self.close_answered(context, &neighbourhood).await? {
+                return Ok(group);
+            }
+        }
     }
 
     pub(crate) fn places(&self, fingerprints: &[String]) -> Vec<usize> {
@@ -143,7 +186,13 @@ impl Pool {
 
     /// What to show an agent, group by group: the incident in `place`, those nearest to it, those
     /// that it has not seen, and the newest.
-    pub(crate) fn batch(&mut self, place: usize, threshold: f32) -> Vec<Vec<usize>> {
+    pub(crate) async fn batch(
+        &mut self,
+        context: &Context,
+        place: usize,
+        threshold: f32,
+    ) -> Result<Vec<Vec<usize>>, StoreError> {
+        self.close_answered(context, &Vec::from_iter(0..self.entries.len())).await?;
         let mut others =
             Vec::from_iter((0..self.entries.len()).rev().filter(|it| self.texts.is_open[*it]));
         others.sort_by_key(|other| self.entries[*other].is_sorted);
@@ -153,7 +202,7 @@ impl Pool {
             if shown.contains(&seed) {
                 continue;
             }
-            let mut group = self.around(seed, threshold);
+            let (mut group, _) = self.texts.around(seed, threshold);
             group.retain(|member| !shown.contains(member));
             if shown.len() + group.len() > MAX_GROUP {
                 break;
@@ -162,6 +211,6 @@ impl Pool {
             groups.push(group);
         }
         shown.into_iter().for_each(|place| self.entries[place].is_sorted = true);
-        groups
+        Ok(groups)
     }
 }

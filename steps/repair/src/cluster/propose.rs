@@ -129,8 +129,9 @@ impl Texts {
         near.into_iter().take(NEIGHBOURS).map(|(_, text)| text).collect()
     }
 
-    /// The group of `seed`: itself, and then the others, the most alike first.
-    pub(super) fn around(&self, seed: usize, threshold: f32) -> Vec<usize> {
+    /// The group of `seed`: itself, and then the others, the most alike first. Also gives the texts
+    /// that had a say in it.
+    pub(super) fn around(&self, seed: usize, threshold: f32) -> (Vec<usize>, Vec<usize>) {
         let near = self.near(&[seed], WORDS);
         let mut local = vec![seed];
         local.extend(near.iter().take(NEIGHBOURS).map(|(_, text)| text));
@@ -138,7 +139,7 @@ impl Texts {
         let further = self.near(&local, WORDS / 2);
         local.extend(further.iter().take(NEIGHBOURS / 2).map(|(_, text)| text));
         let Some((word, mut group)) = self.first_group(&local, threshold - ROUNDING) else {
-            return vec![seed];
+            return (vec![seed], local);
         };
         self.leave_out_rivals(&mut group);
 
@@ -151,7 +152,8 @@ impl Texts {
             false => self.has(*text, word) && self.likeness(*text, &centre) >= least,
         };
         let others = near.into_iter().map(|(_, text)| text).filter(belongs);
-        [seed].into_iter().chain(others).take(MAX_GROUP).collect()
+        let whole = [seed].into_iter().chain(others).take(MAX_GROUP).collect();
+        (whole, local)
     }
 
     /// Forms groups among `local`, the largest first, until one has its first text. Gives that one, and its word.
@@ -169,9 +171,10 @@ impl Texts {
             Some((word, core(&cosines, &places, threshold)?, places))
         }));
         loop {
+            // Of two as large, that of the word which more texts have; and then the closer.
             let (word, (group, _), _) =
-                candidates.iter().max_by(|(_, one, _), (_, other, _)| {
-                    one.0.len().cmp(&other.0.len()).then(one.1.total_cmp(&other.1))
+                candidates.iter().max_by_key(|(_, (group, least), places)| {
+                    (group.len(), places.len(), (least / ROUNDING) as u32)
                 })?;
             if group[0] == 0 {
                 return Some((*word, group.iter().map(|place| local[*place]).collect()));
@@ -231,7 +234,7 @@ mod tests {
         for text in pool {
             texts.push(text.as_ref());
         }
-        let mut group = texts.around(seed, threshold);
+        let mut group = texts.around(seed, threshold).0;
         group.sort_unstable();
         group
     }

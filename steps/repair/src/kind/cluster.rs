@@ -140,7 +140,7 @@ impl Cluster {
             return Ok(known);
         }
         let mut proposed = Vec::new();
-        for group in pool.batch(place, settings.threshold()) {
+        for group in pool.batch(context, place, settings.threshold()).await? {
             let group = pool.read(context, &group).await?;
             proposed.push(Vec::from_iter(group.into_iter().map(|it| it.member)));
         }
@@ -169,7 +169,7 @@ impl Cluster {
                 Some(Sorted::Group { title, fingerprints }) => {
                     (pool.places(&fingerprints), Some(title))
                 }
-                _ => (pool.around(place, settings.threshold()), None),
+                _ => (pool.around(context, place, settings.threshold()).await?, None),
             };
         let could_be_enough = pool.requesters(&others) >= settings.requesters;
         others.retain(|other| *other != place);
@@ -221,6 +221,9 @@ impl Step for Cluster {
             let mut commit = Commit::default();
             let output = self.gather(&settings, context, &mut commit, &mut pool, &incident).await?;
             if commit.is_empty() || store.try_commit(commit).await? {
+                if output.enough && output.taken_by.is_none() {
+                    pool.note_taken(&output.members, context.run());
+                }
                 return Conclusion::done(&output);
             }
         }
