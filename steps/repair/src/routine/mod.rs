@@ -120,6 +120,12 @@ fn typed((_, words): &Command) -> usize {
     words.iter().map(|word| word.len() + 1).sum()
 }
 
+/// Nobody changes a habit to save less than it takes to call the workflow, so that counts for nothing.
+fn saved(times: usize, typed: usize, parameters: usize) -> usize {
+    let each = typed.saturating_sub(TYPED_TO_RUN + TYPED_FOR_INPUT * parameters);
+    if each < TYPED_TO_RUN { 0 } else { times * each }
+}
+
 impl<'a> Routines<'a> {
     /// Those that recur at least `times` times. Commands that start with one of `ignored` are passed
     /// over, and no routine spans a `barrier`.
@@ -158,7 +164,7 @@ impl<'a> Routines<'a> {
         }
         let promise = |all: &[Occurrence]| {
             let whole: usize = all[0].places().map(|place| typed(&commands[place])).sum();
-            all.len() * whole.saturating_sub(TYPED_TO_RUN)
+            saved(all.len(), whole, 0)
         };
         let candidates = recurring(&items, times, promise);
         Self { commands, items, candidates, given: HashSet::new() }
@@ -228,8 +234,7 @@ fn describe(occurrences: &[Vec<&Command>]) -> Routine {
     Routine {
         id: blake3::hash(commands.join("\n").as_bytes()).to_hex()[..12].to_owned(),
         times: occurrences.len(),
-        saved: occurrences.len()
-            * typed.saturating_sub(TYPED_TO_RUN + TYPED_FOR_INPUT * parameters.len()),
+        saved: saved(occurrences.len(), typed, parameters.len()),
         shares_shell: commands.iter().any(|command| CHANGES_SHELL.is_match(command)),
         lines: occurrences.iter().map(|occurrence| occurrence[0].0).collect(),
         commands,
