@@ -35,16 +35,30 @@ enum Held {
     Commit(String),
 }
 
+impl Held {
+    fn hash(&self) -> &str {
+        match self {
+            Self::Patch(Artifact { hash, .. }) | Self::Commit(hash) => hash,
+        }
+    }
+}
+
 impl App {
-    /// A change as redacted text, and whether it was cut short.
-    pub(crate) async fn diff(&self, run: &RunView, of: Diff) -> Result<(String, bool)> {
+    /// A change as redacted text, and whether it was cut short. With `hash`, it is that one or none.
+    pub(crate) async fn diff(
+        &self,
+        run: &RunView,
+        of: Diff,
+        hash: Option<&str>,
+    ) -> Result<(String, bool)> {
         let field = match of {
             Diff::Patch => "/patch",
             Diff::Prepared => "/prepared",
             Diff::Culprit => "/bisection/culprit/commit",
         };
         let mut said = run.steps.iter().rev().filter_map(|step| step.output.pointer(field));
-        let text = match said.find_map(|value| Held::deserialize(value).ok()) {
+        let held = said.find_map(|value| Held::deserialize(value).ok());
+        let text = match held.filter(|held| hash.is_none_or(|hash| hash == held.hash())) {
             Some(Held::Patch(patch)) => Some(
                 read_part(&self.store().fetch(&patch).await?, |_| 0, MAX_DIFF as u64 + 1).await?.0,
             ),

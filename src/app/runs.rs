@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::App;
+use super::guidance::step_to_guide;
 use super::history::Filter;
 use super::once::Once;
 use crate::failure::{Fault, Result};
@@ -25,6 +26,8 @@ pub(crate) struct ShownRun {
     graph: Vec<Node>,
     /// The incident that set it off, if one did.
     incident: Option<Map<String, Value>>,
+    /// The step that a retry goes back to if it has a note and names none.
+    guided_from: Option<String>,
     /// Its journal calls it running, and no live process has it.
     #[serde(skip)]
     pub is_abandoned: bool,
@@ -85,9 +88,12 @@ impl App {
     }
 
     pub(crate) async fn show(&self, run: &Run) -> Result<ShownRun> {
+        let view = run.view();
+        let graph = run.workflow().nodes();
         Ok(ShownRun {
-            run: CostedRun { view: run.view(), usage: agent::usage(self.store(), run.id()).await? },
-            graph: run.workflow().nodes(),
+            guided_from: step_to_guide(&view, &graph).map(String::from),
+            run: CostedRun { view, usage: agent::usage(self.store(), run.id()).await? },
+            graph,
             incident: run.trigger()["incident"].as_object().cloned(),
             is_abandoned: run.status() == RunStatus::Running
                 && self.store().holder(run.id()).await?.is_none(),
@@ -203,6 +209,10 @@ impl App {
         }
         let once = Once::new(key, json!([id, format!("{request:?}")]));
         let effect = async {
+            if let Request::Retry { from: from @ None, note: Some(_) } = &mut request {
+                let run = self.engine.load(id).await?;
+                *from = step_to_guide(&run.view(), &run.workflow().nodes()).map(String::from);
+            }
             let recorded =
                 self.engine.request_with(id, &request, latest, |commit| once.record(commit, id));
             recorded.await.map(|_| id.clone()).map_err(|error| Fault::Conflict.of(error))

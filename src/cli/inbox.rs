@@ -13,7 +13,13 @@ impl Args {
         let app = ui.app().await?;
         let unfinished = app.engine.unfinished().await?;
         let items = inbox::questions(&app, &inbox::asking(&app, usize::MAX).await?).await?;
-        let open = unfinished.iter().filter(|run| inbox::awaits_merge(run)).count();
+        let pulls = app.awaiting_merge(&unfinished).await?;
+        let open = pulls.len();
+        let opened = pulls.iter().filter_map(|it| it.pull_request.as_ref());
+        let drafts = match opened.filter(|pull| pull.draft).count() {
+            0 => String::new(),
+            count => format!(" Drafts, whose evidence is weaker: {count}."),
+        };
         let stalled = inbox::stalled(&app, &unfinished).await?;
         let stopped = inbox::stopped_short(&app).await?;
         let row = |item: &Question| {
@@ -33,8 +39,9 @@ impl Args {
                 } else {
                     ui::table(["RUN", "WAITS FOR", "AGE", "REASON", "NEXT"], items.iter().map(row))
                 }),
-                (open > 0)
-                    .then(|| format!("Pull requests open: {open}. `mendloop runs` lists them.")),
+                (open > 0).then(|| {
+                    format!("Pull requests open: {open}.{drafts} `mendloop runs` lists them.")
+                }),
                 stopped,
                 (stalled > 0).then(|| {
                     format!("Runs that nothing drives: {stalled}. `mendloop resume` does.")

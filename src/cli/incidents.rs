@@ -5,6 +5,7 @@ use mendloop_repair::intake::{Filter, IncidentView, Status};
 
 use super::{App, Exit, Result, Ui, ui};
 use crate::app::history::by_name;
+use crate::app::incidents::Search;
 
 const SHOWN: usize = 50;
 
@@ -20,6 +21,8 @@ pub(super) struct Args {
     /// Only signals of this kind, such as failure or task
     #[arg(long)]
     kind: Option<String>,
+    #[command(flatten)]
+    search: Search,
     /// How many [default: 50, or all with --json]
     #[arg(long, short = 'n')]
     limit: Option<usize>,
@@ -48,7 +51,7 @@ enum Action {
         #[arg(long, value_name = "ID")]
         into: String,
     },
-    /// Queue an incident's run, whatever the gate says
+    /// Queue an incident's run, whatever the gate says; this ends a mute
     #[command(after_help = "Example: mendloop incidents queue 7c1e && mendloop resume")]
     Queue { id: String },
 }
@@ -60,10 +63,10 @@ impl Args {
             let (incident, said) = action.apply(&app).await?;
             return ui.result(&incident, || format!("Incident {} {said}.", incident.id));
         }
-        let is_filtered = self.status.is_some() || self.kind.is_some();
+        let is_filtered = self.status.is_some() || self.kind.is_some() || self.search.is_given();
         let limit = self.limit.or((!ui.json).then_some(SHOWN));
         let filter = Filter { kind: self.kind, status: self.status, limit };
-        let incidents = app.intake().incidents(&filter).await?;
+        let incidents = app.incidents(filter, &self.search).await?;
         let row = |incident: &IncidentView| {
             [
                 incident.id.clone(),
@@ -120,12 +123,16 @@ impl Action {
                 Ok((whole, said))
             }
             Self::Queue { id } => {
-                let incident = intake.queue(&intake.find(&id).await?, &app.person()).await?;
+                let fingerprint = intake.find(&id).await?;
+                let was_muted = intake.incident(&fingerprint).await?.muted.is_some();
+                let incident = intake.queue(&fingerprint, &app.person()).await?;
+                let unmuted = was_muted && incident.muted.is_none();
+                let lead = if unmuted { "is no longer muted, and " } else { "" };
                 let said = match incident.open_run.as_ref().or(incident.runs.last()) {
                     Some(run) => format!("has run {run}. Go on with `mendloop resume {run}`"),
                     None => "has no run".into(),
                 };
-                Ok((incident, said))
+                Ok((incident, format!("{lead}{said}")))
             }
         }
     }

@@ -14,7 +14,7 @@ pub(super) struct Args {
     /// Void this step and all that follows it, approvals included
     #[arg(long, value_name = "STEP")]
     from: Option<String>,
-    /// Guidance for the agent
+    /// Guidance for the agent; work that was rejected, unproven or closed is then done afresh
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
     /// Take up the workflow's file as it is now; steps that passed keep their results

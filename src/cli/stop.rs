@@ -3,6 +3,8 @@
 use mendloop_engine::Request;
 
 use super::{Exit, Result, Ui};
+use crate::app::inbox::awaits_merge;
+use crate::app::pull_requests::Opened;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -20,7 +22,16 @@ impl Args {
     pub(super) async fn cancel(self, ui: &Ui) -> Result<Exit> {
         let app = ui.working_app().await?;
         let run = app.find_run(&self.run).await?;
+        let before = app.view(&run).await?;
         app.steer(&run, Request::Cancel, None).await?;
+        if before.cancelling {
+            ui.say("It was being cancelled already, so its `always` steps are ended too.");
+        }
+        if let Some(Opened { number, branch, .. }) =
+            Opened::by(&before).filter(|_| awaits_merge(&before.summary))
+        {
+            ui.say(format!("Pull request #{number} stays open, with its branch {branch}. mendloop no longer follows it: merge or close it yourself."));
+        }
         ui.report(&app, &app.drive(&run, &app.how()).await?).map(|_| Exit::Done)
     }
 }

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use super::paging::{Page, Paging};
 use super::request::{Asked, At, Given};
 use super::{Answer, Api};
+use crate::app::incidents::Search;
 use crate::app::tokens::Caller;
 use crate::failure::Fault;
 
@@ -55,15 +56,18 @@ pub(super) async fn list(
     server: Api,
     uri: Uri,
     Asked(wanted): Asked<Wanted>,
+    Asked(search): Asked<Search>,
     Asked(paging): Asked<Paging>,
 ) -> Answer<Page<IncidentView>> {
     let Wanted { kind, status, sort } = wanted;
-    let limit = Some(paging.reach()?).filter(|_| sort == Order::Frequent);
-    let mut all = server.app.intake().incidents(&Filter { kind, status, limit }).await?;
+    let mut all = server.app.incidents(Filter { kind, status, limit: None }, &search).await?;
     if sort == Order::Recent {
         all.sort_by_key(|incident| Reverse(incident.last_seen));
     }
-    Ok(Page::new(&uri, paging.part(all)?))
+    let total = all.len();
+    let mut page = Page::new(&uri, paging.part(all)?);
+    page.total = Some(total);
+    Ok(page)
 }
 
 pub(super) async fn why(server: Api, At(id): At<String>) -> Answer<Json<Why>> {

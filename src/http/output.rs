@@ -34,6 +34,8 @@ pub(super) struct Part {
 pub(super) struct Change {
     #[serde(default)]
     of: Diff,
+    /// The patch's hash or the commit, as the run gave it. If the run has another by now, there is none.
+    hash: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -84,8 +86,8 @@ pub(super) async fn log(
 pub(super) async fn diff(
     server: Api,
     TheRun(id): TheRun,
-    Asked(Change { of }): Asked<Change>,
+    Asked(Change { of, hash }): Asked<Change>,
 ) -> Answer {
-    let (text, is_cut) = server.app.diff(&server.app.view(&id).await?, of).await?;
+    let (text, is_cut) = server.app.diff(&server.app.view(&id).await?, of, hash.as_deref()).await?;
     Ok(([TEXT], [("x-truncated", is_cut.to_string())], text).into_response())
 }

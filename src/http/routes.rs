@@ -30,8 +30,10 @@ const DELETE: Method = Method::DELETE;
 fn operations() -> Vec<Operation> {
     vec![
         operation(GET, "/api/inbox", Read, runs::inbox, "listInbox", "What waits for a person, oldest first"),
+        operation(GET, "/api/inbox/loose-ends", Read, runs::loose_ends, "listLooseEnds", "Pull requests to merge, and runs that stopped short"),
 
         operation(GET, "/api/runs", Read, runs::list, "listRuns", "Runs, newest first"),
+        operation(GET, "/api/runs/totals", Read, runs::totals, "countRuns", "How many runs a filter finds, and their outcomes"),
         operation(POST, "/api/runs", Operate, runs::start, "startRun", "Start a run"),
         operation(GET, "/api/runs/{run}", Read, runs::show, "showRun", "A run, with its steps' outputs"),
         operation(POST, "/api/runs/{run}/approve", Decide, runs::decide::<true>, "approveRun", "Approve what it waits for"),
@@ -46,6 +48,7 @@ fn operations() -> Vec<Operation> {
         operation(GET, "/api/runs/{run}/logs", Read, output::logs, "listLogs", "Which starts of its steps printed something"),
         operation(GET, "/api/runs/{run}/logs/{step}/{start}", Read, output::log, "readLog", "What one of them printed, so far").gives("text/plain"),
         operation(GET, "/api/runs/{run}/diff", Read, output::diff, "readDiff", "A repair's patch, or the commit that broke it").gives("text/plain"),
+        operation(GET, "/api/runs/{run}/pull-request", Read, runs::pull_request, "showPullRequest", "Its pull request on the local forge"),
         operation(GET, "/api/events", Read, events::stream, "streamEvents", "Server-sent events as runs change").gives("text/event-stream"),
 
         operation(POST, "/api/signals", Report(Sender::Plain), signals::ours, "submitSignals", "Store signals, and queue the runs that they deserve").takes("application/json", "A signal, an array of them, or JSON lines"),

@@ -14,9 +14,11 @@ use super::answer::{Created, Fields, reshaped};
 use super::paging::{Page, Paging};
 use super::request::{Asked, Given, Key, TheRun};
 use super::{Answer, Api, Failure, Refusal};
-use crate::app::history::Filter;
+use crate::app::history::{Filter, Totals};
 use crate::app::inbox::{self, Question};
+use crate::app::loose_ends::LooseEnds;
 use crate::app::moment;
+use crate::app::pull_requests::PullRequest;
 use crate::app::runs::ShownRun;
 use crate::app::timeline::Moment;
 use crate::app::tokens::Caller;
@@ -52,7 +54,7 @@ pub(super) struct Decision {
 pub(super) struct Retry {
     /// Void this step and all that follows it, approvals included.
     from: Option<String>,
-    /// Guidance for the agent.
+    /// Guidance for the agent. Without `from`, the run goes back to its `guided_from`.
     note: Option<String>,
     /// Take up the workflow's file as it is now.
     #[serde(default)]
@@ -109,6 +111,18 @@ pub(super) async fn list(
     Asked(paging): Asked<Paging>,
 ) -> Answer<Page<RunSummary>> {
     Ok(Page::new(&uri, filter.page(&server.app, paging.after.clone(), paging.limit()?).await?))
+}
+
+pub(super) async fn totals(server: Api, Asked(filter): Asked<Filter>) -> Answer<Json<Totals>> {
+    Ok(Json(filter.totals(&server.app).await?))
+}
+
+pub(super) async fn loose_ends(server: Api) -> Answer<Json<LooseEnds>> {
+    Ok(Json(server.app.loose_ends().await?))
+}
+
+pub(super) async fn pull_request(server: Api, TheRun(id): TheRun) -> Answer<Json<PullRequest>> {
+    Ok(Json(server.app.local_pull_request(&id).await?))
 }
 
 /// Only the page's own runs are loaded, so a long inbox is as quick as a short one.

@@ -16,6 +16,8 @@ pub struct RunView {
     pub summary: RunSummary,
     /// It succeeded, with no outcome or with one that its workflow counts as good.
     pub good: bool,
+    /// It was cancelled or has timed out, and has not ended yet. A cancel now ends its `always` steps too.
+    pub cancelling: bool,
     pub error: Option<String>,
     /// Every rule that was unmet, if a step stopped the run.
     pub unmet: Vec<String>,
@@ -93,14 +95,22 @@ impl std::fmt::Display for StepStatus {
 }
 
 impl Run {
+    fn is_cancelling(&self) -> bool {
+        self.cancels > 0 && self.ended.is_none()
+    }
+
     /// The run's index row.
     pub fn summary(&self) -> RunSummary {
+        let waiting_for = match self.is_cancelling() && !self.needs_person() {
+            true => Some(RunSummary::CLEAN_UP.to_owned()),
+            false => self.foremost_wait().map(|wait| wait.what.clone()),
+        };
         RunSummary {
             id: self.id.clone(),
             workflow: self.workflow.name().to_owned(),
             title: self.title.clone(),
             status: self.status(),
-            waiting_for: self.foremost_wait().map(|wait| wait.what.clone()),
+            waiting_for,
             outcome: self.stop().map(|stop| stop.outcome.clone()),
             needs_person: self.needs_person(),
             created: self.created,
@@ -128,6 +138,7 @@ impl Run {
         RunView {
             summary: self.summary(),
             good: self.status() == RunStatus::Succeeded && stops().all(is_good),
+            cancelling: self.is_cancelling(),
             error: self.error(),
             unmet: stops().flat_map(|stop| stop.unmet.clone()).collect(),
             next: stops().find_map(|stop| stop.next.clone()),

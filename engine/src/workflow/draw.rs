@@ -7,12 +7,15 @@ use super::Workflow;
 
 /// A step in its workflow's graph.
 #[derive(Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Node {
-    name: String,
-    kind: &'static str,
+    pub name: String,
+    pub kind: &'static str,
     /// A step needs only steps of earlier stages.
     stage: usize,
-    needs: Vec<String>,
+    pub needs: Vec<String>,
+    /// It runs after a failure or a cancel too.
+    always: bool,
 }
 
 impl Workflow {
@@ -86,6 +89,7 @@ impl Workflow {
             kind: self.steps[step].kind.name,
             stage,
             needs: self.need_names(step).into_iter().map(String::from).collect(),
+            always: self.steps[step].always,
         };
         self.stages().into_iter().map(node).collect()
     }

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 use super::Workflow;
 
@@ -86,6 +86,12 @@ impl Input {
         let value = match (&given, wanted) {
             (Value::String(_), Type::String) => given,
             (Value::String(text), Type::Boolean) => text.to_lowercase().parse().unwrap_or(given),
+            // People write `.5` and `+2`, which JSON does not allow.
+            (Value::String(text), Type::Number) => {
+                let whole = || text.trim().parse::<i64>().ok().map(Value::from);
+                let fraction = || Number::from_f64(text.trim().parse().ok()?).map(Value::Number);
+                text.parse().ok().or_else(whole).or_else(fraction).unwrap_or(given)
+            }
             (Value::String(text), _) => text.parse().unwrap_or(given),
             _ => given,
         };

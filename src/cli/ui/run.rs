@@ -8,6 +8,7 @@ use super::{span, table};
 /// A status with what it waits for or how it ended, such as `waiting (approval)`.
 pub(crate) fn status(run: &RunSummary) -> String {
     match (&run.outcome, &run.waiting_for) {
+        (_, Some(what)) if what == RunSummary::CLEAN_UP => "cancelling".into(),
         (Some(outcome), _) => format!("ended as {outcome}"),
         (None, Some(what)) if run.status == RunStatus::Waiting => format!("waiting ({what})"),
         _ => run.status.to_string(),

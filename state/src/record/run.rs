@@ -48,6 +48,9 @@ pub struct RunSummary {
 }
 
 impl RunSummary {
+    /// What a run waits for from a cancel to its end.
+    pub const CLEAN_UP: &str = "clean-up";
+
     /// A key that orders runs by age.
     pub fn age_key(&self) -> String {
         format!("{:015}{}", self.created.millis(), self.id)

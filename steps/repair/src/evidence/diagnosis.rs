@@ -14,6 +14,7 @@ use super::carry::{Carried, Reproduction, paths_of};
 use super::dependencies::{self, Update};
 use super::findings::GoodRun;
 use super::history::is_prose;
+use super::landmarks::Landmark;
 use super::revert;
 use super::search::Mark;
 use super::trials::{Tally, Trials};
@@ -66,6 +67,8 @@ pub(crate) struct Bisection {
     pub(crate) good: Option<String>,
     /// The commits that are left, newest first, when there is no single culprit.
     pub(crate) suspects: Vec<Suspect>,
+    /// The commits that were tried on the line where the search ended, newest first.
+    pub(crate) line: Vec<Landmark>,
     pub(crate) tried: usize,
     pub(crate) skipped: usize,
     /// The result in a few sentences. Text from commits and outputs is in code spans.
@@ -111,6 +114,7 @@ pub(super) async fn diagnose(
     {
         found.updates = dependencies::isolate(&mut bisector, culprit).await?;
     }
+    found.line = bisector.landmarks(&trail).await?;
     let tallies = bisector.trials.progress.bisecting.trees.values();
     found.tried = tallies.len();
     found.skipped = tallies.filter(|tally| matches!(tally, Tally::Skipped(_))).count();

@@ -9,6 +9,7 @@ mod difference;
 mod fault;
 mod findings;
 mod history;
+mod landmarks;
 mod likeness;
 mod odds;
 mod reproduce;

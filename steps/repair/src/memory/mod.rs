@@ -33,5 +33,6 @@ mod outcome {
     pub(super) const REVERTED: &str = "reverted";
     pub(super) const REGRESSED: &str = "regressed";
     pub(super) const FLAKY: &str = "flaky";
+    pub(super) const FAILED: &str = "failed";
     pub(super) const OBSERVED: &str = "observed";
 }

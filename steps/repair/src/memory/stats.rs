@@ -8,7 +8,7 @@ use mendloop_engine::{Engine, EngineError, StepStatus};
 use mendloop_state::{Incident, Lesson, Scan, Table, Timestamp};
 use serde::Serialize;
 
-use super::outcome::{MERGED, OBSERVED, PR_OPEN, REGRESSED, REVERTED};
+use super::outcome::{FAILED, MERGED, OBSERVED, PR_OPEN, REGRESSED, REVERTED};
 
 /// What all workflows have done since some time.
 #[derive(Debug, Default, Serialize)]
@@ -58,6 +58,14 @@ impl Funnel {
     }
 }
 
+/// A run that fails at a step has that step's name at the start of its reason. One that is cancelled
+/// before its intake has ended never learns what failed.
+fn passed_intake(lesson: &Lesson) -> bool {
+    let failed_there = lesson.outcome == FAILED
+        && lesson.reason.as_deref().is_some_and(|reason| reason.starts_with("intake: "));
+    lesson.outcome != OBSERVED && !failed_there && !lesson.failure.is_empty()
+}
+
 fn median(mut seconds: Vec<f64>) -> Option<f64> {
     seconds.sort_by(f64::total_cmp);
     Some((seconds.get(seconds.len() / 2)? + seconds[(seconds.len() - 1) / 2]) / 2.0)
@@ -89,7 +97,7 @@ pub async fn stats(engine: &Engine, since: Option<Timestamp>) -> Result<Stats, E
         if lesson.began >= from {
             let took = |outcome| Some(lesson.reached(outcome)?.since(lesson.began).as_secs_f64());
             stats.funnel.count(&[
-                lesson.outcome != OBSERVED,
+                passed_intake(&lesson),
                 lesson.fix.is_some(),
                 lesson.approver.is_some(),
                 lesson.proof.is_some(),
@@ -117,7 +125,8 @@ pub async fn stats(engine: &Engine, since: Option<Timestamp>) -> Result<Stats, E
         }
         let steps = engine.load(&summary.id).await?.view().steps;
         let passed = |name: &str| {
-            steps.iter().any(|step| step.name == name && step.status == StepStatus::Succeeded)
+            let mut named = steps.iter().filter(|step| step.name == name);
+            named.any(|step| step.status == StepStatus::Succeeded && step.outcome.is_none())
         };
         if steps.iter().any(|step| step.name == "memory") {
             stats.funnel.count(&["intake", "proposal", "approval", "verify"].map(passed));
