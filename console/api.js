@@ -10,18 +10,32 @@ export class Refusal extends Error {
     this.hint = hint;
   }
 
+  /** Whether the server was out of reach, so that nobody knows what became of the request. */
+  get isLost() {
+    return [0, 502, 503, 504].includes(this.status);
+  }
+
   /** @param {unknown} error */
   static of(error) {
     return error instanceof Refusal ? error : new Refusal(-1, `${error}`, null);
   }
 }
 
-export const hasToken = () => localStorage.getItem(TOKEN) !== null;
+/** A tab keeps the token that it signed in with, so that it acts as whom it shows, whoever signs in beside it. */
+let token = localStorage.getItem(TOKEN);
 
-/** @param {string | null} token */
-export function keepToken(token) {
-  if (token === null) localStorage.removeItem(TOKEN);
-  else localStorage.setItem(TOKEN, token);
+export const hasToken = () => token !== null;
+
+/** @param {string | null} next */
+export function keepToken(next) {
+  if (next !== null) localStorage.setItem(TOKEN, next);
+  else if (localStorage.getItem(TOKEN) === token) localStorage.removeItem(TOKEN);
+  token = next;
+}
+
+/** @param {() => void} leave Called when another tab signs out of this tab's session. */
+export function onSignOut(leave) {
+  addEventListener("storage", ({ key, oldValue, newValue }) => key === TOKEN && newValue === null && oldValue === token && leave());
 }
 
 /** @typedef {Record<string, string | number | null | undefined>} Query */
@@ -33,16 +47,20 @@ export function address(path, query = {}) {
   return text ? `${path}?${text}` : path;
 }
 
+/** @returns {never} */
+function unanswered() {
+  throw new Refusal(0, "the server does not answer", "is `mendloop serve` running?");
+}
+
 /** @param {string} path @param {RequestInit} [options] */
 export async function call(path, options = {}) {
-  const headers = { ...options.headers, authorization: `Bearer ${localStorage.getItem(TOKEN)}` };
-  const response = await fetch(`/api${path}`, { ...options, headers }).catch(() => {
-    throw new Refusal(0, "the server does not answer", "is `mendloop serve` running?");
-  });
+  const headers = { ...options.headers, authorization: `Bearer ${token}` };
+  const response = await fetch(`/api${path}`, { ...options, headers }).catch(unanswered);
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
   const cause = body.error ?? `the server answered ${response.status}`;
-  throw new Refusal(response.status, cause, body.hint ?? null);
+  // The API's own hint there is about a header, which is no help to a person.
+  throw new Refusal(response.status, cause, response.status === 503 ? "it may yet take effect" : (body.hint ?? null));
 }
 
 /** @param {string} path @param {Query} [query] @returns {Promise<any>} */
@@ -51,7 +69,7 @@ export const get = async (path, query) => (await call(address(path, query))).jso
 /** @param {string} path @param {object} [body] @param {string} [key] @returns {Promise<any>} */
 export async function post(path, body = {}, key = undefined) {
   const headers = { "content-type": "application/json", ...(key && { "idempotency-key": key }) };
-  return (await call(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+  return (await call(path, { method: "POST", headers, body: JSON.stringify(body) })).json().catch(unanswered);
 }
 
 /**

@@ -7,11 +7,20 @@
 
 const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
 
+/** Characters that reorder the text around them, so that it reads as something else. */
+export const DIRECTION_MARKS = /[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
+
+/** @param {string} char */
+export const codeOf = (char) => `U+${char.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
+
+/** Text with each of those shown by its code. @param {string} text */
+export const inOrder = (text) => text.replace(DIRECTION_MARKS, (char) => `[${codeOf(char)}]`);
+
 /** @param {Element} element @param {string} name @param {string} value */
 function set(element, name, value) {
   // The content security policy forbids the attribute, but not the property.
   if (name === "style") /** @type {HTMLElement} */ (element).style.cssText = value;
-  else element.setAttribute(name, value);
+  else element.setAttribute(name, name === "title" ? inOrder(value) : value);
 }
 
 /**
@@ -27,7 +36,7 @@ function fill(element, classes, attributes, children) {
   element.classList.add(...classes.filter(Boolean));
   for (const child of children.flat(2)) {
     if (child instanceof Node) element.append(child);
-    else if (child !== false && child != null && child !== "") element.append(`${child}`);
+    else if (child !== false && child != null && child !== "") element.append(inOrder(`${child}`));
   }
   return element;
 }

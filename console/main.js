@@ -1,25 +1,24 @@
 // Signs in, shows the page that the address names, and keeps it up to date.
 
-import { Refusal, call, get, hasToken, keepToken, list, listen, post } from "./api.js";
-import { h, update } from "./dom.js";
+import { Refusal, call, get, hasToken, keepToken, list, listen, onSignOut, post } from "./api.js";
+import { h, inOrder, update } from "./dom.js";
+import { REREAD_MS, paced, pause } from "./pace.js";
 import { route } from "./routes.js";
 import { frame, signInForm } from "./shell.js";
+import { matchAddress } from "./parts/filters.js";
 import { problem } from "./parts/layout.js";
 
 /** @import { Context, Page, RunSummary, Session } from "./types.js" */
 
-/** However busy the server is, a page is read again no more often than this. */
-const QUIET_MS = 200;
-/** Not every change is an event: a signal that only counts is none. */
-const REREAD_MS = 15_000;
 const RECONNECT_MS = 2000;
+const SIGNED_OUT = "your token was removed, or your session has ended. Ask the project's owner for a new token or link.";
 
 const root = /** @type {HTMLElement} */ (document.getElementById("app"));
-const pause = (/** @type {number} */ ms) => new Promise((done) => setTimeout(done, ms));
+const focusPage = () => root.querySelector("main")?.focus({ preventScroll: true });
 
 /** @type {Session | null} */
 let session = null;
-/** @type {{ path: string, context: Context, page: Page, view: (() => Node) | null, error: Refusal | null, behind: boolean, refresh: () => void } | null} */
+/** @type {{ path: string, context: Context, page: Page, view: (() => Node) | null, error: Refusal | null, behind: boolean, asked: number, answered: number, refresh: () => void } | null} */
 let open = null;
 /** @type {Refusal | null} */
 let signInError = null;
@@ -44,47 +43,35 @@ function draw() {
     const content = view ? attempt(view) : error ? problem(error) : h("p.loading", {}, "Loading…");
     const banner = view && error && problem(error);
     next.append(frame({ session, path, waiting, live, behind, signOut }, banner, content));
-    document.title = `${waiting ? `(${waiting}) ` : ""}${page.title()} · mendloop`;
+    document.title = `${waiting ? `(${waiting}) ` : ""}${inOrder(page.title())} · mendloop`;
   } else {
     next.append(signInForm(signInError, (token) => enter(token)));
     document.title = "Sign in · mendloop";
   }
+  const focused = document.activeElement;
   update(root, next);
-}
-
-/**
- * Makes a read that can be asked for at any rate. Calls that come during one become one more, after
- * a pause that grows with the time that it took, so an open console never keeps a server busy.
- * @param {() => Promise<void>} read
- */
-function paced(read) {
-  let [reading, again] = [false, false];
-  return async () => {
-    again = true;
-    if (reading) return;
-    for (reading = true; again; reading = again) {
-      const began = performance.now();
-      again = false;
-      await read();
-      await pause(Math.min(REREAD_MS, Math.max(QUIET_MS, 3 * (performance.now() - began))));
-    }
-  };
+  // The keyboard's place must not go back to the top with a control that has gone.
+  if (focused && !focused.isConnected) focusPage();
 }
 
 /** Reads the page that has this context, unless it has been left. @param {Context} context */
 async function read(context) {
   const mine = open;
   if (mine?.context !== context) return;
-  const [first, query] = [!mine.view && !mine.error, context.query];
-  try {
-    [mine.view, mine.error] = [await mine.page.load(), null];
-  } catch (error) {
-    mine.error = Refusal.of(error);
-    if (mine.error.status === 401 && mine === open) leave(mine.error);
-  }
+  const [first, query, turn] = [!mine.view && !mine.error, context.query, ++mine.asked];
+  const result = await mine.page.load().catch(Refusal.of);
+  // A slow answer must not replace a newer one.
+  if (turn < mine.answered) return;
+  mine.answered = turn;
+  if (!(result instanceof Refusal)) {
+    if (mine.error?.isLost) context.comebacks++;
+    [mine.view, mine.error] = [result, null];
+  } else if (result.status === 401 && mine === open) {
+    leave(new Refusal(401, "you have been signed out", SIGNED_OUT));
+  } else mine.error = result;
   mine.behind = query !== context.query;
   draw();
-  if (first && mine === open) root.querySelector("main")?.focus({ preventScroll: true });
+  if (first && mine === open) focusPage();
 }
 
 const recount = paced(async () => {
@@ -106,15 +93,26 @@ function navigate() {
   const [path, search] = (location.hash.slice(1) || "/inbox").split(/\?(.*)/);
   const query = Object.fromEntries(new URLSearchParams(search));
   if (open?.path === path) {
+    const isTurned = query.after !== open.context.query.after;
     [open.context.query, open.behind] = [query, true];
+    if (isTurned) {
+      scrollTo(0, 0);
+      focusPage();
+    }
   } else {
+    const reread = async () => {
+      recount();
+      await read(context);
+      return open?.context === context && !open.error;
+    };
     /** @type {Context} */
-    const context = { session, query, draw, reread: () => open?.context === context && open.refresh() };
-    open = { path, context, page: route(path, context), view: null, error: null, behind: false, refresh: paced(() => read(context)) };
+    const context = { session, query, comebacks: 0, draw, reread };
+    open = { path, context, page: route(path, context), view: null, error: null, behind: false, asked: 0, answered: 0, refresh: paced(() => read(context)) };
     scrollTo(0, 0);
   }
   draw();
-  refresh();
+  matchAddress(query);
+  open.context.reread();
 }
 
 /** A hidden tab lets go of its stream, because a browser allows a host only six connections. */
@@ -146,9 +144,13 @@ async function enter(token) {
         (error) => (hasToken() ? null : Promise.reject(error)),
       );
     }
-    [session, open] = [hasToken() ? await get("/session") : null, null];
+    const unknown = token ? new Refusal(401, "that token is not known", "check that you have all of it, or ask the project's owner for a new one.")
+      : new Refusal(401, "you have been signed out", SIGNED_OUT);
+    const ask = () => get("/session").catch((error) => Promise.reject(error.status === 401 ? unknown : error));
+    [session, open, signInError] = [hasToken() ? await ask() : null, null, null];
   } catch (error) {
     leave(Refusal.of(error));
+    if (signInError?.isLost && hasToken()) setTimeout(() => session || enter(), RECONNECT_MS);
   }
   if (!session) return draw();
   navigate();
@@ -168,6 +170,13 @@ async function signOut() {
   leave(null);
 }
 
+// The first click of a double click may have put another button under the pointer.
+root.addEventListener("click", (event) => {
+  if (event.detail < 2 || !(event.target instanceof Element) || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+onSignOut(() => leave(null));
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", follow);
 setInterval(() => document.hidden || refresh(), REREAD_MS);

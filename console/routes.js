@@ -24,12 +24,21 @@ export const SECTIONS = [
   { name: "funnel", label: "Funnel", all: funnel },
 ];
 
-/** The id is passed on as it is in the address, escaped. @param {string} path @param {Context} context @returns {Page} */
+/** An id as one part of an API's path, however much of it the address had escaped. @param {string} id */
+function escaped(id) {
+  try {
+    return encodeURIComponent(decodeURIComponent(id));
+  } catch {
+    return encodeURIComponent(id);
+  }
+}
+
+/** @param {string} path @param {Context} context @returns {Page} */
 export function route(path, context) {
-  const [, name, id] = path.match(/^\/(\w*)(?:\/([\w%-][\w%.-]*))?\/?$/) ?? [];
+  const [, name, id] = path.match(/^\/(\w*)(?:\/([^/]+))?\/?$/) ?? [];
   const section = SECTIONS.find((section) => section.name === (name === "" ? "inbox" : name));
   const back = () => h("a.button", { href: "#/inbox" }, "Go to the inbox");
   const lost = async () => () => empty("inbox", "There is no such page", back());
-  const page = id ? section?.one?.(context, id) : section?.all(context);
+  const page = id ? (/^\.\.?$/.test(escaped(id)) ? undefined : section?.one?.(context, escaped(id))) : section?.all(context);
   return page ?? { title: () => "Not found", load: lost };
 }

@@ -8,8 +8,10 @@ export interface Context {
   query: Record<string, string>;
   /** Draws the page again from the data that it has. */
   draw(): void;
-  /** Reads its data again, and draws it. */
-  reread(): void;
+  /** Reads its data again at once, draws it, and says whether that worked. */
+  reread(): Promise<boolean>;
+  /** How often the server has come back since the page was opened. */
+  comebacks: number;
 }
 
 export interface Page {
@@ -38,6 +40,8 @@ export interface RunSummary {
 
 export interface Run extends RunSummary {
   good: boolean;
+  cancelling: boolean;
+  guided_from: string | null;
   error: string | null;
   unmet: string[];
   next: string | null;
@@ -55,6 +59,7 @@ export interface Step {
   name: string;
   status: string;
   attempts: number;
+  generation: number;
   /** Its shape depends on the step's kind. */
   output: any;
   error: string | null;
@@ -66,10 +71,24 @@ export interface Step {
 }
 
 export interface Wait { step: string; what: string; summary: string; since: string; until: string | null; subject: string | null }
-export interface GraphNode { name: string; kind: string; stage: number; needs: string[] }
+export interface GraphNode { name: string; kind: string; stage: number; needs: string[]; always: boolean }
 export interface Moment { at: string; step: string | null; event: string; detail: string | null }
 export interface Log { step: string; start: number; size: number }
 export interface Question extends RunSummary { step: string; reason: string; since: string }
+
+export interface Totals { runs: number; outcomes: Record<string, number> }
+
+export interface Opened { number: number; url: string; draft: boolean; branch: string; into: string; commit: string }
+export interface PullRequest extends Opened { title: string; state: string; reason: string | null; body: string }
+
+export interface LooseEnds {
+  pull_requests: (RunSummary & { pull_request: Opened | null })[];
+  stopped: (RunSummary & { reason: string | null })[];
+}
+
+export interface Suspect { commit: string; subject: string; author: string }
+export interface Landmark { commit: string; subject: string; back: number; result: "passed" | "failed" | "skipped" }
+export interface Bisection { culprit: Suspect | null; suspects: Suspect[]; line?: Landmark[]; tried: number; finding: string }
 
 export interface Input { name: string; type: string; required: boolean; default: unknown; choices: unknown[] | null; description: string | null }
 

@@ -2,7 +2,8 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { body, card, choices, empty, heading, table } from "../parts/layout.js";
+import { choices } from "../parts/filters.js";
+import { body, card, empty, heading, table } from "../parts/layout.js";
 import { badge, outcomeBadge } from "../parts/status.js";
 import { dollars, number, span } from "../parts/words.js";
 

@@ -1,14 +1,17 @@
 // One incident: how often, what it looks like, why it is one group, and what the gate said.
 
 import { get, post } from "../api.js";
-import { h } from "../dom.js";
+import { h, submitted } from "../dom.js";
+import { Action, actionButton, confirmation, focusConfirmation } from "../parts/action.js";
 import { histogram } from "../parts/counts.js";
 import { icon } from "../parts/icons.js";
-import { Action, body, card, facts, folded, heading, json, notice, prose, terminal } from "../parts/layout.js";
+import { body, card, facts, folded, heading, json, notice, prose, terminal } from "../parts/layout.js";
 import { badge, mark, runTable } from "../parts/status.js";
 import { capital, counted, when } from "../parts/words.js";
 
 /** @import { Context, Page, Verdict, Why } from "../types.js" */
+
+const PERIODS = [["", "Until it is unmuted"], ["1h", "An hour"], ["8h", "Eight hours"], ["1d", "A day"], ["7d", "A week"], ["30d", "30 days"]];
 
 /** @param {string} title @param {Verdict} verdict */
 function gate(title, { at, checks }) {
@@ -30,15 +33,41 @@ function sampled(samples) {
 export function incident(context, id) {
   const action = new Action(context);
   let title = "Incident";
+  /** What is being confirmed. @type {"mute" | "queue" | null} */
+  let confirming = null;
+
+  /** @param {typeof confirming} what */
+  const ask = (what) => () => {
+    confirming = what;
+    context.draw();
+    focusConfirmation();
+  };
+
+  /** @param {string} request @param {object} [body] */
+  const send = (request, body) => post(`/incidents/${id}/${request}`, body).then(() => (confirming = null));
+
+  /** A mute is no event, so this page may not know of one yet. */
+  const start = () => action.take(async () => ((await get(`/incidents/${id}`)).muted ? (confirming = "queue") : send("queue")), focusConfirmation);
 
   /** @param {Why} why */
   function buttons({ muted, open_run, samples, merged_into }) {
-    const button = (/** @type {string} */ request, /** @type {string} */ shape, /** @type {string} */ label) =>
-      h("button", { onclick: () => action.take(() => post(`/incidents/${id}/${request}`)), disabled: action.busy }, icon(shape), label);
     return context.session.role === "owner" && !merged_into && [
-      muted ? button("unmute", "again", "Unmute") : button("mute", "pause", "Mute"),
-      !open_run && samples.length > 0 && button("queue", "runs", "Start a run"),
+      muted ? actionButton("button", { onclick: () => action.take(() => send("unmute")) }, icon("again"), "Unmute") : h("button", { onclick: ask("mute") }, icon("pause"), "Mute"),
+      !open_run && samples.length > 0 && actionButton("button", { onclick: start }, icon("runs"), "Start a run"),
     ];
+  }
+
+  /** @param {Why} why */
+  function form({ muted, open_run }) {
+    if (confirming === "queue" && muted) {
+      return confirmation("button.primary", "Unmute and start", submitted(() => action.take(() => send("queue"))), ask(null),
+        h("p", {}, `${muted.by} muted this incident${muted.note ? `: “${muted.note}”` : "."} Starting a run ends the mute${muted.note ? ", and drops that note" : ""}.`));
+    }
+    const mute = submitted(({ period, note }) => action.take(() => send("mute", { for: period || null, note })));
+    return confirming === "mute" && !muted && confirmation("button.primary", "Mute it", mute, ask(null),
+      h("p", {}, "It is still counted, and gets no new run.", open_run && " Its open run goes on."),
+      h("label", {}, "For how long", h("select", { name: "period" }, PERIODS.map(([value, text]) => h("option", { value }, text)))),
+      h("label", {}, "Note", h("textarea", { name: "note", rows: 2, placeholder: "Optional. Why, for whoever looks next." })));
   }
 
   async function load() {
@@ -53,7 +82,7 @@ export function incident(context, id) {
           [badge(why.status), h("span", {}, counted(why.count, "occurrence")), why.last_seen && h("span", {}, "last seen ", when(why.last_seen))],
           [buttons(why) || null, why.open_run && h("a.button", { href: `#/runs/${why.open_run}` }, "Open its run")].flat(),
           [h("a", { href: "#/incidents" }, "Incidents"), h("span.id", {}, why.id)]),
-        action.view(),
+        action.view(), form(why),
         muted && notice("info", `Muted by ${muted.by}`, muted.until && [", ending ", when(muted.until)], ". It is still counted. ", muted.note),
         merged_into && notice("info", h("p", {}, "It is now counted as part of ", h("a", { href: `#/incidents/${merged_into}` }, merged_into), ".")),
         h("div.columns", { "data-key": "columns" },

@@ -3,21 +3,22 @@
 import { list } from "../api.js";
 import { h } from "../dom.js";
 import { sparkline } from "../parts/counts.js";
-import { choices, empty, heading, here, pager, table } from "../parts/layout.js";
+import { choices, days, menu, period, searchForm } from "../parts/filters.js";
+import { empty, heading, pager, table } from "../parts/layout.js";
 import { badge } from "../parts/status.js";
-import { number, when } from "../parts/words.js";
+import { counted, number, when } from "../parts/words.js";
 
 /** @import { Context, Incident, Listing, Page } from "../types.js" */
 
-const STATUSES = ["observed", "open", "regressed", "unresolved", "fixed", "declined", "muted"];
+const STATUSES = ["observed", "open", "regressed", "unresolved", "fixed", "resolved", "handled", "declined", "muted"];
 
 /** @param {Context} context @returns {Page} */
 export function incidents(context) {
   async function load() {
-    const { status, sort, after } = context.query;
+    const { status, search, sort, after } = context.query;
+    const wanted = { status, search, after, ...period(context.query) };
     /** @type {Listing<Incident>} */
-    const found = await list("/incidents", { status, sort, after });
-    const order = (/** @type {{ target: HTMLSelectElement }} */ { target }) => location.assign(here(context, { sort: target.value, after: null }));
+    const found = await list("/incidents", { ...wanted, sort });
     const rows = () => table([
       ["Incident", "wide", (incident) => [
         h("a.title", { href: `#/incidents/${incident.id}` }, incident.title || incident.fingerprint),
@@ -30,12 +31,13 @@ export function incidents(context) {
     ], found.items, (incident) => incident.id);
     return () => h("div.stack", {},
       heading("Incidents", "Each is one failure, across all of its occurrences."),
-      h("div.filters", {}, choices(context, "status", STATUSES),
-        h("select", { onchange: order, "aria-label": "Order" },
-          h("option", { value: "", selected: !sort }, "Most frequent"),
-          h("option", { value: "recent", selected: sort === "recent" }, "Most recent"))),
+      searchForm(context, "search", "Search incidents", "Title, source, release or id", days(context)),
+      h("div.filters", { "data-key": "filters" },
+        choices(context, "status", STATUSES),
+        menu(context, "sort", "Order", [["", "Most frequent"], ["recent", "Most recent"]]),
+        h("span.total", { role: "status" }, counted(found.total, "incident"))),
       found.items.length ? h("div.card", { "data-key": "incidents" }, rows())
-        : status || after ? empty("incidents", "No incident matches", h("a", { href: "#/incidents" }, "Show all incidents"))
+        : Object.values(wanted).some(Boolean) ? empty("incidents", "No incident matches", h("a", { href: "#/incidents" }, "Show all incidents"))
         : empty("incidents", "No signal has come yet", "Read a log with `mendloop ingest FILE`, add a `[[source]]` to mendloop.toml, or give an application a token from `mendloop token add NAME --role source`."),
       pager(context, found.next));
   }

@@ -1,8 +1,9 @@
 // What past runs taught.
 
 import { list } from "../api.js";
-import { h, submitted } from "../dom.js";
-import { body, bullets, empty, facts, heading, here, pager, prose } from "../parts/layout.js";
+import { h } from "../dom.js";
+import { searchForm } from "../parts/filters.js";
+import { body, bullets, empty, facts, heading, pager, prose } from "../parts/layout.js";
 import { outcomeBadge, runLink } from "../parts/status.js";
 import { when } from "../parts/words.js";
 
@@ -28,12 +29,9 @@ export function memory(context) {
   async function load() {
     const { query, after } = context.query;
     const found = await list("/memory", { query, after, limit: 20 });
-    const search = submitted((fields) => location.assign(here(context, { query: fields.query.trim(), after: null })));
     return () => h("div.stack", {},
       heading("Memory", "The cause, the fix and the real outcome of each repair, bad ones too."),
-      h("form.search", { role: "search", onsubmit: search },
-        h("input", { name: "query", type: "search", value: query, maxlength: 2000, placeholder: "Words, a file, or an error's text", "aria-label": "Search memory" }),
-        h("button", {}, "Search")),
+      searchForm(context, "query", "Search memory", "Words, a file, or an error's text"),
       found.items.length ? found.items.map(lessonCard)
         : query ? empty("memory", "No lesson matches", "Try fewer words, or paste the error's own message.")
         : empty("memory", "Nothing has been learned yet", "Each repair leaves a lesson here. Start one with `mendloop fix -- COMMAND`."),

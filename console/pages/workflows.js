@@ -5,9 +5,9 @@ import { h } from "../dom.js";
 import { heading, notice, prose, table } from "../parts/layout.js";
 import { strip } from "../parts/record.js";
 import { badge } from "../parts/status.js";
-import { capital, counted, span, weekday } from "../parts/words.js";
+import { capital, counted, span, weekday, when } from "../parts/words.js";
 
-/** @import { Page, Problem, Workflow } from "../types.js" */
+/** @import { Ending, Page, Problem, Workflow } from "../types.js" */
 
 /** What starts a workflow. @param {Workflow} workflow */
 export function triggers({ on }) {
@@ -15,6 +15,12 @@ export function triggers({ on }) {
     on.webhook && "webhook", on.workflow && `after ${on.workflow.name}`].filter(Boolean);
   return h("span.tags", {}, (all.length ? all : ["by hand"]).map((text) => h("span.tag", {}, text)));
 }
+
+/** What has a schedule comes first, and what is built in last. @param {Workflow} workflow */
+const rank = ({ ticks, file }) => (ticks.length ? 0 : file ? 1 : 2);
+
+/** @param {Ending} ending */
+const lastEnding = ({ status, outcome, ended }) => [`${outcome ?? status} `, when(ended)];
 
 /** @returns {Page} */
 export function workflows() {
@@ -26,14 +32,14 @@ export function workflows() {
       problems.map(({ file, line, cause, hint }) =>
         notice("bad", h("b", {}, line ? `${file}:${line}` : file), h("p", {}, prose(`${capital(cause)}: ${hint}`)))),
       h("div.card", {}, table([
-        ["Workflow", "wide", ({ name, description, skipped_ticks }) => [
-          h("a.title", { href: `#/workflows/${encodeURIComponent(name)}` }, name), h("small", {}, [skipped_ticks > 0 && counted(skipped_ticks, "skipped tick"), description].filter(Boolean).join(" · ")),
+        ["Workflow", "wide", ({ name, description, skipped_ticks, broken }) => [
+          h("a.title", { href: `#/workflows/${encodeURIComponent(name)}` }, name), h("small", {}, [broken && "its file is broken", skipped_ticks > 0 && counted(skipped_ticks, "skipped tick"), description].filter(Boolean).join(" · ")),
         ]],
         ["Starts", "minor", triggers],
-        ["Recent results", "", strip],
+        ["Recent results", "", (workflow) => workflow.recent.length > 0 && [strip(workflow), h("small", {}, lastEnding(workflow.recent[0]))]],
         ["Usually", "minor.number", ({ usual_seconds }) => usual_seconds !== null && span(usual_seconds * 1000)],
-        ["Next tick", "number", ({ paused, ticks }) => (paused ? badge("paused") : ticks.length > 0 && weekday(ticks[0]))],
-      ], all.toSorted((one, other) => Number(!one.file) - Number(!other.file)), ({ name }) => name)));
+        ["Next tick", "number", ({ paused, ticks }) => (paused ? badge("paused") : ticks.length > 0 && [weekday(ticks[0]), h("small", {}, when(ticks[0]))])],
+      ], all.toSorted((one, other) => rank(one) - rank(other)), ({ name }) => name)));
   }
   return { load, title: () => "Workflows" };
 }

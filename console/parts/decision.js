@@ -2,15 +2,33 @@
 
 import { post } from "../api.js";
 import { h, submitted } from "../dom.js";
+import { Action, actionButton } from "./action.js";
 import { icon } from "./icons.js";
-import { Action, body, card, notice } from "./layout.js";
+import { body, card, notice, prose } from "./layout.js";
+import { withItems } from "./steps.js";
 import { when } from "./words.js";
 
 /** @import { Context, Run, Wait } from "../types.js" */
 
+/** Notes that are being typed, by run and step. They outlive the page. @type {Map<string, string>} */
+const drafts = new Map();
+
+/** @param {Run} run */
+const questions = (run) => run.waits.filter((wait) => wait.subject !== null);
+
+/** The same words, asked again after a retry, are another question. One with no subject is new each time. @param {Run} run @param {Wait} wait */
+const identity = (run, { step, subject, since }) => `${step} ${subject || since} ${withItems(run).find(({ name }) => name === step)?.started}`;
+
+/** @param {string} selector */
+const focus = (selector) => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus();
+
+export const focusDecision = () => focus(".decision :is(textarea, button)");
+
 export class Decisions {
-  /** The questions that this page first showed, and those that its reader has since taken note of. @type {Set<string> | null} */
-  #shown = null;
+  /** The questions that the page opened with, and those that its reader has since taken note of. @type {Set<string> | undefined} */
+  #shown;
+  /** What its reader last decided, and on which round of its step. @type {{ text: string, step: string, round: string | null | undefined } | undefined} */
+  #done;
 
   /** @param {Context} context */
   constructor(context) {
@@ -18,36 +36,48 @@ export class Decisions {
     this.action = new Action(context);
   }
 
-  /** @param {Run} run */
-  view(run) {
-    const asking = run.waits.filter((wait) => wait.subject !== null);
-    const identity = (/** @type {Wait} */ wait) => `${wait.step} ${wait.subject}`;
-    if (asking.length) this.#shown ??= new Set(asking.map(identity));
+  /** Told of each reading of the run, whichever tab is open. @param {Run} run */
+  follow(run) {
+    this.#shown ??= new Set(questions(run).map((wait) => identity(run, wait)));
+  }
+
+  /** @param {Run} run @param {boolean} lacksPatch */
+  view(run, lacksPatch) {
+    const asking = questions(run);
     const forms = asking.map((wait) => {
-      const accept = () => (this.#shown?.add(identity(wait)), (this.action.error = null), this.context.draw());
-      const content = this.#shown?.has(identity(wait)) ? this.#form(run, wait) : [
+      const accept = () => this.action.take(() => this.#shown?.add(identity(run, wait)), focusDecision);
+      const content = this.#shown?.has(identity(run, wait)) ? this.#form(run, wait, lacksPatch) : [
         notice("warn", h("b", {}, "This is a new question"), h("p", {}, "It came while the page was open. Read the page again before you decide.")),
-        h("button", { onclick: accept }, "I have read it"),
+        actionButton("button", { onclick: accept }, "I have read it"),
       ];
-      const form = card(asking.length > 1 ? `Decide on ${wait.step}` : "Your decision", ["asked ", when(wait.since)], body(content));
+      const form = card(asking.length > 1 || wait.step.endsWith("]") ? `Decide on ${wait.step}` : "Your decision", ["asked ", when(wait.since)], body(content));
       form.classList.add("decision");
       return form;
     });
-    return [this.action.view(), ...forms];
+    const done = this.#done;
+    const stands = done && withItems(run).some(({ name, started }) => name === done.step && started === done.round);
+    return [this.action.view(), stands && h("p.notice.info.decided", { role: "status", tabindex: -1, "data-key": "decided" }, prose(done.text)), ...forms];
   }
 
-  /** @param {Run} run @param {Wait} wait */
-  #form(run, { step, subject }) {
-    if (this.context.session.role === "reader") return h("p.muted", {}, "Your token may read, but not decide.");
-    const decide = submitted(({ verdict, note }) =>
-      this.action.take(() => post(`/runs/${run.id}/${verdict}`, { step, subject, note })));
-    const disabled = this.action.busy;
+  /** @param {Run} run @param {Wait} wait @param {boolean} lacksPatch */
+  #form(run, { step, subject }, lacksPatch) {
+    const { name, role } = this.context.session;
+    if (role === "reader") return h("p.muted", {}, "Your token may read, but not decide.");
+    const draft = `${run.id} ${step}`;
+    const decide = submitted(({ verdict, note }) => this.action.take(async () => {
+      await post(`/runs/${run.id}/${verdict}`, { step, subject, note });
+      drafts.delete(draft);
+      const round = withItems(run).find((one) => one.name === step)?.started;
+      this.#done = { text: `You ${verdict === "approve" ? "approved" : "rejected"} \`${step}\`, as ${name}.`, step, round };
+    }, () => focus(".decided")));
+    const oninput = (/** @type {{ target: HTMLTextAreaElement }} */ { target }) => drafts.set(draft, target.value);
     return h("form.stack", { onsubmit: decide, "data-key": `${subject}` },
       h("p", {}, "The run goes no further than ", h("code", {}, step), " until you approve. Rejecting ends it."),
-      h("label", {}, "Note", h("textarea", { name: "note", rows: 3, placeholder: "Optional. It is kept with the decision." })),
-      h("div.buttons", {},
-        h("button.primary", { name: "verdict", value: "approve", disabled }, icon("check"), "Approve"),
-        h("button.danger", { name: "verdict", value: "reject", disabled }, icon("cross"), "Reject")),
-      h("small", {}, `You decide as ${this.context.session.name}, and only on what this page shows.`));
+      h("label", {}, "Note", h("textarea", { name: "note", rows: 3, oninput, placeholder: "Optional. It is kept with the decision." }, drafts.get(draft))),
+      lacksPatch && notice("warn", prose("The patch is not on this page, so it cannot be approved here. If it stays away, read it with git and use `mendloop approve`.")),
+      h("div.buttons", { "data-key": "buttons" },
+        !lacksPatch && actionButton("button.primary", { name: "verdict", value: "approve", "data-key": "approve" }, icon("check"), "Approve"),
+        actionButton("button.danger", { name: "verdict", value: "reject", "data-key": "reject" }, icon("cross"), "Reject")),
+      h("small", {}, `You decide as ${name}, and only on what this page shows.`));
   }
 }

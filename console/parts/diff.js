@@ -1,6 +1,6 @@
 // A unified diff, file by file, with the files that a proof may not rest on marked.
 
-import { h } from "../dom.js";
+import { codeOf, h } from "../dom.js";
 import { icon } from "./icons.js";
 import { notice } from "./layout.js";
 import { counted } from "./words.js";
@@ -51,8 +51,7 @@ export function parseDiff(text) {
 
 /** @param {string} text */
 function visible(text) {
-  const named = (/** @type {string} */ char) => h("mark", {}, `U+${char.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}`);
-  return text.replace(/\r$/, "").split(UNSEEN).map((part, n) => (n % 2 ? named(part) : part));
+  return text.replace(/\r$/, "").split(UNSEEN).map((part, n) => (n % 2 ? h("mark", {}, codeOf(part)) : part));
 }
 
 /** @param {Line[]} lines */

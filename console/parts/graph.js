@@ -62,7 +62,8 @@ export function graph(nodes, describe) {
   const step = (/** @type {GraphNode} */ { name }) => {
     const [{ x, y }, { status, note, href, current }] = [at(name), describe(name)];
     const [tone, shape] = look(status);
-    return svg(`${href ? "a" : "g"}.node.${tone}`, { href, "aria-current": current && "true", "aria-label": href && `${name}, ${status}` },
+    // The timeline has the same links, so the keyboard need not pass each of these on its way to a decision.
+    return svg(`${href ? "a" : "g"}.node.${tone}`, { href, tabindex: href && -1, "aria-current": current && "true", "aria-label": href && `${name}, ${status}` },
       svg("g", { transform: `translate(${x} ${y})` },
         svg("title", {}, name),
         svg("circle.ring", { r: RADIUS + 4 }),

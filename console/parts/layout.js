@@ -1,15 +1,15 @@
 // The pieces that pages are made of.
 
-import { Refusal, address } from "../api.js";
+import { address } from "../api.js";
 import { h } from "../dom.js";
 import { icon } from "./icons.js";
 import { capital, plain } from "./words.js";
 
-/** @import { Query } from "../api.js" */
+/** @import { Query, Refusal } from "../api.js" */
 /** @import { Child } from "../dom.js" */
 /** @import { Context } from "../types.js" */
 
-/** Text whose `quoted` parts are set as code. That is all the formatting that any text gets. @param {string} text */
+/** Text whose `quoted` parts are set as code. @param {string} text */
 export const prose = (text) => text.split(/`([^`\n]+)`/).map((part, n) => (n % 2 ? h("code", {}, part) : part));
 
 /** @param {Child} title @param {Child} about @param {Child} [actions] @param {Child} [above] */
@@ -49,6 +49,9 @@ export function facts(pairs) {
   return h("dl.facts", {}, given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
 }
 
+/** @param {string} id */
+export const commit = (id) => h("code", { title: id }, id.slice(0, 10));
+
 /** @param {string[] | undefined} items */
 export const bullets = (items) => !!items?.length && h("ul", {}, items.map((item) => h("li", {}, prose(item))));
 
@@ -87,43 +90,9 @@ export function table(columns, items, key) {
 /** The open page's address with some parameters changed. @param {Context} context @param {Query} changes */
 export const here = (context, changes) => address(location.hash.split("?")[0] || "#/inbox", { ...context.query, ...changes });
 
-/** Links that set one parameter. @param {Context} context @param {string} name @param {string[]} values */
-export function choices(context, name, values) {
-  const link = (/** @type {string} */ value) =>
-    h("a", { href: here(context, { [name]: value, after: null }), "aria-current": (context.query[name] ?? "") === value && "true" }, capital(value || "all"));
-  return h("nav.choices", { "aria-label": capital(name) }, ["", ...values].map(link));
-}
-
 /** @param {Context} context @param {string | null} next */
 export function pager(context, next) {
   return (next || context.query.after) && h("nav.pager", { "aria-label": "Pages", "data-key": "pager" },
     context.query.after && h("a.button", { href: here(context, { after: null }) }, "First page"),
     next && h("a.button", { href: here(context, { after: next }) }, "Next page"));
-}
-
-/** A request that a person makes: one at a time, with its refusal kept for showing. */
-export class Action {
-  busy = false;
-  /** @type {Refusal | null} */
-  error = null;
-
-  /** @param {Context} context */
-  constructor(context) {
-    this.context = context;
-  }
-
-  /** @param {() => Promise<unknown>} request */
-  async take(request) {
-    if (this.busy) return;
-    [this.busy, this.error] = [true, null];
-    this.context.draw();
-    await request().catch((error) => (this.error = Refusal.of(error)));
-    this.busy = false;
-    this.context.draw();
-    this.context.reread();
-  }
-
-  view() {
-    return this.error && problem(this.error);
-  }
 }

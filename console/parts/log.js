@@ -1,7 +1,7 @@
 // `<step-log path size live>`: what one start of a step printed, followed while it runs.
 
 import { Refusal, address, call } from "../api.js";
-import { h } from "../dom.js";
+import { h, inOrder } from "../dom.js";
 import { bytes, plain } from "./words.js";
 
 /** The end of a log is what matters, and a page cannot hold a gigabyte. */
@@ -39,7 +39,7 @@ class StepLog extends HTMLElement {
         more = live || this.#offset < size;
       } catch (error) {
         this.#fail(error);
-        more = live;
+        more = live || Refusal.of(error).isLost;
       }
       if (more) await new Promise((done) => setTimeout(done, POLL_MS));
     }
@@ -57,7 +57,7 @@ class StepLog extends HTMLElement {
       const atEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 24;
       this.#text = (this.#text + this.#decoder.decode(chunk, { stream: true })).slice(-SHOWN);
       // A progress bar redraws its line, and only its last state is of interest.
-      pane.textContent = plain(this.#text).replace(/\r(?=\n|$)/g, "").split("\n").map((line) => line.slice(line.lastIndexOf("\r") + 1)).join("\n");
+      pane.textContent = inOrder(plain(this.#text)).replace(/\r(?=\n|$)/g, "").split("\n").map((line) => line.slice(line.lastIndexOf("\r") + 1)).join("\n");
       if (atEnd) pane.scrollTop = pane.scrollHeight;
     }
     size = Number(response.headers.get("x-total-count"));

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { body, card, facts } from "./layout.js";
-import { look } from "./status.js";
+import { look, outcomeStatus } from "./status.js";
 import { counted, moment, span, weekday } from "./words.js";
 
 /** @import { Ending, Workflow } from "../types.js" */
@@ -10,7 +10,7 @@ import { counted, moment, span, weekday } from "./words.js";
 /** @param {Ending} ending @param {string} [style] */
 function block({ run, status, outcome, ended, seconds }, style) {
   const label = `${outcome ?? status} in ${span(seconds * 1000)}, ${moment(ended)}`;
-  const [tone] = look(status === "succeeded" && outcome && look(outcome)[0] !== "good" ? "stopped" : status);
+  const [tone] = look(outcome && status !== "failed" ? outcomeStatus(outcome) : status);
   return h(`a.${tone}`, { href: `#/runs/${run}`, title: label, "aria-label": label, style, tabindex: -1 });
 }
 
@@ -22,7 +22,8 @@ export function durations({ recent, usual_seconds }) {
   const longest = Math.max(0.001, ...recent.map(({ seconds }) => seconds));
   const usual = usual_seconds === null ? "" : `usually ${span(usual_seconds * 1000)}; `;
   return recent.length > 0 && card("Durations", `${usual}the longest took ${span(longest * 1000)}`, body(
-    h("div.strip.chart", {}, recent.toReversed().map((ending) => block(ending, `height:${(100 * ending.seconds) / longest}%`)))));
+    h("div.strip.chart", {}, recent.toReversed().map((ending) => block(ending, `height:${(100 * ending.seconds) / longest}%`))),
+    h("div.axis", {}, h("span", {}, moment(recent[recent.length - 1].ended)), recent.length > 1 && h("span", {}, moment(recent[0].ended)))));
 }
 
 /** @param {Workflow} workflow */

@@ -2,15 +2,16 @@
 // workflow gets the same page.
 
 import { h } from "../dom.js";
+import { commitLine } from "./bisection.js";
 import { diffView } from "./diff.js";
 import { icon } from "./icons.js";
-import { body, bullets, card, facts, folded, notice, outside, prose, raw, table, terminal } from "./layout.js";
+import { body, bullets, card, commit, facts, folded, notice, prose, raw, table, terminal } from "./layout.js";
 import { badge, mark } from "./status.js";
-import { capital, counted, dollars, span, when } from "./words.js";
+import { capital, counted, span } from "./words.js";
 
 /** @import { Diff } from "./diff.js" */
-/** @import { Run } from "../types.js" */
-/** @typedef {{ patch?: Diff, prepared?: Diff, culprit?: Diff }} Diffs */
+/** @import { Bisection, Run, Suspect } from "../types.js" */
+/** @typedef {{ patch?: Diff, prepared?: Diff, culprit?: Diff, lacksPatch: boolean }} Diffs */
 
 /** @type {Record<string, string>} */
 const PROOFS = {
@@ -27,9 +28,6 @@ export function outputOf(run, kind) {
 
 /** @param {Run} run */
 export const isRepair = (run) => run.graph.some((node) => ["triage", "proposal", "verify"].includes(node.kind));
-
-/** @param {string} id */
-const commit = (id) => h("code", { title: id }, id.slice(0, 10));
 
 /** @param {Run} run */
 function proposal(run) {
@@ -69,12 +67,15 @@ function failure(run) {
 
 /** @param {Run} run @param {Diffs} diffs @param {() => void} draw */
 function culprit(run, diffs, draw) {
+  /** @type {Bisection | undefined} */
   const bisection = outputOf(run, "evidence")?.bisection;
   if (!bisection) return null;
-  const line = (/** @type {{ commit: string, subject: string, author: string }} */ suspect) =>
+  const line = (/** @type {Suspect} */ suspect) =>
     h("p.commit", {}, commit(suspect.commit), h("b", {}, suspect.subject), h("span.muted", {}, suspect.author));
   return card(bisection.culprit ? "The commit that broke it" : "Bisection", `${counted(bisection.tried, "commit")} tried`, body(
-    bisection.culprit ? line(bisection.culprit) : [h("p", {}, prose(bisection.finding)), ...bisection.suspects.map(line)],
+    commitLine(bisection) || (bisection.culprit && line(bisection.culprit)),
+    h("p", {}, prose(bisection.finding)),
+    bisection.suspects.map(line),
     diffs.culprit && folded(`What it changed, in ${counted(diffs.culprit.files.length, "file")}`, diffView(diffs.culprit, new Map(), draw), !diffs.patch && !diffs.prepared)));
 }
 
@@ -129,24 +130,6 @@ export function gates(run) {
       h("summary", {}, icon("next"), h("span", {}, name), h("span.muted", {}, `${all - unmet} of ${all}`), mark(!unmet)), list);
   });
   return folds.length > 0 && card("Gates", "rules met", h("div.card-body", {}, folds));
-}
-
-/** @param {Run} run */
-export function details(run) {
-  const [intake, triage, approval, issue, pull] = ["intake", "triage", "approval", "issue", "pull_request"].map((kind) => outputOf(run, kind));
-  const { usage, incident } = run;
-  const cost = usage.calls ? `${usage.cost ? dollars(usage.cost) : "not reported"}, for ${counted(usage.calls, "call")} in ${span(usage.seconds * 1000)}` : isRepair(run) && "no model was called";
-  return card("Details", null, body(facts([
-    ["Started", when(run.created)],
-    ["Incident", incident && h("a", { href: `#/incidents/${incident.id ?? run.id}` }, incident.count ? `seen ${counted(incident.count, "time")}` : "its history")],
-    ["Base", intake?.target && [commit(intake.target.base), ` on ${intake.target.branch}`]],
-    ["Agent", triage?.agent],
-    ["Cost", cost],
-    ["Pattern", triage?.pattern],
-    [approval?.approved ? "Approved" : "Rejected", approval?.by && [`by ${approval.by}`, approval.note && h("p.muted", {}, approval.note)]],
-    ["Issue", issue?.number && outside(issue.url, `#${issue.number}`)],
-    ["Pull request", pull?.number && [outside(pull.url, `#${pull.number}`), pull.draft && " (draft)", h("p", {}, h("code", {}, pull.branch))]],
-  ])));
 }
 
 /** The cards of a repair, with what there is to decide on first. @param {Run} run @param {Diffs} diffs @param {() => void} draw */

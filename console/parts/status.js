@@ -14,11 +14,19 @@ const LOOKS = {
   waiting: ["info", "clock"],
   "pr-open": ["info", "clock"],
   asking: ["warn", "person"],
+  "needs-word": ["warn", "person"],
+  cancelling: ["warn", "spin"],
+  offered: ["info", "person"],
+  diagnosed: ["info", "check"],
+  moved: ["plain", "next"],
   paused: ["plain", "pause"],
   muted: ["plain", "pause"],
   succeeded: ["good", "check"],
   approved: ["good", "check"],
   merged: ["good", "check"],
+  pushed: ["good", "check"],
+  filed: ["good", "check"],
+  resolved: ["good", "check"],
   fixed: ["good", "check"],
   handled: ["good", "check"],
   failed: ["bad", "cross"],
@@ -42,12 +50,19 @@ export function badge(status, text = status) {
   return h(`span.badge.${tone}`, {}, icon(shape), capital(text));
 }
 
-/** How something ended. An outcome is any word that a workflow chooses. @param {string} outcome */
-export const outcomeBadge = (outcome) => badge(Object.hasOwn(LOOKS, outcome) ? outcome : "stopped", outcome === "pr-open" ? "PR open" : outcome.replaceAll("-", " "));
+/** An outcome is any word that a workflow chooses. One that is not known here is a stop. @param {string} outcome */
+export const outcomeStatus = (outcome) => (Object.hasOwn(LOOKS, outcome) ? outcome : "stopped");
 
-/** @param {RunSummary} run */
-export function runBadge({ status, outcome, waiting_for, needs_person }) {
-  if (outcome && status === "succeeded") return outcomeBadge(outcome);
+/** @param {string} outcome */
+export const outcomeWords = (outcome) => (outcome === "pr-open" ? "PR open" : outcome === "needs-word" ? "Needs your word" : capital(outcome.replaceAll("-", " ")));
+
+/** @param {string} outcome */
+export const outcomeBadge = (outcome) => badge(outcomeStatus(outcome), outcomeWords(outcome));
+
+/** @param {RunSummary & { cancelling?: boolean }} run */
+export function runBadge({ status, outcome, ended, waiting_for, needs_person, cancelling }) {
+  if (cancelling || waiting_for === "clean-up") return badge("cancelling");
+  if (outcome && ended && status !== "failed") return outcomeBadge(outcome);
   if (status !== "waiting") return badge(status);
   return needs_person ? badge("asking", `needs ${waiting_for}`) : badge(status, `waiting for ${waiting_for}`);
 }

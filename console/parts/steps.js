@@ -1,15 +1,17 @@
 // A run's timeline, and one step in full: its error, rules, output, and what each attempt printed.
 
 import { h } from "../dom.js";
-import { body, card, facts, folded, here, json, notice, prose, raw, table } from "./layout.js";
+import { body, card, facts, folded, here, json, notice, prose, raw, table, terminal } from "./layout.js";
 import { log } from "./log.js";
 import { rules } from "./review.js";
 import { badge, runLink } from "./status.js";
 import { timeline } from "./timeline.js";
-import { capital, firstLine, took, when } from "./words.js";
+import { capital, counted, firstLine, took, when } from "./words.js";
 
 /** @import { Leaf } from "../dom.js" */
 /** @import { Context, Log, Moment, Run, Step } from "../types.js" */
+
+const ITEMS_SHOWN = 20;
 
 /** @param {Run} run */
 export const withItems = (run) => run.steps.flatMap((step) => [step, ...(step.items ?? [])]);
@@ -49,6 +51,19 @@ function printed(context, run, step, logs) {
   ];
 }
 
+/** What each item of a `for_each` gave, those that went wrong first. @param {Step[]} items @param {ReturnType<typeof describer>} describe */
+function itemOutputs(items, describe) {
+  const shown = items.toSorted((one, other) => Number(!one.error) - Number(!other.error)).slice(0, ITEMS_SHOWN);
+  const row = (/** @type {Step} */ { name, status, outcome, output, error, child }) => {
+    const text = typeof output?.stdout === "string" ? [output.stdout, output.stderr].filter(Boolean).join("\n") : null;
+    return h("div.stack.item", { "data-key": name },
+      h("div.actions", {}, h("a", { href: describe(name).href }, name), badge(describe(name).status, outcome ?? status), child && runLink(child)),
+      error && notice("bad", raw(error)),
+      text ? terminal(text) : text === null && output != null && json(output));
+  };
+  return [...shown.map(row), items.length > shown.length && h("p.muted", {}, `The timeline leads to the other ${counted(items.length - shown.length, "item")}.`)];
+}
+
 /**
  * @param {Context} context @param {{ run: Run, moments: Moment[], logs: Log[] }} data @param {Step} step
  * @param {Leaf} retry
@@ -77,7 +92,7 @@ export function stepsView(context, { run, moments, logs }, step, retry) {
       step.error && notice("bad", raw(step.error)),
       wait && notice("info", h("p", {}, prose(firstLine(wait.summary))), wait.until && h("p", {}, "It goes on ", when(wait.until), ".")),
       rules(step.output),
-      printed(context, run, step, logs),
+      step.items?.length ? itemOutputs(step.items, describe) : printed(context, run, step, logs),
       step.output != null && folded("Output as JSON", json(step.output))))));
 }
 

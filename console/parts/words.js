@@ -1,6 +1,6 @@
 // Times, lengths and amounts as people read them.
 
-import { h } from "../dom.js";
+import { DIRECTION_MARKS, h } from "../dom.js";
 
 /** @type {[string, number][]} */
 const UNITS = [["d", 86_400_000], ["h", 3_600_000], ["m", 60_000], ["s", 1000]];
@@ -20,18 +20,24 @@ export function span(ms, units = 2) {
 /** From `start` until `end`, or until now. @param {string | null} start @param {string | null} end */
 export const took = (start, end) => (start ? span((end ? Date.parse(end) : Date.now()) - Date.parse(start)) : "");
 
+/** Some locales put direction marks in a date, which the page would show. @param {string | number} time @param {Intl.DateTimeFormatOptions} [style] */
+const local = (time, style) => new Date(time).toLocaleString([], style).replace(DIRECTION_MARKS, "");
+
 /** @param {string | number} time */
-export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const moment = (time) => local(time, { dateStyle: "medium", timeStyle: "short" });
 
 /** @param {string} time */
-export const weekday = (time) => new Date(time).toLocaleString([], { weekday: "short", day: "numeric", month: "short", hour: "numeric", minute: "2-digit" });
+export function weekday(time) {
+  const year = new Date(time).getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return local(time, { weekday: "short", day: "numeric", month: "short", year, hour: "numeric", minute: "2-digit" });
+}
 
 /** "5m ago" or "in 2h", with the time itself as a tooltip. @param {string | null | undefined} time */
 export function when(time) {
   if (!time) return null;
   const ahead = Date.parse(time) - Date.now();
   const text = ahead > 2000 ? `in ${span(ahead, 1)}` : ahead > -60_000 ? "just now" : `${span(-ahead, 1)} ago`;
-  return h("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
+  return h("time", { datetime: time, title: local(time) }, text);
 }
 
 /** @param {number} count */

@@ -21,6 +21,7 @@ export async function pages({ project, runs }) {
     approval: [`/runs/${runs.approval}`, "Your decision"],
     review: [`/runs/${runs.review}`, "Raise the standard rate"],
     merged: [`/runs/${runs.merged}`, "Refuse orders that exceed"],
+    pull: [`/runs/${runs.merged}?tab=pull`, "For the reviewer"],
     steps: [`/runs/${runs.failed}`, "Download"],
     question: [`/runs/${runs.report}`, "Publish 1284 orders"],
     history: [`/runs/${runs.report}?tab=history`, "Events"],

@@ -3,59 +3,21 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { after, afterEach, test } from "node:test";
+import { after, test } from "node:test";
 import axe from "axe-core";
-import { LOOKS, launch, pages } from "./browser.js";
-import { Project, shop } from "./shop.js";
+import { LOOKS, pages } from "./browser.js";
+import { Project } from "./project.js";
+import { shop } from "./shop.js";
+import { browser, open, press, sees, tabTo, visit } from "./visitor.js";
 
-/** @import { Page } from "playwright-core" */
-
-const [sample, browser] = [await shop(), await launch()];
+const sample = await shop();
 const { project, runs } = sample;
-/** Errors in scripts, breaches of the policy, and requests to other hosts. @type {string[]} */
-const faults = [];
 
-after(() => browser.close().then(() => project.remove()));
-afterEach(async () => {
-  await Promise.all(browser.contexts().map((context) => context.close()));
-  assert.deepEqual(faults.splice(0), []);
-});
-
-/** @param {string} url */
-async function visit(url, look = "light") {
-  const page = await browser.newPage(LOOKS[look]);
-  page.setDefaultTimeout(60_000);
-  page.on("pageerror", (error) => faults.push(`${error}`));
-  page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(new URL(url).origin) || faults.push(request.url()));
-  await page.goto(url);
-  return page;
-}
-
-/** @param {Page} page @param {string} text */
-const sees = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
-/** @param {Page} page @param {string} name */
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-
-/** Opens a page as the owner. @param {string} path */
-async function open(path, look = "light", of = project) {
-  const page = await visit(of.mendloop("token", "link").link, look);
-  await page.getByText("Live", { exact: true }).waitFor();
-  await page.goto(`${of.url}/#${path}`);
-  return page;
-}
-
-/** @param {Page} page @param {string} selector */
-async function tabTo(page, selector) {
-  for (let presses = 0; !(await page.evaluate((wanted) => document.activeElement?.matches(wanted), selector)); presses++) {
-    assert.ok(presses < 80, `Tab never reaches ${selector}`);
-    await page.keyboard.press("Tab");
-  }
-}
+after(() => project.remove());
 
 for (const look of Object.keys(LOOKS)) {
   test(`every page loads, fits its screen and passes axe: ${look}`, async () => {
-    const page = await open("/inbox", look);
+    const page = await open(project, "/inbox", look);
     await page.evaluate(axe.source);
     /** @type {string[]} */
     const wrong = [];
@@ -103,18 +65,22 @@ test("a patch that changes its judge is marked, and an approver rejects it under
 });
 
 test("a repair is read and approved by keyboard, and the page follows it to its pull request", async () => {
-  const page = await open("/inbox");
+  const page = await open(project, "/inbox");
   await sees(page, "Round the discount once");
   await tabTo(page, `a[href*="${runs.approval}"]`);
   await page.keyboard.press("Enter");
   for (const text of ["FAIL invoice: expected 1798", "Apply the discount to each line", "a fraction of a cent", "echo $sum", "Gates", "Cost"]) {
     await sees(page, text);
   }
-  await tabTo(page, "textarea");
+  const commits = await page.getByRole("list", { name: "The commits that were tried" }).getByRole("listitem").allTextContents();
+  assert.match(commits.join("\n"), /^\w{10}Apply the discount to each line by maintainerthe first that fails\n\w{10}Raise the standard rate of taxpasses$/m);
+  await tabTo(page, ".page .skip", 1);
+  await page.keyboard.press("Enter");
   await page.keyboard.type("checked the sums");
-  await tabTo(page, "[value=approve]");
+  await tabTo(page, "[value=approve]", 1);
   await page.keyboard.press("Enter");
   await sees(page, "Waiting for merge");
+  assert.equal(await page.locator(":focus").textContent(), "You approved approval, as maintainer.");
   await sees(page, "fails on the base and passes on this commit");
   await sees(page, "checked the sums");
 });
@@ -122,7 +88,7 @@ test("a repair is read and approved by keyboard, and the page follows it to its 
 test("a stale page cannot approve a changed question, and a live one says that it changed", async () => {
   project.write("../question", "Delete one file?");
   const { id } = project.mendloop("run", "ask", "--input", "text=Tidy");
-  const [stale, live] = [await open(`/runs/${id}`), await open(`/runs/${id}`)];
+  const [stale, live] = [await open(project, `/runs/${id}`), await open(project, `/runs/${id}`)];
   await Promise.all([sees(stale, "Delete one file?"), sees(live, "Delete one file?")]);
   await stale.route("**/api/**", (route) => (route.request().method() === "GET" ? route.abort() : route.continue()));
   project.write("../question", "Delete every file?");
@@ -138,18 +104,22 @@ test("a stale page cannot approve a changed question, and a live one says that i
   await live.locator(".heading").getByText("Succeeded").waitFor();
 });
 
-test("a note that is being typed survives the page's updates", async () => {
-  const page = await open(`/runs/${runs.report}`);
+test("a note that is being typed survives the page's updates and a change of tab", async () => {
+  const page = await open(project, `/runs/${runs.report}`);
   await page.getByLabel("Note").fill("half a th");
   await project.api(`/runs/${runs.report}/pause`, {});
   await page.getByRole("button", { name: "Resume" }).waitFor();
   await page.keyboard.type("ought");
   assert.equal(await page.getByLabel("Note").inputValue(), "half a thought");
+  await page.getByRole("link", { name: "History" }).click();
+  await sees(page, "Events");
+  await page.getByRole("link", { name: "Review" }).click();
+  assert.equal(await page.getByLabel("Note").inputValue(), "half a thought");
 });
 
 test("markup in inputs, output and signals stays text", async () => {
   const text = '<img src=x onerror="document.title=1"><b>bold</b>';
-  const page = await open("/workflows/ask");
+  const page = await open(project, "/workflows/ask");
   await page.getByLabel("text").fill(text);
   await press(page, "Start");
   await page.getByRole("heading", { name: text }).waitFor();
@@ -165,7 +135,7 @@ test("markup in inputs, output and signals stays text", async () => {
 });
 
 test("output streams, and a run can be paused, resumed and cancelled", async () => {
-  const page = await open("/workflows/reindex");
+  const page = await open(project, "/workflows/reindex");
   await press(page, "Start");
   await page.getByRole("log").getByText("Indexing products.").waitFor();
   project.write("../more", "");
@@ -175,11 +145,12 @@ test("output streams, and a run can be paused, resumed and cancelled", async () 
 });
 
 test("each attempt's and each item's output is there, and a step can be retried", async () => {
-  const page = await open(`/runs/${runs.failed}`);
+  const page = await open(project, `/runs/${runs.failed}`);
   await page.getByRole("link", { name: "Start 1" }).click();
   await page.getByRole("log").getByText("connection refused").waitFor();
   await page.getByRole("link", { name: "fetch, succeeded" }).click();
-  await page.getByRole("link", { name: /fetch\[1\]/ }).click();
+  for (const text of ["Fetched north.", "Fetched south."]) await sees(page.locator(".step"), text);
+  await page.getByRole("link", { name: "fetch[1]", exact: true }).click();
   await page.getByRole("log").getByText("Fetched south.").waitFor();
   await page.getByRole("link", { name: "load, failed" }).click();
   await page.getByRole("heading", { name: "load" }).waitFor();
@@ -189,8 +160,8 @@ test("each attempt's and each item's output is there, and a step can be retried"
   await page.getByRole("link", { name: "announce, succeeded" }).waitFor();
 });
 
-test("memory is searched, and an incident is muted", async () => {
-  const page = await open("/memory");
+test("memory is searched, and an incident is muted for a day, with a note", async () => {
+  const page = await open(project, "/memory");
   for (const [query, answer] of [["zebra", "No lesson matches"], ["stock comparison", "off-by-one"]]) {
     await page.getByLabel("Search memory").fill(query);
     await page.keyboard.press("Enter");
@@ -199,11 +170,14 @@ test("memory is searched, and an incident is muted", async () => {
   await page.getByRole("link", { name: "Incidents" }).click();
   await page.getByRole("link", { name: /payment gateway/ }).click();
   await press(page, "Mute");
-  await sees(page, "Muted by maintainer");
+  await page.getByLabel("For how long").selectOption("A day");
+  await page.getByLabel("Note").fill("their outage");
+  await press(page, "Mute it");
+  await sees(page, /Muted by maintainer, ending in (23h|1d)\. It is still counted\. their outage/);
 });
 
 test("a diff shows renames, odd names and characters that hide text", async () => {
-  const page = await open("/inbox");
+  const page = await open(project, "/inbox");
   const diff = [
     'diff --git "a/caf\\303\\251 b/x" "b/caf\\303\\251 b/x"', "--- a/x", "+++ b/x", "@@ -7,2 +7,2 @@", "--- not a header", "+if admin\u202e {", " same",
     "diff --git a/old b/new name", "similarity index 100%", "rename from old", "rename to new name", "",
@@ -231,7 +205,7 @@ test("empty pages say what to do, runs come in pages, and a restart is survived"
   const fresh = new Project();
   t.after(() => fresh.remove());
   await fresh.serve();
-  const page = await open("/inbox", "light", fresh);
+  const page = await open(fresh, "/inbox");
   for (const [name, advice] of [["Inbox", "mendloop fix"], ["Incidents", "mendloop ingest"], ["Memory", "mendloop fix"], ["Funnel", "mendloop ingest"], ["Runs", "mendloop run"]]) {
     await page.getByRole("link", { name, exact: true }).click();
     await page.getByRole("heading", { name, exact: true }).waitFor();
@@ -246,6 +220,7 @@ test("empty pages say what to do, runs come in pages, and a restart is survived"
   assert.equal(await page.locator("tbody tr").count(), 50);
   await page.getByRole("link", { name: "Next page" }).click();
   await sees(page, "Note 0.");
+  await sees(page, "55 runs");
   assert.equal(await page.locator("tbody tr").count(), 5);
 });
 
@@ -256,14 +231,18 @@ test("a job's page shows its results, skipped ticks and broken file, and pauses 
   fresh.write("workflows/job.toml", `on.every = "1s"\n${job}`);
   fresh.write("workflows/daily.toml", 'on.cron = "@daily"\nsteps.a.uses = "set"\n');
   await fresh.serve();
-  const page = await open("/workflows/job", "light", fresh);
+  const page = await open(fresh, "/workflows/job");
   for (const text of ["an earlier run was still going", "usually"]) await sees(page, text);
   await page.getByLabel("size").selectOption("m");
   fresh.write("workflows/job.toml", `on.evry = "1s"\n${job}`);
   await sees(page, "Its file is broken");
+  await sees(page, "evry");
   await press(page, "Pause");
   await page.getByRole("button", { name: "Resume" }).waitFor();
-  await page.goto(`${fresh.url}/#/workflows/daily`);
+  await page.goto(`${fresh.url}/#/workflows`);
+  await sees(page.locator("tr", { hasText: "job" }), /its file is broken · \d+ skipped tick/);
+  await sees(page.locator("tr", { hasText: "@daily" }), /^(Mon|Tue|Wed|Thu|Fri|Sat|Sun), /);
+  await page.getByRole("link", { name: "daily" }).click();
   await page.getByRole("heading", { name: "daily" }).waitFor();
   await page.getByLabel("From", { exact: true }).fill("2026-03-01T12:00");
   await page.getByLabel("Up to").fill("2026-03-04T12:00");

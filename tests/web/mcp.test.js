@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { Project } from "./shop.js";
+import { Project } from "./project.js";
 
 const project = new Project();
 project.write("mendloop.toml", '[redact]\nenv = ["DB_PASSWORD"]\n');

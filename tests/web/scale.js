@@ -1,7 +1,7 @@
 // Times the console's pages on a store of 100 runs and on one of 100,000, turn and turn about.
 
 import { launch } from "./browser.js";
-import { Project } from "./shop.js";
+import { Project } from "./project.js";
 
 const SIZES = [100, Number(process.argv[2] ?? 100_000)];
 const [ROUNDS, WAITING] = [7, 20];

@@ -1,83 +1,7 @@
 // A sample project for the console to show: a shop with three bugs, a scripted agent, some
-// workflows and a day of errors. `MENDLOOP` names the binary.
+// workflows and a day of errors.
 
-import { spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-
-const MENDLOOP = `${process.env.MENDLOOP}`;
-
-export class Project {
-  home = mkdtempSync(join(tmpdir(), "mendloop-web-"));
-  root = join(this.home, "shop");
-  env = { PATH: `${process.env.PATH}`, HOME: this.home, GIT_CONFIG_NOSYSTEM: "1" };
-  url = "";
-  link = "";
-  /** @type {import("node:child_process").ChildProcess | undefined} */
-  #server;
-
-  constructor() {
-    this.write("../.gitconfig", "[user]\nname = maintainer\nemail = maintainer@localhost\n");
-    mkdirSync(this.root, { recursive: true });
-    this.sh("git init -q -b main");
-    process.on("exit", () => this.#server?.kill());
-  }
-
-  /** @param {string} path @param {string} text */
-  write(path, text) {
-    mkdirSync(dirname(join(this.root, path)), { recursive: true });
-    writeFileSync(join(this.root, path), text);
-  }
-
-  /** @param {string} program @param {string[]} args @param {number[]} codes */
-  #run(program, args, codes) {
-    const ran = spawnSync(program, args, { cwd: this.root, env: this.env, encoding: "utf8" });
-    if (!codes.includes(ran.status ?? -1)) throw new Error(`${args.join(" ")}\n${ran.stdout}\n${ran.stderr}`);
-    return ran.stdout;
-  }
-
-  /** @param {string} script */
-  sh = (script) => this.#run("sh", ["-ec", script], [0]);
-
-  /** @param {string[]} args @returns {any} */
-  mendloop = (...args) => JSON.parse(this.#run(MENDLOOP, ["--json", ...args], [0, 1, 3]));
-
-  /** @param {string} message */
-  commit = (message) => this.sh(`git add -A && git commit -qm '${message}'`);
-
-  async serve(listen = "127.0.0.1:0") {
-    const server = spawn(MENDLOOP, ["serve", "--listen", listen, "--grace", "1s"], { cwd: this.root, env: this.env, stdio: ["ignore", "ignore", "pipe"] });
-    this.#server = server;
-    let said = "";
-    this.link = await new Promise((found, failed) => {
-      server.on("exit", () => failed(new Error(said)));
-      server.stderr.on("data", (chunk) => {
-        const link = (said = (said + chunk).slice(-4000)).match(/(http\S+#ticket=\w+)\n/);
-        if (link) found(link[1]);
-      });
-    });
-    this.url = new URL(this.link).origin;
-  }
-
-  /** As the owner. With a body it is a POST. @param {string} path @param {unknown} [body] @returns {Promise<any>} */
-  async api(path, body) {
-    const headers = { authorization: `Bearer ${readFileSync(join(this.root, ".mendloop/token"), "utf8").trim()}` };
-    const response = await fetch(`${this.url}/api${path}`, { headers, ...(body !== undefined && { method: "POST", body: JSON.stringify(body) }) });
-    if (!response.ok) throw new Error(`${path}: ${await response.text()}`);
-    return response.json();
-  }
-
-  async stop() {
-    if (this.#server?.kill()) await once(this.#server, "exit");
-  }
-
-  async remove() {
-    await this.stop();
-    rmSync(this.home, { recursive: true, force: true });
-  }
-}
+import { Project } from "./project.js";
 
 const INVOICE = `# Prints an invoice's total in cents. Each line of its input is a quantity and a price.
 discount=\${1:-0}
@@ -127,6 +51,21 @@ const BUGS = {
   },
 };
 
+/** The agent takes the bug whose test the prompt names first, the word after that test, and the hint in a maintainer's answer. */
+const AGENT_READS = `prompt=$(cat)
+bug=$(echo "$prompt" | grep -o 'sh tests/[a-z]*' | sed -n '1s|.*/||p')
+word=$(echo "$prompt" | grep -o 'sh tests/[a-z.]* *[a-z]*' | sed -n '1s|.* ||p')
+hint=$(echo "$prompt" | sed -n '/^## The maintainer.s answer/,$p' | grep -o 'hint-[a-z]*')
+`;
+/** It puts a hint in its report or its patch. Two words make it fail. */
+const AGENT_ACTS = `case $MENDLOOP_ROLE:$word in
+  triage:unsure) sed 's/"ready":true/"ready":false/' "$(dirname "$0")/$bug.json" > "$MENDLOOP_RESULT" ;;
+  triage:*) sed "s/\\"summary\\":\\"/&\${hint:+$hint: }/" "$(dirname "$0")/$bug.json" > "$MENDLOOP_RESULT" ;;
+  action:idle) echo "# Looked at." >> "shop/$bug.sh" ;;
+  action:*) $bug; [ -z "$hint" ] || echo "# $hint" >> "shop/$bug.sh" ;;
+esac
+`;
+
 const WORKFLOWS = {
   "nightly-report": `description = "Exports the day's orders, and publishes them once someone has signed off."
 title = "Orders for {{ inputs.region }}"
@@ -166,28 +105,32 @@ const ERRORS = [
   ["upstream timed out while reading from the payment gateway", "", 27],
 ];
 
-/** Serves the shop, with one repair merged, one held for review and one waiting for approval. */
-export async function shop() {
+/** The shop with its bugs, before anything has run. @param {string} [sandbox] More settings of that table. */
+export function unmended(sandbox = "") {
   const project = new Project();
   project.write("shop/invoice.sh", INVOICE);
   project.write("shop/tax.sh", "# Prints the tax on an amount.\necho $(($1 * 19 / 100))\n");
   project.write("shop/stock.sh", '# Prints what is left after an order.\n[ "$2" -le "$1" ] && echo $(($1 - $2))\n');
-  // The agent takes the bug whose test the prompt names first.
-  let agent = "bug=$(grep -o 'sh tests/[a-z]*' | sed -n '1s|.*/||p')\n";
+  let agent = AGENT_READS;
   for (const [name, { test: [command, expected], edit, report }] of Object.entries(BUGS)) {
     project.write(`tests/${name}.sh`, `got=$(${command})\n[ "$got" = ${expected} ] || { echo "FAIL ${name}: expected ${expected}, got $got"; exit 1; }\n`);
-    project.write(`../${name}.json`, JSON.stringify({ ...REPORT, ...report }));
+    project.write(`../agent/${name}.json`, JSON.stringify({ ...REPORT, ...report }));
     agent += `${name}() { ${edit}; }\n`;
   }
-  project.write("../agent.sh", `${agent}if [ $MENDLOOP_ROLE = triage ]; then cp "${project.home}/$bug.json" "$MENDLOOP_RESULT"; else $bug; fi\n`);
-  project.write("mendloop.toml", `[agent]\nkind = "command"\ncommand = ["sh", "${project.home}/agent.sh"]\n[intake]\nthreshold = 1000\n`);
+  project.write("../agent/agent.sh", agent + AGENT_ACTS);
+  project.write("mendloop.toml", `[agent]\nkind = "command"\ncommand = ["sh", "${project.home}/agent/agent.sh"]\n[intake]\nthreshold = 1000\n[sandbox]\nread = ["${project.home}/agent"]\n${sandbox}`);
   for (const [name, text] of Object.entries(WORKFLOWS)) project.write(`workflows/${name}.toml`, `name = "${name}"\n${text}`);
   project.commit("Start the shop");
   for (const { commit: [message, change] } of Object.values(BUGS)) {
     project.sh(change);
     project.commit(message);
   }
+  return project;
+}
 
+/** Serves the shop, with one repair merged, one held for review and one waiting for approval. */
+export async function shop() {
+  const project = unmended();
   const fix = (/** @type {string} */ name, /** @type {string[]} */ ...flags) => project.mendloop("fix", ...flags, "--", "sh", `tests/${name}.sh`);
   const merged = fix("stock", "--yes");
   project.sh(`git merge -q ${merged.steps.find((/** @type {any} */ step) => step.name === "pull_request").output.branch}`);

@@ -29,6 +29,18 @@ fn the_console_works_in_chromium() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
+fn the_console_never_misleads_a_decision_on_a_repair() {
+    node_test("repairs.test.js", Some(needs::variable("MENDLOOP_TEST_CHROMIUM")));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_console_does_each_thing_once_and_finds_what_is_searched_for() {
+    node_test("steering.test.js", Some(needs::variable("MENDLOOP_TEST_CHROMIUM")));
+}
+
+#[test]
 #[ignore = "needs Node and its clients"]
 fn mcp_works_with_the_typescript_client() {
     node_test("mcp.test.js", None);
