@@ -24,7 +24,7 @@ const CHILDREN = 10;
 /** Why it ended as it did. @param {Run} run */
 function standing({ error, unmet, next, outcome, good, ended }) {
   if (error) return notice("bad", raw(error));
-  return !!outcome && !!ended && !good && notice("warn", h("b", {}, `It ended as ${outcome}`), bullets(unmet.map(capital)), next && h("p", {}, prose(next)));
+  return !!outcome && !!ended && (!good || unmet.length > 0) && notice(good ? "info" : "warn", h("b", {}, `It ended as ${outcome}`), bullets(unmet.map(capital)), next && h("p", {}, prose(next)));
 }
 
 /** The child runs that it waits for. @param {Run} run */

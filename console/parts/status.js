@@ -18,6 +18,8 @@ const LOOKS = {
   cancelling: ["warn", "spin"],
   offered: ["info", "person"],
   diagnosed: ["info", "check"],
+  "base-fails": ["info", "stop"],
+  "nothing-to-do": ["plain", "check"],
   moved: ["plain", "next"],
   paused: ["plain", "pause"],
   muted: ["plain", "pause"],

@@ -170,7 +170,7 @@ pub(crate) async fn summary(app: &App, run: &RunView) -> String {
         _ => {
             parts.extend(["**No fix was published.**".into(), fence(&why)]);
             parts.extend(
-                app.diff(run, Diff::Patch)
+                app.diff(run, Diff::Patch, None)
                     .await
                     .map(|(diff, _)| fence(&format!("{diff:.SHOWN_DIFF_CHARS$}"))),
             );
