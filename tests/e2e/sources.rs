@@ -185,7 +185,7 @@ fn mendloops_own_output_in_a_watched_log_starts_no_repair() {
     project.sh("rm serve.log");
 
     // Through a pipe or a journal, its lines are known by their look.
-    let traced = json!({"level": "ERROR", "message": "cannot drive a run", "target": "mendloop_engine::executor"});
+    let traced = json!({"level": "ERROR", "message": "cannot drive a run", "target": "mendloop_repair::intake"});
     let own = format!(
         "[   4.3s] ValueError: bad\n2026-03-01T10:00:00.000000Z ERROR mendloop::serve: cannot tick\n{traced}\n"
     );

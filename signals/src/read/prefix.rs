@@ -3,6 +3,10 @@
 //! No tool is known by name. A prefix is columns of times and tags, and it shows itself when a trace,
 //! a record or a failure starts behind them. It then lasts for as long as lines have those columns.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::grammar::{self, State};
 use super::header::Header;
 use super::level::Level;
@@ -13,6 +17,10 @@ use super::token::{Token, is_calendar_word, is_clock, is_date};
 pub(super) const LONGEST: usize = 240;
 const MOST_COLUMNS: usize = 8;
 const MOST_FIELDS: usize = 3;
+
+/// mendloop's own progress quotes failures, and intake knows it by this start, which must stay.
+static OWN_PROGRESS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\[[ 0-9]{4}\.[0-9]s\] ").expect("a valid pattern"));
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -126,13 +134,14 @@ impl Prefix {
             let same =
                 before.as_ref().zip(prefix.strip(line)).is_some_and(|(a, b)| a.source == b.source);
             let repeats = same || (before.is_some() && column != Column::Word);
+            // With no line above to compare, a word and a number are the start of a sentence.
+            let is_first = above.is_empty() && is_named && columns[0] != Column::Word;
             match opening {
                 // A header's own rules take a trace from behind a time.
                 Opening::Certain | Opening::Trace if is_stamp => return None,
                 Opening::Certain => return Some(prefix),
-                Opening::Trace | Opening::Likely if repeats || (above.is_empty() && is_named) => {
-                    return Some(prefix);
-                }
+                _ if OWN_PROGRESS.is_match(line) => return None,
+                Opening::Trace | Opening::Likely if repeats || is_first => return Some(prefix),
                 Opening::Possible if same => possible = Some(prefix),
                 _ => {}
             }

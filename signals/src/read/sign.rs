@@ -86,7 +86,7 @@ static ANY_LEADING: LazyLock<Regex> = LazyLock::new(|| {
 
 static TRAILING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"[^= ] +(?:\.\.\. (?:FAIL|ERROR)|FAILED|\[ *FAIL(?:ED)? *\]|\*\*\* FAILED \*\*\*)(?: +\[ *[0-9]+%\]| \([0-9][^)]*\))?$",
+        r"[^= ] +(?:\.\.\. (?:FAIL|ERROR)|ERROR +\[ *[0-9]+%\]|FAILED|\[ *FAIL(?:ED)? *\]|\*\*\* FAILED \*\*\*)(?: +\[ *[0-9]+%\]| \([0-9][^)]*\))?$",
     )
 });
 
@@ -135,7 +135,9 @@ impl Sign {
 
     /// A sign at the end of its line, or among a runner's totals.
     pub(crate) fn anywhere(line: &str, header: &Header) -> Option<Self> {
-        let is_logged = header.level.is_some() && header.end + 2 < line.len();
+        // A result may be a level's word, but no logger follows that with progress alone.
+        let is_progress = || line.ends_with("%]") && TRAILING.is_match(line);
+        let is_logged = header.level.is_some() && header.end + 2 < line.len() && !is_progress();
         if is_logged && (header.stamp_end.is_some() || header.level < Some(Level::Error)) {
             return None;
         }

@@ -16,6 +16,7 @@ fn pattern(source: &str) -> Regex {
 static AROUND_THE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"\[[^\]]*[0-9%]\]| *(?:--)? Time elapsed: .*|[(\[][<0-9. ]+ ?m?s[)\]]| [0-9.]+m?s$|\([0-9]+/[0-9]+\)",
+        r"|ERROR (?:at [a-z]+ of|collecting) ",
         r"|\[ *(?:FAIL|FAILED|ERROR) *\]|(?-u:\b)(?:FAILED|FAIL|ERROR)(?-u:\b):?|<<< .*|\(fail\)|\.\.\.|\*\*\*",
         r"|^(?:--- |not ok[0-9 ]*-?|[✕✖×✗✘●]|Failed |test |[0-9]+\) )|^_{3,} | _{3,}$",
     ))
@@ -73,7 +74,8 @@ pub(super) fn telling_line(account: &str) -> Option<String> {
         let is_words = line.bytes().filter(u8::is_ascii_alphabetic).count() > 2 || !line.is_ascii();
         let is_layout = line.starts_with(['=', '_', '─', '⎯']) || line.starts_with("at ");
         let is_heading = line.to_ascii_lowercase().ends_with("trace:");
-        (is_words && !is_layout && !is_heading).then(|| line.trim_matches('\'').to_owned())
+        let unquoted = line.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+        (is_words && !is_layout && !is_heading).then(|| unquoted.unwrap_or(&line).to_owned())
     };
     let raised = |line: &&str| thrown::at_start(line).is_some_and(|it| it.kind != "Error");
     let start = (lines.iter().position(raised))

@@ -12,7 +12,7 @@ const MILLIS: i64 = 1_772_445_600_000;
 #[track_caller]
 fn holds_the_traceback(export: &str) {
     let failure = only_failure(export);
-    assert_eq!(vec![failure.fingerprint.to_string()], fingerprints(TRACEBACK), "{export}");
+    assert_eq!(failure.title(), only_failure(TRACEBACK).title(), "{export}");
     assert_eq!(
         (failure.signal.unix_millis(), problems(export)),
         (Some(MILLIS), vec![]),
@@ -201,6 +201,6 @@ fn record_that_an_earlier_release_stored_is_read_again() {
     let again = read_again(&Signal::try_from(stored).unwrap(), &Options::default());
     assert_eq!(
         Vec::from_iter(again.iter().map(|it| it.fingerprint.to_string())),
-        fingerprints(TRACEBACK)
+        fingerprints(json!({"message": "no total", "status": "error", "attributes": {"error": {"stack": TRACEBACK}}}).to_string())
     );
 }

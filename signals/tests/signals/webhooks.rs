@@ -104,7 +104,8 @@ fn sentry_level_and_fingerprint_are_honoured() {
 #[test]
 fn firing_alert_is_one_failure_on_all_its_replicas() {
     let signals = webhook::alertmanager(alerts().to_string().as_bytes()).unwrap();
-    let [one, replica, other] = &signals[..] else { panic!("{signals:#?}") };
+    let [one, replica, other, cleared] = &signals[..] else { panic!("{signals:#?}") };
+    assert!(cleared.is_resolved() && !one.is_resolved());
     assert_eq!(one.reason, "Backlog: stuck");
     assert!(one.fingerprint == replica.fingerprint && one.id != replica.id);
     assert_ne!(one.fingerprint, other.fingerprint);

@@ -14,7 +14,7 @@ fn with_mounts(project: &Project, script: &str) -> Ran {
 }
 
 const FILLS: &str = "[steps.before]\nrun = 'echo >> before'\n\
-    [steps.fill]\nneeds = ['before']\nrun = 'if mkdir once 2>&-; then cat /dev/zero > .mendloop/filler 2>&-; fi; seq 9999'\n\
+    [steps.fill]\nneeds = ['before']\nrun = 'if mkdir once 2>&-; then cat /dev/zero > .mendloop/filler 2>&- || true; fi; seq 9999'\n\
     [steps.after]\nneeds = ['fill']\nrun = 'echo >> after'";
 const SMALL_DISK: &str = "mkdir .mendloop; mount -t tmpfs -o size=16m none .mendloop";
 

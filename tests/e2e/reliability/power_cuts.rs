@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use mendloop_state::{Event, LocalStore, RunId, StepEvent, Store};
+use mendloop_state::{Event, LocalStore, RunId, Store};
 
 use crate::project::{MENDLOOP, Project, Ran};
 
@@ -52,7 +52,7 @@ struct Disk {
     names: HashMap<PathBuf, usize>,
     /// Every change of names, and whether its folder has been synced since.
     naming: Vec<(Renaming, bool)>,
-    /// For each run, how many of its steps were announced, which follows their commit.
+    /// For each run, how many entries it has gone on from. It begins a commit only after the last.
     acknowledged: Vec<(RunId, usize)>,
 }
 
@@ -85,15 +85,15 @@ impl Disk {
         let numbers: Vec<usize> = arguments.split(", ").filter_map(|it| it.parse().ok()).collect();
         if call == "write" && arguments.starts_with("2<") {
             let said = String::from_utf8(unescape(texts[0])).unwrap();
-            self.acknowledged.extend(
-                said.split_once("] Run ")
-                    .and_then(|(_, rest)| Some((RunId::parse(&rest[..12])?, 0))),
-            );
-            self.acknowledged
-                .iter_mut()
-                .rev()
-                .take(1)
-                .for_each(|(_, steps)| *steps += said.matches(" starts").count());
+            if let Some((_, rest)) = said.trim_end().split_once(" committing run=") {
+                let [run, position, ..] = Vec::from_iter(rest.split(" "))[..] else {
+                    panic!("{said}")
+                };
+                let run = RunId::parse(run).unwrap();
+                self.acknowledged.retain(|(known, _)| *known != run);
+                let entries: usize = position.strip_prefix("position=").unwrap().parse().unwrap();
+                self.acknowledged.extend((entries > 0).then_some((run, entries)));
+            }
             return false;
         }
         let target = match call.contains("link") || call.contains("rename") || call == "openat" {
@@ -175,7 +175,7 @@ async fn check(
     acknowledged: &[(RunId, usize)],
 ) -> Result<(), Box<dyn std::error::Error>> {
     let store = LocalStore::open_marked(&folder.join("store"), &folder.join("store.mark")).await?;
-    for (run, steps) in acknowledged {
+    for (run, expected) in acknowledged {
         let entries = store.journal(run, 0).await?;
         let events = || entries.iter().flat_map(|entry| &entry.events);
         let Some(Event::Created(created)) = events().next() else {
@@ -186,10 +186,8 @@ async fn check(
         {
             return Err(format!("the definition of run {run} is cut short").into());
         }
-        let started =
-            events().filter(|event| matches!(event, Event::Step(_, StepEvent::Started))).count();
-        if started < *steps {
-            return Err(format!("run {run} has {started} of {steps} steps").into());
+        if entries.len() < *expected {
+            return Err(format!("run {run} has {} of {expected} entries", entries.len()).into());
         }
     }
     Ok(())
@@ -232,7 +230,7 @@ async fn no_power_cut_loses_what_was_acknowledged_or_gets_a_store_refused() {
     let blank = || Disk { root: project.root.join(".mendloop"), ..Disk::default() };
     let mut disk = blank();
     let moments = trace.lines().filter(|line| disk.replay(line)).count();
-    assert_eq!(Vec::from_iter(disk.acknowledged.iter().map(|(_, steps)| *steps)), [30; 4]);
+    assert_eq!(Vec::from_iter(disk.acknowledged.iter().map(|(_, entries)| *entries)), [30; 4]);
     let sled = disk.root.join("store/sled/db");
     assert!(
         disk.files[disk.names[&sled]].after_cut(|| true) == std::fs::read(sled).unwrap(),

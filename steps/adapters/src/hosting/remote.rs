@@ -81,8 +81,13 @@ impl<'a> Remote<'a> {
                 Err(cause) => self.project.redactor.redact(&cause.to_string()).into_owned(),
             };
             tries += 1;
+            let is_unknown = cause.contains("could not read Username")
+                || cause.contains("Authentication failed");
             if cause.contains("[remote rejected]") || cause.contains("not our ref") {
                 return Err(StepError::fatal(cause));
+            } else if tries == TRIES && is_unknown && self.address.trusted(&place).is_some() {
+                let token = self.address.variable();
+                return Err(unavailable(format!("{cause}; {token} is wrong or has expired")));
             } else if tries == TRIES {
                 return Err(unavailable(cause));
             } else if cause.contains("error: 30")
@@ -90,9 +95,7 @@ impl<'a> Remote<'a> {
             {
                 place = moved;
             } else {
-                if cause.contains("could not read Username")
-                    || cause.contains("Authentication failed")
-                {
+                if is_unknown {
                     self.address.renew().await;
                 }
                 tokio::time::sleep(Duration::from_millis(250) * tries).await;

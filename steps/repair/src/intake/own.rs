@@ -11,7 +11,7 @@ use super::{FAILURE, Intake, NOTICE, Result, Submitted};
 
 /// A line of progress, or of tracing with one of mendloop's crates as its target.
 static OWN_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\[[ \d]{4,}\.\ds\] |^mendloop(_(state|engine|signals|steps))?(::\w+)*(: |$)")
+    Regex::new(r"^\[[ \d]{4,}\.\ds\] |^mendloop(_(state|engine|signals|steps|adapters|repair))?(::\w+)*(: |$)")
         .expect("the pattern is valid")
 });
 
