@@ -35,12 +35,12 @@ impl Link {
         const PAUSE: Duration = Duration::from_millis(10);
         let mut cause = io::Error::from(io::ErrorKind::TimedOut);
         for _ in 0..PATIENCE.as_millis() / PAUSE.as_millis() {
-            if let Some(database) = self.database().await {
-                return database.answer(request).await;
-            }
             // Whatever is there now is another store, which knows nothing of this process's claims.
             if !self.presence.is_in_place() {
                 return Err(super::replaced(&self.home.folder));
+            }
+            if let Some(database) = self.database().await {
+                return database.answer(request).await;
             }
             match tokio::time::timeout(PATIENCE, self.call_owner(&request)).await {
                 Ok(Ok(answer)) => return answer,
@@ -71,7 +71,10 @@ impl Link {
     /// again from what is on disk: sled refuses all work after such a failure.
     async fn database(&self) -> Option<Arc<Database>> {
         let mut owned = self.owned.lock().await;
-        owned.take_if(|(_, database)| database.has_failed());
+        if let Some((_, failed)) = owned.take_if(|(_, database)| database.has_failed()) {
+            // sled flushes as it closes, which on a broken folder may take any time.
+            std::thread::spawn(move || drop(failed));
+        }
         owned.as_ref().map(|(_, database)| Arc::clone(database))
     }
 

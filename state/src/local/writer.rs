@@ -79,6 +79,8 @@ impl Writer {
                 drop(reply.send(answer));
             }
             if written.is_err() {
+                // A job that was being sent as the queue closed would otherwise never be answered.
+                while queue.blocking_recv().is_some() {}
                 return;
             }
         }
