@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use mendloop_state::{Claim, Commit, Event, StoreError, Table, Timestamp, Write};
+use mendloop_state::{Claim, Commit, Event, StepEvent, StoreError, Table, Timestamp, Write};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -204,6 +204,10 @@ impl<'a> Driver<'a> {
     ) -> Result<bool, EngineError> {
         let story =
             Vec::from_iter(events.iter().filter_map(|event| narrate(&journal.run, event, now)));
+        let started = Vec::from_iter(events.iter().filter_map(|event| match event {
+            Event::Step(step, StepEvent::Started) => Some(*step as usize),
+            _ => None,
+        }));
         if leaves || !events.is_empty() || self.creation.is_some() {
             let mut commit = self.creation.take().unwrap_or_else(|| self.fenced());
             if leaves {
@@ -217,6 +221,9 @@ impl<'a> Driver<'a> {
         // The commit that idles a run gives its slot back.
         self.is_admitted = self.is_admitted && Hold::of(&journal.run).lasts(&journal.run);
         story.iter().for_each(|sentence| self.engine.say(&self.claim.run, sentence));
+        for step in started {
+            tracing::info!(run = %self.claim.run, "{} starts", journal.run.name(step));
+        }
         Ok(true)
     }
 

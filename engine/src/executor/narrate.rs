@@ -11,10 +11,6 @@ pub(super) fn narrate(run: &Run, event: &Event, now: Timestamp) -> Option<String
     };
     Some(match event {
         Event::Step(step, event) => match event {
-            StepEvent::Started => {
-                tracing::info!(run = %run.id(), "{} starts", name(step));
-                return None;
-            }
             // A kind that learns something says so itself.
             StepEvent::Succeeded { .. } if run.plan(*step as usize).kind.name == "run" => {
                 format!("{} passed.", name(step))

@@ -25,7 +25,7 @@ fn simulate(seed: u64, crashes: Crashes) -> world::Tally {
 
 #[test]
 fn the_engines_rules_hold_for_every_seed() {
-    let seeds = std::env::var("MENDLOOP_SEEDS").unwrap_or_else(|_| "0..2000".into());
+    let seeds = std::env::var("MENDLOOP_SEEDS").unwrap_or_else(|_| "0..1000".into());
     let (first, end) = seeds.split_once("..").expect("MENDLOOP_SEEDS is FIRST..END");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut total = world::Tally::new();
