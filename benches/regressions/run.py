@@ -3,7 +3,7 @@
     python3 benches/regressions/run.py target/debug/mendloop --clones DIR benches/regressions/cases/*
 
 Each case is a folder with a `case.json`, and a reproduction that is left uncommitted: `repro.*`,
-or the `tests` as upstream's fix has them. docs/repairs.md has the figures.
+or the `tests` as upstream's fix has them. docs/benchmarks.md has the figures.
 """
 
 import argparse
