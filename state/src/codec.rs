@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::StoreError;
 
 pub(crate) const FORMAT: u8 = 2;
-/// Follows the version in a JSON value. bincode starts no length, count or variant with it.
+/// Follows the version in a JSON value. bincode that starts with it, as a hash may, has it twice.
 const NAMED: u8 = 0xff;
 
 /// Without a limit, a damaged length makes bincode abort the process.
@@ -43,6 +43,9 @@ pub(crate) fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>, StoreError> {
     let mut bytes = vec![FORMAT];
     bincode::serde::encode_into_std_write(value, &mut bytes, config())
         .map_err(|cause| StoreError::Damaged(cause.to_string()))?;
+    if bytes.get(1) == Some(&NAMED) {
+        bytes.insert(1, NAMED);
+    }
     within_limit(bytes)
 }
 
@@ -66,7 +69,8 @@ fn within_limit(bytes: Vec<u8>) -> Result<Vec<u8>, StoreError> {
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
     let body = match bytes {
-        [2..=FORMAT, NAMED, text @ ..] if text.first() == Some(&b'{') => {
+        [2..=FORMAT, NAMED, NAMED, ..] => &bytes[2..],
+        [2..=FORMAT, NAMED, text @ ..] => {
             return serde_json::from_slice(text)
                 .map_err(|cause| StoreError::Damaged(cause.to_string()));
         }
@@ -111,6 +115,14 @@ mod tests {
             decode::<Grown>(&stored).unwrap(),
             Grown { by: "ada".into(), added: Vec::new() }
         );
+    }
+
+    #[test]
+    fn no_first_bytes_make_bincode_pass_for_json() {
+        for start in (0..=u16::MAX).map(u16::to_be_bytes) {
+            assert_eq!(decode::<[u8; 2]>(&encode(&start).unwrap()).unwrap(), start);
+            assert_eq!(decode::<[u8; 2]>(&[1, start[0], start[1]]).unwrap(), start);
+        }
     }
 
     #[test]
