@@ -17,7 +17,7 @@ for_each = "inputs.names"
 parallel = 2
 if = "item != 'skip'"
 env.NAME = "{{ item }}"
-run = 'touch "busy.$MENDLOOP_STEP_KEY"; ls busy.* | wc -l >> widths; sleep 0.1; rm "busy.$MENDLOOP_STEP_KEY"; printf %s "$NAME"'
+run = 'touch "busy.$MENDLOOP_STEP_KEY"; echo busy.* | wc -w >> widths; sleep 0.1; rm "busy.$MENDLOOP_STEP_KEY"; printf %s "$NAME"'
 [steps.all]
 uses = "set"
 needs = ["each"]
