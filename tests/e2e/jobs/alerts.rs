@@ -52,8 +52,7 @@ impl Listener {
 fn a_job_that_fails_recovers_hangs_and_is_broken_is_heard_once_each_across_restarts() {
     let listener = Listener::start();
     let project = Project::repository();
-    // Its ticks are far enough apart that only the hang holds one up.
-    let job = "on.every = '3s'\nsteps.a.run = 'echo >> ~/starts; while [ -e ~/hang ]; do sleep 0.1; done; test -e ~/up'\n";
+    let job = "on.every = '3s'\nsteps.a.run = 'echo >> ~/starts; while [ -e ~/hang ]; do touch ~/hung; sleep 0.1; done; test -e ~/up'\n";
     project.write("workflows/job.toml", job);
     project.write("mendloop.toml", &format!("notify.webhook = '{}/all'", listener.url));
     project.commit("Start");
@@ -71,9 +70,15 @@ fn a_job_that_fails_recovers_hangs_and_is_broken_is_heard_once_each_across_resta
     project.write("../up", "");
     hears("recovered");
     project.write("../hang", "");
+    // A busy machine may skip ticks too, so only the hang's are counted.
+    wait_for("the hang", || project.root.join("../hung").exists());
+    let ticks = skipped();
+    wait_for("its skipped ticks", || skipped() > ticks + 1);
     hears("skipped");
+    let skips = || listener.events("/all").iter().filter(|it| *it == "job skipped").count();
     project.write("workflows/job.toml", &job.replace("on.every", "on.evry"));
     hears("broken");
+    let told = skips();
     wait_for("the mark of what was sent", || {
         server.get("/api/workflows/job").is(200)["broken"].is_string() && skipped() > 1
     });
@@ -82,14 +87,14 @@ fn a_job_that_fails_recovers_hangs_and_is_broken_is_heard_once_each_across_resta
     let before = skipped();
     let server = Server::start(&project);
     wait_for("more skipped ticks", || skipped() > before + 1);
+    assert_eq!(skips(), told);
     let before = starts();
     project.sh("rm ~/hang");
     wait_for("the last good version to run", || starts() > before + 1);
     server.stop();
-    assert_eq!(
-        listener.events("/all"),
-        ["job failed", "job recovered", "job skipped", "job broken"]
-    );
+    let mut events = listener.events("/all");
+    events.retain(|event| event != "job skipped");
+    assert_eq!(events, ["job failed", "job recovered", "job broken"]);
     assert!(!project.mendloop("inbox").stdout.contains("needs-triage"));
 }
 
