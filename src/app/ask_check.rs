@@ -16,6 +16,19 @@ pub(crate) trait Person {
     async fn answers(&self, question: &str) -> Result<Option<String>>;
 }
 
+/// For a repair that asks nothing, even at a terminal.
+pub(crate) struct Nobody;
+
+impl Person for Nobody {
+    async fn approves(&self, _: &str) -> Result<Option<bool>> {
+        Ok(None)
+    }
+
+    async fn answers(&self, _: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+}
+
 /// The check that the person names, which is then in `mendloop.toml` too.
 pub(super) async fn ask(
     app: &App,

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::App;
-use super::ask_check::Person;
+use super::ask_check::Nobody;
 use super::output::Diff;
 use super::repair::{Repair, start};
 use crate::config::Config;
@@ -26,18 +26,6 @@ const SHOWN_DIFF_CHARS: usize = 50_000;
 pub(crate) struct Job {
     name: String,
     event: Value,
-}
-
-struct Nobody;
-
-impl Person for Nobody {
-    async fn approves(&self, _: &str) -> Result<Option<bool>> {
-        Ok(None)
-    }
-
-    async fn answers(&self, _: &str) -> Result<Option<String>> {
-        Ok(None)
-    }
 }
 
 fn variable(name: &str) -> Result<String> {

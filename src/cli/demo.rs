@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Exit;
 use super::ui::Ui;
-use crate::app::ask_check::Person;
+use crate::app::ask_check::Nobody;
 use crate::app::repair::Repair;
 use crate::config::Config;
 use crate::failure::{Failure, Result};
@@ -15,19 +15,6 @@ use crate::failure::{Failure, Result};
 pub(super) struct Args {
     /// A new or empty folder for it [default: a temporary one]
     dir: Option<PathBuf>,
-}
-
-/// The demo asks nothing, even at a terminal.
-struct Nobody;
-
-impl Person for Nobody {
-    async fn approves(&self, _: &str) -> Result<Option<bool>> {
-        Ok(None)
-    }
-
-    async fn answers(&self, _: &str) -> Result<Option<String>> {
-        Ok(None)
-    }
 }
 
 impl Args {

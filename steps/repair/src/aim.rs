@@ -163,15 +163,5 @@ async fn agreed_base(
 
 /// The tracked files that differ from `HEAD` in the user's checkout.
 pub(crate) async fn uncommitted(env: &StepEnv<'_>) -> Result<Vec<String>> {
-    // Not `git diff`, which rewrites the user's index even without optional locks.
-    let status = [
-        "status",
-        "--porcelain",
-        "-z",
-        "--no-renames",
-        "--untracked-files=no",
-        "--ignore-submodules",
-    ];
-    let lines = Git::new(env, &env.project.root).paths(&status).await?;
-    Ok(lines.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect())
+    Git::new(env, &env.project.root).uncommitted().await
 }

@@ -94,6 +94,21 @@ impl<'a> Git<'a> {
             .collect())
     }
 
+    /// The tracked files that differ from `HEAD`.
+    pub async fn uncommitted(&self) -> Result<Vec<String>> {
+        // Not `git diff`, which rewrites the user's index even without optional locks.
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=no",
+            "--ignore-submodules",
+        ];
+        let lines = self.paths(&status).await?;
+        Ok(lines.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect())
+    }
+
     pub async fn pipe(&self, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
         let mut argv: Vec<OsString> = vec![
             "git".into(),

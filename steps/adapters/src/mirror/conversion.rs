@@ -107,18 +107,7 @@ impl Conversion {
         let is_plain = |file: &Endings| file.stored == file.shown || file.shown.is_empty();
         let mut copied = HashMap::new();
         if !filters.is_empty() || !files.iter().all(is_plain) {
-            let status = theirs
-                .paths(&[
-                    "status",
-                    "--porcelain",
-                    "-z",
-                    "--no-renames",
-                    "--untracked-files=no",
-                    "--ignore-submodules",
-                ])
-                .await?;
-            let changed =
-                HashSet::<&str>::from_iter(status.iter().filter_map(|line| line.get(3..)));
+            let changed = HashSet::<String>::from_iter(theirs.uncommitted().await?);
             files.retain(|file| !changed.contains(file.path));
             let paths = String::from_iter(files.iter().flat_map(|file| [file.path, "\0"]));
             let answers =
