@@ -69,7 +69,8 @@ impl Settings {
         title: Option<String>,
         taken_by: Option<RunId>,
     ) -> Result<Output> {
-        group.sort_by_key(|candidate| candidate.first_seen);
+        // The first member names the group, whichever member's run takes it. A batch has one time.
+        group.sort_by_cached_key(|it| (it.first_seen, it.member.title.len(), it.member.id.clone()));
         let requesters =
             BTreeSet::from_iter(group.iter().flat_map(|it| it.member.requesters.clone()));
         let enough = !requesters.is_empty() && requesters.len() >= self.requesters;
