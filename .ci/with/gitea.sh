@@ -11,6 +11,7 @@ HTTP_PORT = $gitea_port
 ROOT_URL = http://127.0.0.1:$gitea_port/
 OFFLINE_MODE = true
 DISABLE_SSH = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL

@@ -163,6 +163,7 @@ fn submodules_within_submodules_are_checked_out() {
 fn files_in_git_lfs_come_from_the_user_s_repository() {
     let project = Project::repository();
     project.sh("git lfs install --skip-repo; git lfs track sum.bin; echo 5 > sum.bin");
+    project.sh("git config -f .lfsconfig lfs.url file://$HOME/no-such-server");
     project.write("job.sh", "a=2 b=3; [ $((a + b)) = \"$(cat sum.bin)\" ]\n");
     repairs(&project, "job.sh", "sh job.sh");
 }

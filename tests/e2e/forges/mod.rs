@@ -8,6 +8,7 @@ mod faults;
 mod github;
 mod healing;
 mod http;
+mod large_files;
 mod limits;
 mod openapi;
 mod polling;

@@ -5,7 +5,7 @@ use mendloop_engine::StepError;
 use mendloop_steps::StepEnv;
 use mendloop_steps::error::Result;
 
-use super::{Pull, Ticket};
+use super::{Pull, Ticket, large_files};
 use crate::git::{Git, Objects};
 use crate::hosting::Remote;
 use crate::mirror::Mirror;
@@ -82,6 +82,7 @@ impl<'a> Branches<'a> {
                 "{branch} has someone else's commits, which the verified commit lacks; {keep}, then retry"
             )));
         }
+        large_files::send(self.mirror, self.remote.as_ref(), commit).await?;
         if let Some(remote) = &self.remote {
             return remote.swap(self.mirror.git(), branch, tip.as_deref(), Some(commit)).await;
         }
@@ -93,6 +94,7 @@ impl<'a> Branches<'a> {
 
     /// Moves someone's branch forward to `commit`. Git refuses if that would drop anything.
     pub async fn advance(&self, branch: &str, commit: &str) -> Result<()> {
+        large_files::send(self.mirror, self.remote.as_ref(), commit).await?;
         if let Some(remote) = &self.remote {
             return remote.advance(self.mirror.git(), branch, commit).await;
         }

@@ -7,6 +7,7 @@ pub mod backup;
 mod branch;
 mod comments;
 mod hosted;
+mod large_files;
 mod local;
 mod publish;
 mod question;

@@ -16,6 +16,7 @@ pub use data_folder::settle_data;
 pub(crate) use objects::{AUTHOR, open};
 pub use objects::{Change, Git2, Objects, short};
 pub use program::Git;
+pub(crate) use program::LFS_REMOTE;
 pub use readiness::{admit, diagnose};
 pub use show::show;
 pub use transplant::edits;

@@ -33,6 +33,23 @@ const INHERITED: [&str; 6] = [
     "GIT_NAMESPACE",
 ];
 
+/// The user's repository, to Git LFS in ours.
+pub(crate) const LFS_REMOTE: &str = "mendloop-lfs";
+
+/// Git LFS takes files from the user's repository, and leaves a pointer for any it lacks.
+/// It must not ask the server in a checkout's `.lfsconfig`, which an agent can write.
+fn lfs_settings(root: &Path) -> Result<[String; 5]> {
+    let url = url::Url::from_file_path(root)
+        .map_err(|()| StepError::fatal(format!("{} is no absolute path", root.display())))?;
+    Ok([
+        format!("remote.{LFS_REMOTE}.url={url}"),
+        format!("remote.lfsdefault={LFS_REMOTE}"),
+        format!("lfs.url={url}"),
+        format!("lfs.pushurl={url}"),
+        "lfs.skipdownloaderrors=true".into(),
+    ])
+}
+
 #[derive(Clone)]
 pub struct Git<'a> {
     env: &'a StepEnv<'a>,
@@ -118,10 +135,8 @@ impl<'a> Git<'a> {
         ];
         argv.extend(self.git_dir.iter().flat_map(|git_dir| ["--git-dir".into(), git_dir.into()]));
         if self.git_dir.is_some() {
-            // Git LFS takes files from the user's repository, and leaves a pointer for any it lacks.
-            let url = format!("remote.mendloop-lfs.url={}", self.env.project.root.display());
-            let lfs = [&*url, "remote.lfsdefault=mendloop-lfs", "lfs.skipdownloaderrors=true"];
-            argv.extend(lfs.into_iter().flat_map(|setting| ["-c", setting]).map(OsString::from));
+            let lfs = lfs_settings(&self.env.project.root)?;
+            argv.extend(lfs.into_iter().flat_map(|setting| ["-c".into(), setting.into()]));
         }
         argv.extend(
             CONFIG

@@ -69,15 +69,26 @@ impl<'a> Remote<'a> {
         )
     }
 
-    /// Runs `git COMMAND… URL REFS…`. Only a refusal fails the step; other trouble makes it wait.
     async fn run(&self, git: Git<'_>, command: &[&str], refs: &[&str]) -> Result<String> {
+        self.pipe(git, command, refs, Vec::new()).await
+    }
+
+    /// Runs `git COMMAND… URL REFS…`. Only a refusal fails the step; other trouble makes it wait.
+    pub(crate) async fn pipe(
+        &self,
+        git: Git<'_>,
+        command: &[&str],
+        refs: &[&str],
+        input: Vec<u8>,
+    ) -> Result<String> {
         let mut place = self.address.git_url(self.project);
         let mut tries = 0;
         loop {
             let (url, config) = self.access(&place).await?;
             let git = git.clone().with_config(&config).with_variable("LC_ALL", "C");
-            let cause = match git.run(&[command, &["--", url.as_str()], refs].concat()).await {
-                Ok(output) => return Ok(output),
+            let args = [command, &["--", url.as_str()], refs].concat();
+            let cause = match git.pipe(&args, input.clone()).await {
+                Ok(output) => return Ok(String::from_utf8_lossy(&output).into_owned()),
                 Err(cause) => self.project.redactor.redact(&cause.to_string()).into_owned(),
             };
             tries += 1;

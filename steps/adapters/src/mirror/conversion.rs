@@ -68,16 +68,13 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }
 
-/// The user's filters as settings. Git LFS has its own way: see [`Git`].
+/// The user's filters as settings. Git LFS runs in our repository, which keeps a fix's content.
 fn filters(root: &Path, settings: &[(String, String)]) -> String {
     let root = root.to_string_lossy().replace('\'', r"'\''").replace('%', "%%");
     let filter = |(name, value): &(String, String)| {
-        let (filter, key) = name
-            .strip_prefix("filter.")?
-            .rsplit_once('.')
-            .filter(|(filter, _)| *filter != "lfs")?;
+        let (filter, key) = name.strip_prefix("filter.")?.rsplit_once('.')?;
         let is_command = key != "required" && !value.is_empty();
-        let start = if is_command {
+        let start = if is_command && filter != "lfs" {
             format!("unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd '{root}' || exit; ")
         } else {
             String::new()
@@ -105,8 +102,11 @@ impl Conversion {
         let settings = theirs.settings(&["filter.", "core.autocrlf"]).await?;
         let filters = filters(root, &settings);
         let is_plain = |file: &Endings| file.stored == file.shown || file.shown.is_empty();
+        let has_own_filter = settings
+            .iter()
+            .any(|(name, _)| name.starts_with("filter.") && !name.starts_with("filter.lfs."));
         let mut copied = HashMap::new();
-        if !filters.is_empty() || !files.iter().all(is_plain) {
+        if has_own_filter || !files.iter().all(is_plain) {
             let changed = HashSet::<String>::from_iter(theirs.uncommitted().await?);
             files.retain(|file| !changed.contains(file.path));
             let paths = String::from_iter(files.iter().flat_map(|file| [file.path, "\0"]));
