@@ -24,7 +24,6 @@ const NUMERIC: &[&str] = &[
     "%Y-%m-%d %H:%M:%S%.f",
     "%Y-%m-%d %H:%M:%S%.f %z",
     "%Y-%m-%d %H:%M:%S%.f %:z",
-    "%y/%m/%d %H:%M:%S%.f",
     "%d/%b/%Y:%H:%M:%S %z",
     "%d/%b/%Y %H:%M:%S",
     "%d-%b-%Y %H:%M:%S%.f",
@@ -43,15 +42,9 @@ const NAMED: &[&str] = &[
     "%a, %d %b %Y %H:%M:%S%.f",
 ];
 
-/// Up to the twelfth of a month, the text does not say which number is the day.
-const EITHER_WAY: &[&str] = &[
-    "%m/%d/%Y %I:%M:%S%.f %p",
-    "%d/%m/%Y %I:%M:%S%.f %p",
-    "%m/%d/%Y %H:%M:%S%.f",
-    "%d/%m/%Y %H:%M:%S%.f",
-    "%m-%d-%Y %H:%M:%S%.f",
-    "%d-%m-%Y %H:%M:%S%.f",
-];
+/// Dates whose text may not say which number is the day, or the year.
+const EITHER_WAY: &[&str] = &["%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d/%m/%y", "%y/%m/%d"];
+const CLOCKS: [&str; 2] = ["%I:%M:%S%.f %p", "%H:%M:%S%.f"];
 
 /// As syslog, glog and Android write them.
 const YEARLESS: &[&str] =
@@ -113,7 +106,13 @@ fn latest_reading(text: &str, zone: &TimeZone, now: Timestamp) -> Option<Timesta
         times.filter(|time| (Timestamp::UNIX_EPOCH..=latest).contains(time)).max()
     };
     let in_year = |year: i16| read(YEARLESS, &format!("{year} {text}"));
-    in_year(year).or_else(|| in_year(year - 1)).or_else(|| read(EITHER_WAY, text))
+    let either_way = || {
+        let (date, clock) = text.split_once(' ')?;
+        let text = format!("{} {clock}", date.trim_end_matches(',').replace('-', "/"));
+        let formats = EITHER_WAY.iter().flat_map(|date| CLOCKS.map(|it| format!("{date} {it}")));
+        formats.filter_map(|format| read(&[&format], &text)).max()
+    };
+    in_year(year).or_else(|| in_year(year - 1)).or_else(either_way)
 }
 
 static UTC: TimeZone = TimeZone::UTC;
@@ -134,6 +133,9 @@ mod tests {
             ("12/25/2026 03:28:43 PM", "2026-12-25T15:28:43Z"),
             ("25/12/2026 03:28:43", "2026-12-25T03:28:43Z"),
             ("02/01/2027 03:28:43", "2027-01-02T03:28:43Z"),
+            ("4/25/2026, 3:28:43 PM", "2026-04-25T15:28:43Z"),
+            ("17/06/09 03:28:43", "2017-06-09T03:28:43Z"),
+            ("12-31-26 03:28:43", "2026-12-31T03:28:43Z"),
         ] {
             assert_eq!(latest_reading(text, &UTC, now), meant.parse().ok(), "{text}");
         }

@@ -115,7 +115,8 @@ impl Console {
         }
         let text = redactor.redact(record.text()).into_owned();
         let first = text.lines().next().unwrap_or_default();
-        let found = Diagnostic::of(first, &Header::parse(first));
+        let found =
+            Diagnostic::of(first, &Header::parse(first)).or_else(|| Diagnostic::within(first));
         let mut signal = Signal::new(found.as_ref().map_or(first, |found| found.message));
         signal.error_kind = found.and_then(|found| found.code).map(str::to_owned);
         Some(Signal { detail: Some(text), ..signal })

@@ -1,7 +1,11 @@
-//! Settles whether `02/01/2027` is in January or in February, by the input's other dates.
+//! Settles whether `02/01/2027` is in January or in February, and which number of `03/04/26` is the
+//! year, by the input's other dates.
 
 use std::sync::LazyLock;
 
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
@@ -9,26 +13,54 @@ use crate::Signal;
 
 /// An input that has no such date in its first lines is not searched until a failure has one.
 const FIRST_LINES: u64 = 64;
+/// A log does not jump so far from one date to the next, if it can be read without that.
+const LONGEST_JUMP_DAYS: i64 = 360;
 
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u:\b)([0-9]{1,2})[/-]([0-9]{1,2})[/-]([0-9]{4})( [0-9]{1,2}:)")
+    Regex::new(r"(?-u:\b)([0-9]{1,2})[/-]([0-9]{1,2})[/-]([0-9]{4}|[0-9]{2}),?( [0-9]{1,2}:)")
         .expect("a valid pattern")
 });
 
+/// A date with its day first, its month first, and its year first.
+type Readings = [Option<Date>; 3];
+
 #[derive(Default)]
 pub(super) struct Dates {
-    is_day_first: Option<bool>,
+    /// The last date, in each order that all the dates so far allow.
+    last: Option<Readings>,
     has_such_dates: bool,
     lines: u64,
 }
 
-fn numbers(date: &Captures) -> [u8; 2] {
-    [1, 2].map(|at| date[at].parse().unwrap_or_default())
+fn readings(date: &Captures) -> Readings {
+    let [first, second, third] = [1, 2, 3].map(|at| &date[at]);
+    let read = |year: &str, month: &str, day: &str| {
+        let year = match (year.len(), year.parse().ok()?) {
+            (4, year) => year,
+            (2, short) => Some(2000 + short)
+                .filter(|year| *year <= TimeZone::UTC.to_datetime(Timestamp::now()).year())?,
+            _ => return None,
+        };
+        Date::new(year, month.parse().ok()?, day.parse().ok()?).ok()
+    };
+    let year_first = read(first, second, third).filter(|_| third.len() == 2);
+    [read(third, second, first), read(third, first, second), year_first]
+}
+
+/// The date, if all the readings agree on it.
+fn only(readings: Readings) -> Option<Date> {
+    let mut dates = readings.into_iter().flatten();
+    dates.next().filter(|first| dates.all(|other| other == *first))
 }
 
 impl Dates {
     pub(crate) fn is_settled(&self) -> bool {
-        self.is_day_first.is_some()
+        self.last.is_some_and(|last| last.iter().flatten().count() == 1)
+    }
+
+    fn allowed(&self, readings: Readings) -> Readings {
+        let last = self.last.unwrap_or(readings);
+        std::array::from_fn(|order| last[order].and(readings[order]))
     }
 
     /// Learns from the first date in a line.
@@ -39,29 +71,33 @@ impl Dates {
             && let Some(date) = DATE.captures(line)
         {
             self.has_such_dates = true;
-            self.is_day_first = match numbers(&date) {
-                [13..=31, 1..=12] => Some(true),
-                [1..=12, 13..=31] => Some(false),
-                _ => None,
+            let allowed = self.allowed(readings(&date));
+            let is_near = |order: usize, next: &Date| {
+                let last = self.last.and_then(|last| last[order]).unwrap_or(*next);
+                date[3].len() == 4
+                    || last.duration_until(*next).abs().as_hours() < LONGEST_JUMP_DAYS * 24
             };
+            let near = std::array::from_fn(|order| allowed[order].filter(|it| is_near(order, it)));
+            self.last = [near, allowed].into_iter().find(|it| *it != [None; 3]).or(self.last);
         }
     }
 
-    /// Rewrites a time that could be two with its year first. Returns whether it is still in doubt.
+    /// Rewrites a time that could be several with its year first. Returns whether it is still in doubt.
     pub(crate) fn settle(&mut self, signal: &mut Signal) -> bool {
         let Some(Value::String(time)) = &mut signal.time else {
             return false;
         };
-        let Some(date) = DATE.captures(time) else {
+        let Some(readings) = DATE.captures(time).as_ref().map(readings) else {
             return false;
         };
         self.has_such_dates = true;
-        let (month, day) = match (numbers(&date), self.is_day_first) {
-            ([first, second], _) if first == second || first.max(second) > 12 => return false,
-            (_, None) => return true,
-            ([day, month], Some(true)) | ([month, day], Some(false)) => (month, day),
+        if readings == [None; 3] || only(readings).is_some() {
+            return false;
+        }
+        let Some(date) = only(self.allowed(readings)) else {
+            return true;
         };
-        *time = DATE.replace(time, format!("${{3}}-{month:02}-{day:02}${{4}}")).into_owned();
+        *time = DATE.replace(time, format!("{date}${{4}}")).into_owned();
         false
     }
 }

@@ -25,7 +25,10 @@ static LEAD: LazyLock<Regex> = LazyLock::new(|| {
         format!(r"e: (?:file://)?{FILE}(?::[0-9]+:[0-9]+|: \([0-9]+, [0-9]+\):)"),
         // rustc's, whose place is on the next line, and tsc's without one
         format!(r"error(?:\[{code}\]| {code}):"),
+        // A table of a linter's, below the file's name
+        r"\s+[0-9]+:[0-9]+ +error".into(),
         // A linker's
+        r"(?:\S*[/-])?ld(?:\.\w+)?: cannot".into(),
         format!(r"(?:\S+: )?{FILE}(?::[0-9]+|:\(\.[^)]+\)){{1,2}}: (?:undefined|multiple)"),
     ];
     Regex::new(&format!("^(?:{}) ", forms.join("|")).replace(r"\w", "[A-Za-z0-9_]"))
@@ -50,10 +53,20 @@ impl<'a> Diagnostic<'a> {
         Self::parse(line).or_else(|| Self::parse(tagged.then(|| header.split(line).1)?))
     }
 
+    /// An error with a line and a column, in a file whose relative path has a space.
+    pub(crate) fn within(line: &'a str) -> Option<Self> {
+        static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[0-9][,:][0-9]+\)?: (?:fatal )?error").expect("a valid pattern")
+        });
+        let before = &line[..PLACE.find(line)?.start()];
+        let (folder, _) = before.rsplit_once(' ').filter(|(folder, _)| !folder.contains(':'))?;
+        Self::parse(&line[folder.len() + 1..])
+    }
+
     pub(crate) fn parse(line: &'a str) -> Option<Self> {
         let lead = LEAD.find(line)?.as_str().trim_end();
         let last = lead.rsplit([' ', '[']).next()?;
-        let is_linker = matches!(last, "undefined" | "multiple");
+        let is_linker = matches!(last, "undefined" | "multiple" | "cannot");
         let message = &line[lead.len() - if is_linker { last.len() } else { 0 }..];
         let is_remark =
             ["warning", "note", "info", "help", "hint", "remark", " "].iter().any(|word| {

@@ -14,7 +14,7 @@ use crate::otlp;
 pub(super) enum Format {
     Json,
     Xml,
-    Table(u8),
+    Table(table::Layout),
     Protobuf,
 }
 
@@ -40,7 +40,7 @@ impl Format {
         } else if first.starts_with("<?xml") || first.starts_with("<testsuite") {
             Some(Self::Xml)
         } else {
-            table::delimiter(&first).map(Self::Table)
+            table::Layout::of(without_bom(head)).map(Self::Table)
         }
     }
 }
@@ -67,10 +67,10 @@ impl<S: FnMut(Event)> Document<'_, S> {
         input: &mut impl Read,
     ) -> io::Result<bool> {
         bytes.drain(..bytes.len() - without_bom(bytes).len());
-        if let Format::Table(delimiter) = format {
+        if let Format::Table(layout) = format {
             let head = std::mem::take(bytes);
             let each = |row: &str, start| self.record(row, start, true);
-            self.at.lines = table::read(head.as_slice().chain(input), delimiter, each)?;
+            self.at.lines = table::read(head.as_slice().chain(input), layout, each)?;
             return Ok(false);
         }
         loop {

@@ -98,7 +98,7 @@ impl Header {
             let clock = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?";
             let zone = r"(?:Z| ?[+-][0-9]{2}:?[0-9]{2}| UTC| GMT)?";
             let numeric =
-                r"[0-9]{1,4}(?:[-/.][0-9]{1,2}[-/.]|[-/ ][A-Z][a-z]{2}[-/ ])[0-9]{1,4}[T :]";
+                r"[0-9]{1,4}(?:[-/.][0-9]{1,2}[-/.]|[-/ ][A-Z][a-z]{2}[-/ ])[0-9]{1,4}(?:[T :]|, )";
             let half = r"[ \x{202f}][AP]M";
             let asctime = format!(r"[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} +[0-9]+ {clock} [0-9]{{4}}");
             let java = format!(r"[A-Z][a-z]{{2,8}} [0-9]+, [0-9]{{4}} {clock}(?:{half})?");
@@ -251,7 +251,9 @@ fn level_in(line: &[u8], token: Range<usize>, prose: u8, stamped: bool) -> Optio
         } else {
             let column = matches!(after, b'\t' | b'|') || rest.starts_with(b" |");
             let aligned = stamped && (rest.starts_with(b"  ") || rest.starts_with(b" ["));
-            start == token.start && prose == 0 && (after == b':' || column || aligned)
+            // `panic:` starts Go's crash.
+            let labels = after == b':' && word != b"panic";
+            start == token.start && prose == 0 && (labels || column || aligned)
         };
         // These are also ordinary words, and are levels only with a colon or in brackets.
         let ambiguous = [&b"log"[..], b"fail", b"alert", b"success", b"fine"]

@@ -70,6 +70,7 @@ impl Level {
         let [info, warning, error, fatal] = match (key, number) {
             ("levelno" | "level_number", _) => [20, 30, 40, 50],
             ("severityNumber" | "SeverityNumber" | "severity_number", _) => [9, 13, 17, 21],
+            ("severityLevel" | "SeverityLevel", _) => [1, 2, 3, 4],
             // syslog counts downwards.
             (_, 0..=2) => return Some(Self::Fatal),
             (_, 3) => return Some(Self::Error),
@@ -109,6 +110,7 @@ pub(super) fn is_key(key: &str) -> bool {
         "level" | "Level" | "LEVEL" | "lvl" | "levelname" | "level_name" | "levelno" | "level_number"
             | "severity" | "log.level" | "loglevel" | "logLevel" | "LogLevel" | "log_level" | "@l"
             | "@level" | "severityText" | "SeverityText" | "severity_text" | "severityNumber"
-            | "SeverityNumber" | "severity_number" | "error_severity"
+            | "SeverityNumber" | "severity_number" | "error_severity" | "severityLevel"
+            | "SeverityLevel"
     )
 }

@@ -59,9 +59,10 @@ impl Column {
         } else if inner[0].is_ascii_digit() && is_number() {
             Some(Self::Number)
         } else {
-            let is_tag =
-                matches!(first, b'|' | b'[') || inner.iter().any(u8::is_ascii_alphanumeric);
-            (is_tag && !whole.iter().any(|byte| b"\"'=,{".contains(byte)))
+            let is_tag = matches!(whole, [b'|' | b'[', ..] | b"-")
+                || inner.iter().any(u8::is_ascii_alphanumeric);
+            let name = whole.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\":"));
+            (is_tag && !name.unwrap_or(whole).iter().any(|byte| b"\"'=,{".contains(byte)))
                 .then(|| Self::Tag(kind(first), kind(last)))
         }
     }
@@ -124,7 +125,7 @@ impl Prefix {
             at = next;
             let is_named =
                 columns.iter().any(|column| !matches!(column, Column::Field | Column::Word));
-            if !is_named && !token.ends_with(':') {
+            if token == "-" || (!is_named && !token.ends_with(':')) {
                 continue;
             }
             let is_stamp = columns.iter().all(|column| *column == Column::Clock);
@@ -207,13 +208,13 @@ fn opening(rest: &str, whole: &Header, is_stamp: bool, signs: bool) -> Option<Op
     }
     // `ERROR Job failed` after a time is a logger's record.
     let counts = |sign: Sign| match sign {
-        Sign::Diagnostic | Sign::Report | Sign::Failed => true,
+        Sign::Diagnostic | Sign::Report | Sign::Failed | Sign::Boundary => true,
         Sign::Verdict | Sign::Banner => {
             whole.stamp_end.is_none()
                 || header.level.is_none()
                 || (!is_stamp && rest.starts_with('['))
         }
-        _ => false,
+        Sign::Listed | Sign::Passed => false,
     };
     // In `order 7 failed`, the number is no count.
     let leads = signs && !rest.starts_with(|c: char| c.is_ascii_digit());

@@ -36,7 +36,7 @@ pub enum ProblemKind {
     #[error("skipped: a document longer than {} MiB; give one record a line", MAX_DOCUMENT >> 20)]
     DocumentRefused,
     #[error(
-        "this date is ambiguous, as no other shows whether the day or the month comes first; \
+        "this date is ambiguous, as no other shows which number is the day; \
          such dates are taken as the later that has passed"
     )]
     AmbiguousDate,

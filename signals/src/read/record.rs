@@ -12,6 +12,9 @@ use crate::limits::{self, MAX_RECORD};
 use crate::trace::{self, Trace, thrown};
 use crate::{Redactor, Signal};
 
+/// Between the lines of one record, where a logger gives each line a time.
+const LONGEST_PAUSE_MILLIS: i64 = 1000;
+
 /// Its buffers are used again for the stream's next record.
 #[derive(Clone, Default)]
 pub(super) struct Record {
@@ -96,7 +99,8 @@ impl Record {
         self.time.extend(line.time);
         self.start = line.start;
         self.first_len = line.text.len();
-        self.level = header.level.or(line.level);
+        // A level in the name of a test that passed is only a word.
+        self.level = header.level.filter(|_| sign != Some(Sign::Passed)).or(line.level);
         self.crashed = crash.is_some();
         self.cut = false;
         self.blank_lines = 0;
@@ -249,6 +253,14 @@ impl Record {
             signal.extra.insert("logger".into(), logger.into());
         }
         signal
+    }
+
+    /// Whether a line was written too long after this record to be a part of it.
+    pub(crate) fn is_long_before(&self, line: &Line, header: &Header) -> bool {
+        let millis = |time: Option<&str>| crate::time::unix_millis(&time?.into());
+        let own = millis(self.header.time(self.first_line()).or(Some(&self.time)));
+        let other = millis(header.time(line.text).or(line.time));
+        own.zip(other).is_some_and(|(own, other)| other - own > LONGEST_PAUSE_MILLIS)
     }
 
     /// Gives a signal this record's time.

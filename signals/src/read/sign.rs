@@ -63,7 +63,7 @@ static LEADING: LazyLock<[(Sign, Regex); 7]> = LazyLock::new(|| {
         ),
         (
             Sign::Passed,
-            format!(r"^(?:ok[ \t]|PASS(?:ED)?(?:$|[ \t])|--- (?:PASS|SKIP)|[✓✔√] |Passed[ !]|OK(?:$| \()|\[ +(?:OK|PASSED) +\]|(?i:build succe)|not ok .*# (?i:todo|skip)|{rule}[0-9]+ pass(?:ed|ing))"),
+            format!(r"^(?:ok[ \t]|PASS(?:ED)?(?:$|[ \t])|--- (?:PASS|SKIP)|[✓✔√] |Passed[ !]|OK(?:$| \()|\[ +(?:OK|PASSED) +\]|(?i:build succe)|not ok .*# (?i:todo|skip)|{rule}[0-9]+ (?:pass(?:ed|ing)|problems? \(0 errors))"),
         ),
         (Sign::Boundary, r"^(?:={3,} |# Subtest|\[ RUN |● Console|##\[(?:end)?group\])".into()),
         (
@@ -88,6 +88,10 @@ static TRAILING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"[^= ] +(?:\.\.\. (?:FAIL|ERROR)|ERROR +\[ *[0-9]+%\]|FAILED|\[ *FAIL(?:ED)? *\]|\*\*\* FAILED \*\*\*)(?: +\[ *[0-9]+%\]| \([0-9][^)]*\))?$",
     )
+});
+
+static NO_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r" (?:\.\.\. ok|PASSED|(?:SKIPPED|XFAIL|XPASS)(?: \(.*\))?)(?: +\[ *[0-9]+%\])?$")
 });
 
 /// `3 failed` or `Failures: 3`.
@@ -135,9 +139,12 @@ impl Sign {
 
     /// A sign at the end of its line, or among a runner's totals.
     pub(crate) fn anywhere(line: &str, header: &Header) -> Option<Self> {
-        // A result may be a level's word, but no logger follows that with progress alone.
-        let is_progress = || line.ends_with("%]") && TRAILING.is_match(line);
-        let is_logged = header.level.is_some() && header.end + 2 < line.len() && !is_progress();
+        // A result, or a part of a test's name, may be a level's word.
+        let is_test = || {
+            (line.ends_with("%]") && TRAILING.is_match(line))
+                || (line[..header.end].contains("::") && NO_FAILURE.is_match(line))
+        };
+        let is_logged = header.level.is_some() && header.end + 2 < line.len() && !is_test();
         if is_logged && (header.stamp_end.is_some() || header.level < Some(Level::Error)) {
             return None;
         }
@@ -156,10 +163,12 @@ impl Sign {
             Some(Self::Report)
         } else if is_logged {
             None
-        } else if line.ends_with(" ... ok") || line.ends_with(" PASSED") {
+        } else if NO_FAILURE.is_match(line) {
             Some(Self::Passed)
+        } else if TRAILING.is_match(line) {
+            (!is_quoted(line)).then_some(Self::Failed)
         } else {
-            (TRAILING.is_match(line) && !is_quoted(line)).then_some(Self::Failed)
+            (Diagnostic::within(line).is_some() && !is_quoted(line)).then_some(Self::Diagnostic)
         }
     }
 

@@ -160,7 +160,6 @@ impl Stream {
         let quoted = !capitals && after.starts_with(':') && self.record.is_logged_failure();
         (indent > 0 && self.record.is_open() && !aligned)
             || (quoted && self.is_in_message() && header.level.is_some_and(Level::is_failure))
-            || text.starts_with("panic: ")
             || thrown::at_start(text).is_some()
     }
 
@@ -189,14 +188,15 @@ impl Stream {
             Some(level) if !level.is_failure() || state == State::Line => return false,
             _ => header.split(line.text).1,
         };
-        if text.trim_ascii_start().is_empty() && state.is_trace() {
+        if text.trim_ascii_start().is_empty() && (state.is_trace() || header.level.is_none()) {
             self.record.note_blank_line();
             return true;
         }
         let Some(next) = grammar::next(state, text, header.is_present()) else {
             return false;
         };
-        if next.is_doubt() && output.options.all {
+        let is_later = || header.level.is_some() && self.record.is_long_before(line, header);
+        if (next.is_doubt() && output.options.all) || (!state.is_trace() && is_later()) {
             return false;
         }
         (self.record).append(text, next, number, &output.options.redactor);

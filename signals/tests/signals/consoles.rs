@@ -5,13 +5,14 @@ use serde_json::json;
 use crate::{TRACEBACK, captured, failures, fingerprints, groups, only_failure, scan};
 
 /// Each takes a line and its number.
-const PREFIXES: [fn(&str, usize) -> String; 6] = [
+const PREFIXES: [fn(&str, usize) -> String; 7] = [
     |line, n| format!("fire (linux)\tRun ./fire\t2026-03-02T10:00:00.{n:07}Z {line}"),
     |line, n| format!("#12 3.{n:03} {line}"),
     |line, n| format!("2026-03-02T10:00:00.{n:06}+00:00 ecs/kiln/5e1f {line}"),
     |line, _| format!("kiln-7c9d8-q2w4e kiln {line}"),
     |line, n| format!("2026-03-02T10:00:00.{n:06}Z 01E {line}"),
     |line, n| format!("[{n:5}s] {line}"),
+    |line, _| format!("Step #2 - \"fire\": {line}"),
 ];
 
 fn behind(prefix: fn(&str, usize) -> String, log: &str) -> String {
@@ -116,4 +117,26 @@ fn console_inside_records_of_json_is_read() {
         (titles(&log), scan(&log).totals.problems),
         (vec!["stuck (in TestVent)".to_owned()], 0)
     );
+}
+
+#[test]
+fn panic_with_a_time_on_every_line_is_one_trace() {
+    let panic = "panic: no gas\n\ngoroutine 1 [running]:\nmain.fire()\n\t/app/kiln.go:9";
+    let stamped = behind(|line, n| format!("2026-03-02T10:00:00.{n:06}Z {line}"), panic);
+    assert_eq!(fingerprints(stamped), fingerprints(panic));
+}
+
+#[test]
+fn account_above_its_result_is_one_failure_behind_a_prefix() {
+    let log = "=== RUN   TestVent\n    \tError:  \tstuck\n--- FAIL: TestVent (0.01s)\nFAIL";
+    for prefix in PREFIXES {
+        assert_eq!(titles(&behind(prefix, log)), titles(log), "{}", prefix("…", 1));
+    }
+}
+
+#[test]
+fn traceback_that_is_logged_later_is_no_part_of_the_error_above() {
+    let log =
+        |time| format!("2026-03-02 10:00:00,100 ERROR no gas\n2026-03-02 {time} ERROR {TRACEBACK}");
+    assert_eq!([log("10:00:00,101"), log("10:00:05,000")].map(|log| failures(log).len()), [1, 2]);
 }

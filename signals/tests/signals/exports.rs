@@ -75,6 +75,23 @@ fn table_with_a_column_of_messages_is_read_by_its_rows() {
 }
 
 #[test]
+fn table_may_have_a_title_and_other_names_for_its_message_and_level() {
+    let cell = TRACEBACK.replace('"', "\"\"");
+    for (above, headings, [well, failed]) in [
+        ("sep=,\n", "Date,Status,Message", ["info", "error"]),
+        ("Kiln log,,\n\n", "Timestamp [UTC],Log Level,Message", ["INFO", "ERROR"]),
+        ("", "timestamp,severityLevel,message", ["1", "3"]),
+        ("", "timestamp,severity,jsonPayload.message", ["INFO", "ERROR"]),
+    ] {
+        let table = format!("{above}{headings}\n{TIME},{well},lit\n{TIME},{failed},\"{cell}\"\n");
+        holds_the_traceback(&table);
+        assert_eq!(only_failure(&table).line, 3 + above.lines().count() as u64);
+        assert_eq!(only_failure(table.replace(&cell, "no gas")).title(), "no gas");
+    }
+    assert_eq!(only_failure("Starting\nsent one, got a message\nERROR no gas\n").line, 3);
+}
+
+#[test]
 fn sentrys_event_is_read_from_a_file() {
     let frames = json!([{"filename": "/app/shop.py", "function": "total", "lineno": 9}]);
     let thrown = json!({"type": "KeyError", "value": "'price'", "stacktrace": {"frames": frames}});

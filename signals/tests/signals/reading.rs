@@ -159,6 +159,20 @@ fn date_that_could_be_two_is_settled_by_any_other_or_said_to_be_ambiguous() {
 }
 
 #[test]
+fn year_of_two_digits_is_found_by_the_other_dates() {
+    for (other, meant) in
+        [("04/04/21", "2021-04-03"), ("03/04/22", "2003-04-21"), ("03/25/21", "2021-03-04")]
+    {
+        let failed = "03/04/21 10:00:00 ERROR cold\n";
+        let last = if other == "04/04/21" { "13/04/21" } else { other };
+        let log = format!("{failed}{other} 10:00:00 INFO lit\n{last} 11:00:00 INFO lit\n");
+        let expected = only_failure(format!("{meant} 10:00:00 ERROR cold")).signal.unix_millis();
+        assert_eq!((only_failure(&log).signal.unix_millis(), problems(&log)), (expected, vec![]));
+        assert_eq!(problems(failed), [(1, ProblemKind::AmbiguousDate)]);
+    }
+}
+
+#[test]
 fn header_without_a_level_splits_no_group() {
     let log = "[03.02 10:00:00] kiln.exe - lit
 [03.02 10:00:01] wheel.exe *64 - lit
