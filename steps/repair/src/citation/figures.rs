@@ -14,6 +14,25 @@ const SPELLED: [&str; 13] = [
     "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
     "eleven", "twelve",
 ];
+/// Units and multiples, each with its spellings. A number in one is not the same number in another.
+const MEASURES: [&str; 14] = [
+    "% percent",
+    "× x times",
+    "thousand k",
+    "million",
+    "billion bn",
+    "ms millisecond milliseconds",
+    "second seconds sec secs s",
+    "minute minutes min mins",
+    "hour hours h",
+    "day days",
+    "kb kib kilobytes",
+    "mb mib megabytes",
+    "gb gib gigabytes",
+    "tb tib terabytes",
+];
+/// After one of these, `2024 results` names a year and counts nothing.
+const BEFORE_YEAR: &str = "in since by of from until to and for before after during the its their";
 /// A number's unit is among so many words after it, as in `from 14 to 9 minutes`.
 const UNIT_WITHIN: usize = 4;
 
@@ -46,10 +65,17 @@ fn number(word: &str) -> Option<f64> {
     word.starts_with(|c: char| c.is_ascii_digit()).then(|| word.replace(',', "").parse().ok())?
 }
 
+fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+}
+
+fn measure(word: &str) -> Option<&'static str> {
+    MEASURES.into_iter().find(|spellings| is_among(spellings, word))?.split(' ').next()
+}
+
 fn unit(word: &str) -> Option<String> {
-    match word {
-        "%" | "percent" => Some("%".into()),
-        "×" | "x" | "times" => Some("×".into()),
+    match measure(word) {
+        Some(measure) => Some(measure.into()),
         _ if number(word).is_some() => None,
         _ => stems(word).pop(),
     }
@@ -70,7 +96,11 @@ pub(super) fn stated(prose: &str) -> Vec<Figure> {
             let Some(value) = number(word) else { continue };
             let unit = words.get(place + 1).and_then(|next| unit(next));
             let is_ratio = matches!(unit.as_deref(), Some("%" | "×"));
-            let is_year = word.len() == 4 && (1900.0..2100.0).contains(&value);
+            let counts = unit.is_some()
+                && words[place + 1].ends_with('s')
+                && place > 0
+                && !is_among(BEFORE_YEAR, words[place - 1]);
+            let is_year = word.len() == 4 && (1900.0..2100.0).contains(&value) && !counts;
             // `Python 3.12`. At the start of a sentence, a capital alone does not make a name.
             let follows_name =
                 place.checked_sub(1).map(|before| words[before]).is_some_and(|before| {
@@ -89,7 +119,8 @@ pub(super) fn stated(prose: &str) -> Vec<Figure> {
 /// The numbers of a source.
 #[derive(Default)]
 pub(crate) struct Numbers {
-    all: Vec<f64>,
+    /// Each with the measure that directly follows it.
+    all: Vec<(f64, Option<&'static str>)>,
     /// Those that each word closely follows.
     before: HashMap<String, Vec<f64>>,
     /// The words that directly follow some number.
@@ -105,7 +136,7 @@ impl Numbers {
             let Some(value) = number(word).or_else(|| spelled().map(|it| it as f64)) else {
                 continue;
             };
-            numbers.all.push(value);
+            numbers.all.push((value, words.get(place + 1).and_then(|next| measure(next))));
             for (distance, next) in words[place + 1..].iter().take(UNIT_WITHIN).enumerate() {
                 let Some(unit) = unit(next) else { continue };
                 numbers.units.extend((distance == 0).then(|| unit.clone()));
@@ -118,10 +149,17 @@ impl Numbers {
     /// Whether it has the figure, or one that rounds to it; and with its unit, if it uses that unit at all.
     pub(crate) fn has(&self, figure: &Figure) -> bool {
         let unit = figure.unit.as_ref().filter(|unit| self.units.contains(*unit));
-        let numbers = unit.and_then(|unit| self.before.get(unit)).unwrap_or(&self.all);
         let decimals = figure.written.split_once('.').map_or(0, |(_, decimals)| decimals.len());
         let slack = 0.5 / 10f64.powi(decimals as i32);
-        numbers.iter().any(|number| (number - figure.value).abs() <= slack)
+        let is_near = |number: &f64| (number - figure.value).abs() <= slack;
+        let is_measured = figure.unit.as_deref().and_then(measure).is_some();
+        match unit.and_then(|unit| self.before.get(unit)) {
+            Some(numbers) => numbers.iter().any(is_near),
+            None => self
+                .all
+                .iter()
+                .any(|(number, other)| is_near(number) && !(is_measured && other.is_some())),
+        }
     }
 }
 
@@ -134,7 +172,7 @@ mod tests {
         for text in [
             "Written on 2026-03-04 at 10:30, and revised on 5 March 2026 and May 7th.",
             "Python 3.12 and v2.1 need release 4, or else 1.2.3 with HTTP/2, p99 and UTF-8 (§4).",
-            "It moved to PostgreSQL 16 in 2024.",
+            "It moved to PostgreSQL 16 in 2024, as the 2025 results show.",
             "We run 40 workers. Our bill fell by 12%.",
         ] {
             assert_eq!(stated(text), [], "{text}");
@@ -151,5 +189,9 @@ mod tests {
         let has = |text: &str| source.has(&stated(text)[0]);
         assert!(["36%", "14 minutes", "4 weeks", "40 groups"].into_iter().all(has));
         assert!(!["40%", "35.2%", "8 minutes", "41 groups"].into_iter().any(has));
+        let source = Numbers::of("It earned $4.2 million from 1,240 shops, each in 250 ms.");
+        let has = |text: &str| source.has(&stated(text)[0]);
+        assert!(["$4.2M", "4.2 million", "250 milliseconds"].into_iter().all(has));
+        assert!(!["$4.2 billion", "250 seconds", "it has 2000 shops"].into_iter().any(has));
     }
 }

@@ -282,6 +282,17 @@ mod tests {
     }
 
     #[test]
+    fn a_habit_on_either_side_of_a_routine_is_no_part_of_it() {
+        let habit = |n: usize| format!("git add -A\ngit commit -m 'edit {n}'\ngit push\n");
+        let backup =
+            ["pg_dump --no-owner shop > /var/shop.sql", "rsync /var/shop.sql vault:/backups/"];
+        let week =
+            |n: usize| String::from_iter((4 * n..4 * n + 4).map(habit)) + &backup.join("\n") + "\n";
+        let history = String::from_iter((0..3).map(week)) + &habit(12);
+        assert_eq!(routine(&history).unwrap().commands, backup);
+    }
+
+    #[test]
     fn a_step_that_always_differs_or_that_changes_the_shell_is_no_stray() {
         for steps in
             [["git switch a", "git switch b", "git switch c"], ["cd a", "export B=b", "cd c"]]

@@ -1,11 +1,14 @@
 //! Finds the sequences that recur in a longer one. One stray item may interrupt each occurrence.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 const LONGEST: usize = 12;
 /// Only so many of the most promising are kept.
 const KEPT: usize = 5000;
+
+/// Two commands that follow each other so many times as often as a sequence are a habit of their own.
+const HABIT: usize = 3;
 
 /// A command of a history.
 pub(super) struct Item {
@@ -54,6 +57,10 @@ pub(super) fn recurring(
             stray: None,
         });
     }
+    let mut pairs = HashMap::<[usize; 2], usize>::new();
+    for pair in items.windows(2) {
+        *pairs.entry([pair[0].shape, pair[1].shape]).or_default() += 1;
+    }
     let mut growing = Vec::from_iter(singles.into_values().filter(|all| all.len() >= times));
     while let Some(shorter) = growing.pop() {
         for all in longer(items, &shorter) {
@@ -62,7 +69,10 @@ pub(super) fn recurring(
                 continue;
             }
             let shapes = Vec::from_iter(all[0].places().map(|place| items[place].shape));
-            if !cycles(items, &shapes, &all) && !lacks_a_step(items, &apart) {
+            if !cycles(items, &shapes, &all)
+                && !lacks_a_step(items, &apart)
+                && !borders_a_habit(items, &pairs, &apart)
+            {
                 found.push((promise(&apart), apart));
             }
             if shapes.len() < LONGEST {
@@ -116,6 +126,18 @@ fn cycles(items: &[Item], shapes: &[usize], all: &[Occurrence]) -> bool {
         let mut followers = all.iter().filter_map(|occurrence| items.get(occurrence.end));
         period <= length / 2 || followers.any(|next| next.shape == shapes[length - period])
     })
+}
+
+/// Whether it starts or ends with a part of a habit, such as committing, that only happens to be near.
+fn borders_a_habit(items: &[Item], pairs: &HashMap<[usize; 2], usize>, all: &[Occurrence]) -> bool {
+    let is_habit = |first: usize| match items.get(first..first + 2) {
+        Some([one, other]) => pairs[&[one.shape, other.shape]] >= HABIT * all.len(),
+        _ => false,
+    };
+    let is_in_habit = |place: usize| {
+        items[place].may_stray && (is_habit(place) || place.checked_sub(1).is_some_and(is_habit))
+    };
+    all.iter().all(|it| is_in_habit(it.start)) || all.iter().all(|it| is_in_habit(it.end - 1))
 }
 
 /// One program in the same gap of every occurrence is no stray.
