@@ -5,12 +5,14 @@ import { h, inOrder, update } from "./dom.js";
 import { REREAD_MS, paced, pause } from "./pace.js";
 import { route } from "./routes.js";
 import { frame, signInForm } from "./shell.js";
+import { SETTLE_MS } from "./parts/action.js";
 import { matchAddress } from "./parts/filters.js";
 import { problem } from "./parts/layout.js";
 
 /** @import { Context, Page, RunSummary, Session } from "./types.js" */
 
 const RECONNECT_MS = 2000;
+const POLL_MS = 2000;
 const SIGNED_OUT = "your token was removed, or your session has ended. Ask the project's owner for a new token or link.";
 
 const root = /** @type {HTMLElement} */ (document.getElementById("app"));
@@ -170,9 +172,14 @@ async function signOut() {
   leave(null);
 }
 
-// The first click of a double click may have put another button under the pointer.
+// The first click of a double click may have put another button under the pointer. Taps are not counted for us.
+let lastClick = { x: 0, y: 0, timeStamp: -Infinity, hash: "" };
 root.addEventListener("click", (event) => {
-  if (event.detail < 2 || !(event.target instanceof Element) || !event.target.closest("button")) return;
+  const { x, y, timeStamp } = event;
+  const isOnNewPage = lastClick.hash !== location.hash && timeStamp - lastClick.timeStamp < SETTLE_MS && Math.hypot(x - lastClick.x, y - lastClick.y) < 10;
+  const isSecond = event.detail > 1 || (event.detail === 1 && isOnNewPage);
+  lastClick = { x, y, timeStamp, hash: location.hash };
+  if (!isSecond || !(event.target instanceof Element) || !event.target.closest("button")) return;
   event.preventDefault();
   event.stopPropagation();
 }, true);
@@ -180,5 +187,6 @@ onSignOut(() => leave(null));
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", follow);
 setInterval(() => document.hidden || refresh(), REREAD_MS);
+setInterval(() => !document.hidden && open?.page.polls && open.refresh(), POLL_MS);
 setInterval(() => !document.hidden && open?.page.ticking?.() && draw(), 1000);
 enter();

@@ -22,6 +22,8 @@ export interface Page {
   follows?(run: RunSummary): boolean;
   /** Whether it shows a clock that is going. */
   ticking?(): boolean;
+  /** Whether it is read again every few seconds. */
+  polls?: boolean;
 }
 
 export interface Listing<T> { items: T[]; next: string | null; total: number }
@@ -103,6 +105,7 @@ export interface Workflow {
   paused: boolean;
   broken: string | null;
   recent: Ending[];
+  unfinished: RunSummary | null;
   usual_seconds: number | null;
   skipped_ticks: number;
   skipped: { first: string; last: string; count: number; why: string }[];

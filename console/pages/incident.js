@@ -1,6 +1,6 @@
 // One incident: how often, what it looks like, why it is one group, and what the gate said.
 
-import { get, post } from "../api.js";
+import { Refusal, get, post } from "../api.js";
 import { h, submitted } from "../dom.js";
 import { Action, actionButton, confirmation, focusConfirmation } from "../parts/action.js";
 import { histogram } from "../parts/counts.js";
@@ -63,7 +63,10 @@ export function incident(context, id) {
       return confirmation("button.primary", "Unmute and start", submitted(() => action.take(() => send("queue"))), ask(null),
         h("p", {}, `${muted.by} muted this incident${muted.note ? `: “${muted.note}”` : "."} Starting a run ends the mute${muted.note ? ", and drops that note" : ""}.`));
     }
-    const mute = submitted(({ period, note }) => action.take(() => send("mute", { for: period || null, note })));
+    const mute = submitted(({ period, note }) => action.take(async () => {
+      if ((await get(`/incidents/${id}`)).muted) throw new Refusal(-1, "someone has just muted it", "their mute stands. To replace it, unmute it first.");
+      await send("mute", { for: period || null, note });
+    }));
     return confirming === "mute" && !muted && confirmation("button.primary", "Mute it", mute, ask(null),
       h("p", {}, "It is still counted, and gets no new run.", open_run && " Its open run goes on."),
       h("label", {}, "For how long", h("select", { name: "period" }, PERIODS.map(([value, text]) => h("option", { value }, text)))),

@@ -51,15 +51,18 @@ export function run(context, id) {
     const repeats = (/** @type {Wait} */ { what }) => repair && what === "approval" && !!outputOf(run, "proposal");
     const question = (/** @type {Wait} */ { step, summary }) => card(`The question at ${step}`, null, body(h("p.question", {}, prose(summary.trim()))));
     const verbatim = (/** @type {Wait} */ { summary }) => h("div.card", {}, body(folded("The question, word for word", raw(summary))));
+    // Beside several questions, a button could be taken for its neighbour's.
+    const several = !repair && asking.length > 1;
+    const forms = decisions.view(run, diffs.lacksPatch, several);
     const cards = [
-      ...asking.filter((wait) => !repeats(wait)).map(question),
+      ...(several ? forms : asking.filter((wait) => !repeats(wait)).map(question)),
       ...(repair ? repairCards(run, diffs, context.draw) : [gates(run)]),
       ...asking.filter(repeats).map(verbatim),
     ].filter(Boolean);
     const nothing = run.ended ? "There is nothing to review." : "There is nothing to review now. This page follows the run.";
     return h("div.columns", { "data-key": "review" },
       h("div.stack", {}, cards.length ? cards : h("p.card.card-body.muted", {}, nothing)),
-      h("div.stack.rail", {}, decisions.view(run, diffs.lacksPatch), repair && gates(run), details(context, run, moments)));
+      h("div.stack.rail", {}, !several && forms, repair && gates(run), details(context, run, moments)));
   }
 
   async function load() {
@@ -101,7 +104,7 @@ export function run(context, id) {
           [runBadge(run), h("span", {}, "started ", when(run.created)), run.ended && h("span", {}, `took ${took(run.created, run.ended)}`), run.parent && h("span", {}, "a child of ", runLink(run.parent))],
           operates && steering.buttons(run, isPausing),
           [h("a", { href: "#/runs" }, "Runs"), h("a", { href: `#/runs?workflow=${encodeURIComponent(run.workflow)}` }, run.workflow), h("span.id", {}, run.id)]),
-        steering.view(run), standing(run), children.map(childNotice),
+        steering.view(run, children), standing(run), children.map(childNotice),
         run.status === "running" && isPausing && notice("info", "It will pause when its running steps have finished."),
         run.cancelling && cleanUp(run) && notice("info", prose(`It will end when its clean-up has finished: ${cleanUp(run)}.`)),
         h("div.card", { "data-key": "graph" }, graph(run.graph, describer(context, run, tab === "steps" ? step : null))),

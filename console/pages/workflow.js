@@ -29,6 +29,7 @@ export function workflow(context, id) {
 
   function backfill() {
     const onsubmit = submitted(({ from, to }) => steering.take(async () => {
+      backfilled = undefined;
       backfilled = (await post(`/workflows/${id}/backfill`, { from: new Date(from).toISOString(), to: new Date(to).toISOString() })).ticks.length;
     }));
     const time = (/** @type {string} */ name, /** @type {string} */ label) => h("label", {}, label, h("input", { name, type: "datetime-local", required: true }));
@@ -62,5 +63,6 @@ export function workflow(context, id) {
           ticks.length > 0 && !workflow.paused && card("Next ticks", "in your time zone", body(facts(ticks.map((tick) => [when(tick), weekday(tick)])))),
           ticks.length > 0 && operates && backfill())));
   }
-  return { load, title: () => title };
+  // A change to its file is no event, and Start must run what the page draws.
+  return { load, title: () => title, polls: true };
 }

@@ -4,10 +4,10 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { heading, notice, prose, table } from "../parts/layout.js";
 import { strip } from "../parts/record.js";
-import { badge } from "../parts/status.js";
+import { badge, runBadge } from "../parts/status.js";
 import { capital, counted, span, weekday, when } from "../parts/words.js";
 
-/** @import { Ending, Page, Problem, Workflow } from "../types.js" */
+/** @import { Ending, Page, Problem, RunSummary, Workflow } from "../types.js" */
 
 /** What starts a workflow. @param {Workflow} workflow */
 export function triggers({ on }) {
@@ -21,6 +21,9 @@ const rank = ({ ticks, file }) => (ticks.length ? 0 : file ? 1 : 2);
 
 /** @param {Ending} ending */
 const lastEnding = ({ status, outcome, ended }) => [`${outcome ?? status} `, when(ended)];
+
+/** @param {RunSummary} run */
+const going = (run) => h("small", {}, h("a", { href: `#/runs/${run.id}` }, runBadge(run)), " started ", when(run.created));
 
 /** @returns {Page} */
 export function workflows() {
@@ -36,7 +39,9 @@ export function workflows() {
           h("a.title", { href: `#/workflows/${encodeURIComponent(name)}` }, name), h("small", {}, [broken && "its file is broken", skipped_ticks > 0 && counted(skipped_ticks, "skipped tick"), description].filter(Boolean).join(" · ")),
         ]],
         ["Starts", "minor", triggers],
-        ["Recent results", "", (workflow) => workflow.recent.length > 0 && [strip(workflow), h("small", {}, lastEnding(workflow.recent[0]))]],
+        ["Recent results", "", (workflow) => [
+          workflow.recent.length > 0 && [strip(workflow), h("small", {}, lastEnding(workflow.recent[0]))], workflow.unfinished && going(workflow.unfinished),
+        ]],
         ["Usually", "minor.number", ({ usual_seconds }) => usual_seconds !== null && span(usual_seconds * 1000)],
         ["Next tick", "number", ({ paused, ticks }) => (paused ? badge("paused") : ticks.length > 0 && [weekday(ticks[0]), h("small", {}, when(ticks[0]))])],
       ], all.toSorted((one, other) => rank(one) - rank(other)), ({ name }) => name)));

@@ -9,7 +9,7 @@ import { problem } from "./layout.js";
 /** @import { Context } from "../types.js" */
 
 /** An action changes what is under the pointer. For this long after, a press was meant for what was there before. */
-const SETTLE_MS = 600;
+export const SETTLE_MS = 600;
 /** How long the buttons wait for the page to show what was done. */
 const PATIENCE_MS = 5000;
 

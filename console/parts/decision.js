@@ -2,7 +2,8 @@
 
 import { post } from "../api.js";
 import { h, submitted } from "../dom.js";
-import { Action, actionButton } from "./action.js";
+import { pause } from "../pace.js";
+import { Action, SETTLE_MS, actionButton } from "./action.js";
 import { icon } from "./icons.js";
 import { body, card, notice, prose } from "./layout.js";
 import { withItems } from "./steps.js";
@@ -27,6 +28,8 @@ export const focusDecision = () => focus(".decision :is(textarea, button)");
 export class Decisions {
   /** The questions that the page opened with, and those that its reader has since taken note of. @type {Set<string> | undefined} */
   #shown;
+  /** The questions at the last reading. @type {string[]} */
+  #asking = [];
   /** What its reader last decided, and on which round of its step. @type {{ text: string, step: string, round: string | null | undefined } | undefined} */
   #done;
 
@@ -38,19 +41,25 @@ export class Decisions {
 
   /** Told of each reading of the run, whichever tab is open. @param {Run} run */
   follow(run) {
-    this.#shown ??= new Set(questions(run).map((wait) => identity(run, wait)));
+    const asking = questions(run).map((wait) => identity(run, wait));
+    this.#shown ??= new Set(asking);
+    // When someone else answers one question, the next one's buttons move under the pointer, so they rest a moment.
+    const isAnswered = this.#asking.some((one) => !asking.includes(one));
+    if (isAnswered && asking.some((one) => this.#asking.includes(one))) this.action.take(() => pause(SETTLE_MS));
+    this.#asking = asking;
   }
 
-  /** @param {Run} run @param {boolean} lacksPatch */
-  view(run, lacksPatch) {
+  /** @param {Run} run @param {boolean} lacksPatch @param {boolean} quotes Whether each form has its question in it. */
+  view(run, lacksPatch, quotes) {
     const asking = questions(run);
     const forms = asking.map((wait) => {
       const accept = () => this.action.take(() => this.#shown?.add(identity(run, wait)), focusDecision);
+      const question = quotes && h("p.question", {}, prose(wait.summary.trim()));
       const content = this.#shown?.has(identity(run, wait)) ? this.#form(run, wait, lacksPatch) : [
         notice("warn", h("b", {}, "This is a new question"), h("p", {}, "It came while the page was open. Read the page again before you decide.")),
         actionButton("button", { onclick: accept }, "I have read it"),
       ];
-      const form = card(asking.length > 1 || wait.step.endsWith("]") ? `Decide on ${wait.step}` : "Your decision", ["asked ", when(wait.since)], body(content));
+      const form = card(asking.length > 1 || wait.step.endsWith("]") ? `Decide on ${wait.step}` : "Your decision", ["asked ", when(wait.since)], body(question, content));
       form.classList.add("decision");
       return form;
     });

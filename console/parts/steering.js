@@ -16,19 +16,30 @@ export function cleanUp({ graph, steps }) {
   return graph.filter(({ name, always }) => always && unfinished.has(name)).map(({ name }) => `\`${name}\``).join(", ");
 }
 
-/** @param {Run} run */
-function cancelEffects(run) {
+/** @param {Run} run @param {Run[]} children */
+function cancelEffects(run, children) {
   const isUnstarted = run.waiting_for === "slot" && run.steps.every(({ attempts }) => !attempts);
-  const pull = run.waiting_for === "merge" && outputOf(run, "pull_request");
+  const pulls = [run, ...children].map((one) => one.waiting_for === "merge" && outputOf(one, "pull_request"));
   return [
     `This ends the run and its processes.${cleanUp(run) && !isUnstarted ? ` Its clean-up still runs: ${cleanUp(run)}.` : ""}`,
-    pull && `Pull request #${pull.number} stays open, with its branch \`${pull.branch}\`. mendloop no longer follows it: merge or close it yourself.`,
+    ...pulls.map((pull) => pull && `Pull request #${pull.number} stays open, with its branch \`${pull.branch}\`. mendloop no longer follows it: merge or close it yourself.`),
   ];
+}
+
+/** Whether a retry from this step comes after the one that would hear guidance. @param {Run} run @param {string | undefined} from */
+function isPastGuidance({ graph, guided_from }, from) {
+  const stage = (/** @type {unknown} */ step) => graph.find(({ name }) => name === step)?.stage ?? NaN;
+  return stage(from) > stage(guided_from);
 }
 
 /** @param {Run} run @param {string | undefined} from */
 function retryEffects(run, from) {
-  if (from) return [`\`${from}\` and all that follows it run again. Approvals and proofs among them no longer count.`];
+  if (from) {
+    return [
+      `\`${from}\` and all that follows it run again. Approvals and proofs among them no longer count.`,
+      isPastGuidance(run, from) && "The same work is judged again. For new work, press Retry above, and give guidance.",
+    ];
+  }
   if (!run.guided_from) return ["Whatever did not pass runs again."];
   return [
     `With guidance, the work is done afresh from \`${run.guided_from}\`. Without, the same work is judged again.`,
@@ -71,19 +82,19 @@ export class Steering {
     ];
   }
 
-  /** @param {Run} run */
-  view(run) {
+  /** @param {Run} run @param {Run[]} children Those that it waits for. */
+  view(run, children) {
     const fitting = run.ended ? null : run.cancelling ? "kill" : "cancel";
     if (this.#confirming && !["retry", fitting].includes(this.#confirming.kind)) this.#confirming = null;
-    return [this.action.view(), this.#confirming && this.#form(run, this.#confirming.kind, this.#confirming.from)];
+    return [this.action.view(), this.#confirming && this.#form(run, children, this.#confirming.kind, this.#confirming.from)];
   }
 
-  /** @param {Run} run @param {string} kind @param {string | undefined} from */
-  #form(run, kind, from) {
+  /** @param {Run} run @param {Run[]} children @param {string} kind @param {string | undefined} from */
+  #form(run, children, kind, from) {
     const said = (/** @type {(string | false)[]} */ effects) => effects.map((text) => text && h("p", {}, prose(text)));
     if (kind === "retry") {
       return confirmation("button.primary", "Run again", submitted(({ note }) => this.#steer(run, "retry", { from, note })), this.ask(null),
-        said(retryEffects(run, from)), h("label", {}, "Guidance for the agent", h("textarea", { name: "note", rows: 2, placeholder: "Optional" })));
+        said(retryEffects(run, from)), !isPastGuidance(run, from) && h("label", {}, "Guidance for the agent", h("textarea", { name: "note", rows: 2, placeholder: "Optional" })));
     }
     if (kind === "kill") {
       return confirmation("button.danger", "Kill the clean-up", submitted(() => this.#steer(run, "cancel")), this.ask(null),
@@ -92,6 +103,6 @@ export class Steering {
     // A second cancel kills the clean-up. With this key, one from a page that has fallen behind is not a second.
     const rounds = [run.steps, withItems(run)].map((steps) => steps.reduce((sum, { generation }) => sum + generation, 0));
     const key = `cancel ${run.id} ${rounds}`;
-    return confirmation("button.danger", "Cancel the run", submitted(() => this.#steer(run, "cancel", {}, key)), this.ask(null), said(cancelEffects(run)));
+    return confirmation("button.danger", "Cancel the run", submitted(() => this.#steer(run, "cancel", {}, key)), this.ask(null), said(cancelEffects(run, children)));
   }
 }

@@ -31,6 +31,9 @@ pub(crate) async fn diagnose(app: &App, quick: bool) -> Diagnosis {
             "correct its `path`, which starts at the project's root",
         )
     }));
+    let unset = app.config.notify.targets().into_iter().filter_map(|target| target.address().err());
+    let remedy = "`mendloop serve` needs it in its environment";
+    checks.extend(unset.map(|failure| Checkup::warning("notify", failure.cause, remedy)));
     let problems = app.catalog.problems();
     checks.extend(
         problems.iter().map(|problem| Checkup::failed("workflow", problem, "see `mendloop check`")),

@@ -1,7 +1,7 @@
 //! Workflows as a scheduler's user sees them: what starts each, how it has fared, and its past ticks.
 
 use mendloop_engine::{After, InputView, Node, RunView, Skipped, Workflow};
-use mendloop_state::{Json, RunId, Table, Timestamp};
+use mendloop_state::{Json, RunId, RunSummary, Table, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -30,6 +30,8 @@ pub(crate) struct ShownWorkflow {
     /// What is wrong with its file now. The rest describes its last good version.
     pub broken: Option<String>,
     pub last: Option<Ending>,
+    /// Its oldest run that has not ended. Only the list of workflows gives it.
+    pub unfinished: Option<RunSummary>,
     /// The median of its recent runs that succeeded.
     pub usual_seconds: Option<f64>,
     #[serde(flatten)]
@@ -95,6 +97,7 @@ impl ShownWorkflow {
             paused: false,
             broken: None,
             last: None,
+            unfinished: None,
             usual_seconds: None,
             record: TrackRecord::default(),
             skipped: Vec::new(),
@@ -154,9 +157,15 @@ impl App {
             self.fall_back(&file).await?;
         }
         self.settle().await?;
+        let unfinished = self.engine.unfinished().await?;
         let mut shown = Vec::new();
         for workflow in self.engine.library().all() {
-            shown.push(self.describe(&workflow, Timestamp::now(), ticks).await?);
+            let own = unfinished.iter().filter(|run| run.workflow == workflow.name());
+            let unfinished = own.min_by_key(|run| run.created).cloned();
+            shown.push(ShownWorkflow {
+                unfinished,
+                ..self.describe(&workflow, Timestamp::now(), ticks).await?
+            });
         }
         shown.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(shown)

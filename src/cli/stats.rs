@@ -53,6 +53,9 @@ fn text(stats: &Stats) -> String {
         lines.push(format!("{workflow}: {}", counts.join(", ")));
     }
     let each = stats.cost_per_merge.map(|cost| format!(", or ${cost:.2} for each merged fix"));
-    lines.push(format!("Agents cost ${:.2}{}.", stats.cost, each.unwrap_or_default()));
+    lines.push(match stats.cost > 0.0 {
+        true => format!("Agents cost ${:.2}{}.", stats.cost, each.unwrap_or_default()),
+        false => "No agent has reported a cost.".into(),
+    });
     lines.join("\n")
 }

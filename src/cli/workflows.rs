@@ -55,11 +55,13 @@ fn row(workflow: &ShownWorkflow) -> [String; 5] {
             ui::age(last.ended)
         )
     });
+    let going = workflow.unfinished.as_ref();
+    let going = going.map(|run| format!("one {} for {}", run.status, ui::age(run.created)));
     let next = workflow.ticks.first().map(|tick| tick.to_second());
     [
         workflow.name.clone(),
         workflow.on.words(),
-        last.unwrap_or_default(),
+        Vec::from_iter(last.into_iter().chain(going)).join("; "),
         if workflow.paused { "paused".into() } else { next.unwrap_or_default() },
         workflow
             .usual_seconds

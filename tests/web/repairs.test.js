@@ -28,8 +28,18 @@ test("a patch that comes to the page of a rejected repair is a new question, and
   await sees(card(page, "Details"), "the proposal, by policy: --yes");
   await sees(card(page, "Details"), "Rejectedthe patch, by maintainer: keep the test");
 
+  const counted = await project.api("/stats");
+  assert.deepEqual([counted.approved, counted.verified, counted.outcomes.repair], [1, 0, { rejected: 1 }]);
+  await page.getByRole("link", { name: "Steps", exact: true }).click();
+  await press(page, "Retry from here");
+  await sees(page, "The same work is judged again");
+  assert.equal(await page.getByLabel("Guidance").count(), 0);
+  await press(page, "Leave it");
+  await page.getByRole("link", { name: "Review" }).click();
+
   await project.api(`/runs/${id}/retry`, { note: "hint-again" });
   await sees(page, "This is a new question");
+  assert.deepEqual((await project.api("/stats")).outcomes.repair, { unfinished: 1 });
   await sees(card(page, "Patch"), "# hint-again");
   assert.equal(await button(page, "Approve").count(), 0);
   await press(page, "I have read it");

@@ -10,7 +10,7 @@ import { button, open, press, sees } from "./visitor.js";
 
 const WORKFLOWS = {
   ask: 'title = "{{ inputs.title }}"\ninputs.title.default = "Ask"\nsteps.decide.uses = "approval"',
-  both: 'steps.each = { uses = "approval", for_each = ["north", "south"] }',
+  both: 'steps.each = { uses = "approval", for_each = ["north", "south"], with.summary = "Deploy to {{ item }}?" }',
   parent: 'steps.child = { uses = "workflow", with.name = "ask" }',
   slow: 'steps.work.run = "sleep 600"\nsteps.tidy = { needs = ["work"], always = true, run = "sleep 600" }',
   note: 'on.signal = "failure"\nsteps.one.uses = "set"',
@@ -58,6 +58,62 @@ test("a double click approves one of two questions", async () => {
   await page.mouse.up({ clickCount: 2 });
   await settled(page);
   assert.deepEqual((await project.api(`/runs/${id}`)).waits.map((/** @type {any} */ wait) => wait.step), ["each[1]"]);
+});
+
+test("each question has its own buttons, which rest when another person's answer moves them", async () => {
+  const { id } = await project.run("both");
+  await project.until(id, ({ waits }) => waits.length === 2);
+  const page = await open(project, `/runs/${id}`);
+  await button(page.locator(".decision", { hasText: "Deploy to north?" }), "Approve").waitFor();
+  const pressed = page.evaluate(() => new Promise((done) => new MutationObserver((_, observer) => {
+    const left = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("[value=approve]"));
+    if (left.length === 1) done([observer.disconnect(), left[0].click()]);
+  }).observe(document, { childList: true, subtree: true })));
+  await project.api(`/runs/${id}/approve`, { step: "each[0]" });
+  await pressed;
+  await settled(page);
+  assert.deepEqual((await project.api(`/runs/${id}`)).waits.map((/** @type {any} */ wait) => wait.step), ["each[1]"]);
+});
+
+test("a second tap on the place of a link does not approve on the page that it opened", async () => {
+  const { id } = await project.run("ask", { title: "Tapped twice" });
+  const page = await open(project, "/inbox");
+  await page.getByRole("link", { name: "Tapped twice" }).evaluate(async (link) => {
+    const [first, second] = [0, 1].map(() => new MouseEvent("click", { bubbles: true, cancelable: true, detail: 1, clientX: 500, clientY: 300 }));
+    link.dispatchEvent(first);
+    while (!document.querySelector("[value=approve]")) await new Promise((done) => setTimeout(done, 20));
+    document.querySelector("[value=approve]")?.dispatchEvent(second);
+  });
+  await settled(page);
+  assert.equal((await project.api(`/runs/${id}`)).status, "waiting");
+});
+
+test("a mute that came while the form was open stands", async () => {
+  const id = await incident("the cache is cold");
+  const page = await open(project, `/incidents/${id}`);
+  await press(page, "Mute");
+  await page.route("**/api/incidents/*", async (route) => {
+    await project.api(`/incidents/${id}/mute`, { note: "theirs" });
+    await route.continue();
+  }, { times: 1 });
+  await button(page, "Mute it").dispatchEvent("click");
+  await sees(page, "theirs");
+  await settled(page);
+  assert.equal((await project.api(`/incidents/${id}`)).muted.note, "theirs");
+});
+
+test("Workflows shows a run that has not ended, and an open workflow follows its file", async () => {
+  project.write("workflows/fresh.toml", 'steps.before.uses = "approval"\n');
+  const page = await open(project, "/workflows/fresh");
+  await press(page, "Start");
+  await sees(page, "Your decision");
+  await page.goto(`${project.url}/#/workflows`);
+  await sees(page.locator("tr", { hasText: "fresh" }), "Needs approval");
+  assert.match(project.sh(`${process.env.MENDLOOP} workflows`), /fresh .*one waiting for/);
+  await page.getByRole("link", { name: "fresh" }).click();
+  await sees(page, "before");
+  project.write("workflows/fresh.toml", 'steps.after.uses = "approval"\n');
+  await sees(page.locator("[data-key=graph]"), "after");
 });
 
 test("a double click mutes an incident, or starts one run, and a run on a muted incident asks first", async () => {
@@ -188,6 +244,7 @@ test("a parent leads to the child that waits, and direction marks in a title are
   await page.goto(`${project.url}/#/inbox`);
   await page.getByRole("link", { name: "pay [U+202E]0001" }).click();
   await page.getByRole("heading", { name: "pay [U+202E]0001" }).waitFor();
+  assert.match(project.sh(`${process.env.MENDLOOP} runs`), /pay \[U\+202E\]0001/);
   assert.match(await page.title(), /pay \[U\+202E\]0001/);
 });
 

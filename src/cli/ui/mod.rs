@@ -176,8 +176,18 @@ pub(crate) fn written(result: io::Result<()>) -> Result<()> {
 }
 
 fn printable(text: &str) -> String {
-    let plain = anstream::adapter::strip_str(text).to_string();
-    plain.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+    let mut shown = String::new();
+    for c in anstream::adapter::strip_str(text).flat_map(str::chars) {
+        match c {
+            // These would reorder the text around them.
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                shown += &format!("[U+{:X}]", c as u32)
+            }
+            _ if c.is_control() && c != '\n' && c != '\t' => {}
+            _ => shown.push(c),
+        }
+    }
+    shown
 }
 
 /// Columns without rules. Each cell is cut to one short line.

@@ -116,6 +116,7 @@ fn a_webhook_that_is_not_set_stops_the_server_with_the_cause() {
         .mendloop("serve --listen 127.0.0.1:0")
         .exits(2)
         .says("the variable HOOK holds no webhook");
+    project.mendloop("doctor").says("the variable HOOK holds no webhook");
 }
 
 #[test]

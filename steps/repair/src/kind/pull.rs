@@ -25,7 +25,8 @@ pub(super) struct Pull(pub(super) Arc<Project>);
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
     /// The pull request's number.
-    number: u64,
+    #[schemars(required)]
+    number: Option<u64>,
     /// The failing command, for `sh -c`.
     command: Option<String>,
     /// What `mendloop fix` has of the target already: its commands and its folder.
@@ -57,6 +58,8 @@ impl Step for Pull {
 
     async fn run(&self, settings: Settings, context: &Context) -> Result<Conclusion> {
         let Settings { number, command, target, is_vouched } = settings;
+        let number =
+            number.ok_or_else(|| StepError::fatal("no pull request was named; give its number"))?;
         let target = target.unwrap_or_else(|| Target {
             command: command.as_deref().map(process::script),
             ..aim::blank(&self.0)

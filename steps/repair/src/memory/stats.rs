@@ -8,7 +8,7 @@ use mendloop_engine::{Engine, EngineError, StepStatus};
 use mendloop_state::{Incident, Lesson, Scan, Table, Timestamp};
 use serde::Serialize;
 
-use super::outcome::{FAILED, MERGED, OBSERVED, PR_OPEN, REGRESSED, REVERTED};
+use super::outcome::{FAILED, MERGED, OBSERVED, PR_OPEN, REGRESSED, REJECTED, REVERTED};
 
 /// What all workflows have done since some time.
 #[derive(Debug, Default, Serialize)]
@@ -91,23 +91,30 @@ pub async fn stats(engine: &Engine, since: Option<Timestamp>) -> Result<Stats, E
     let mut to_pull_request = Vec::new();
     let mut to_merge = Vec::new();
     let mut counted = HashSet::new();
+    let unfinished = engine.unfinished().await?;
+    let going = HashSet::<_>::from_iter(unfinished.iter().map(|summary| summary.id.clone()));
     let mut lessons = store.rows(Scan::prefix(Table::Lessons, ""));
     while let Some((_, row)) = lessons.try_next().await? {
         let lesson: Lesson = row.decode()?;
         if lesson.began >= from {
+            stats.cost += lesson.cost.unwrap_or_default();
+            // The lesson of a run that was retried tells of its earlier end.
+            if going.contains(&lesson.run) && lesson.reached(PR_OPEN).is_none() {
+                continue;
+            }
             let took = |outcome| Some(lesson.reached(outcome)?.since(lesson.began).as_secs_f64());
             stats.funnel.count(&[
                 passed_intake(&lesson),
                 lesson.fix.is_some(),
                 lesson.approver.is_some(),
-                lesson.proof.is_some(),
+                // A patch that was held for a review, and rejected, was never proven.
+                lesson.proof.is_some() && lesson.outcome != REJECTED,
                 took(PR_OPEN).is_some(),
                 took(MERGED).is_some(),
                 took(MERGED).is_some() && ![REVERTED, REGRESSED].contains(&lesson.outcome.as_str()),
             ]);
             to_pull_request.extend(took(PR_OPEN));
             to_merge.extend(took(MERGED));
-            stats.cost += lesson.cost.unwrap_or_default();
             *stats
                 .outcomes
                 .entry(lesson.workflow)
@@ -119,7 +126,7 @@ pub async fn stats(engine: &Engine, since: Option<Timestamp>) -> Result<Stats, E
     }
 
     // A run has no lesson before its pull request, so until then its steps say how far it is.
-    for summary in engine.unfinished().await? {
+    for summary in unfinished {
         if summary.created < from || counted.contains(&summary.id) {
             continue;
         }
