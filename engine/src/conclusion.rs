@@ -6,6 +6,9 @@ use mendloop_state::{Awaited, Stop, StoreError, Timestamp, Wait};
 use serde::Serialize;
 use serde_json::Value;
 
+/// The outcome of a run that got no answer in time. Whatever waits for its success does not go on.
+pub const EXPIRED: &str = "expired";
+
 /// How a step came back, when nothing went wrong.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]

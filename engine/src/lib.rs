@@ -67,7 +67,7 @@ mod schedule;
 mod template;
 mod workflow;
 
-pub use conclusion::{Conclusion, StepError};
+pub use conclusion::{Conclusion, EXPIRED, StepError};
 pub use error::EngineError;
 pub use executor::{
     Context, Drive, Driven, Engine, Happening, Hold, Kinds, Log, Progress, Skipped, Start, Step,

@@ -152,7 +152,9 @@ impl Catalog {
             Some(real.strip_prefix(&self.project.root).ok()?.to_str()?.to_owned())
         });
         let text = Problem::read(path)?;
-        secrets_in(&text).into_iter().for_each(|secret| self.project.hide(secret));
+        secrets_in(&text, &self.project.root)
+            .into_iter()
+            .for_each(|secret| self.project.hide(secret));
         let definition = Definition::new(&path.display().to_string(), text, |name| {
             note(folder.join(name));
             read(folder, name)

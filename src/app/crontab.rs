@@ -103,6 +103,11 @@ pub(crate) fn convert(
     Ok(converted)
 }
 
+fn is_secret(name: &str, value: &str) -> bool {
+    let line = format!("{name}={value}");
+    names_secret(name) || mendloop_signals::Redactor::default().redact(&line) != line
+}
+
 impl<'a> Preamble<'a> {
     /// Gives a note, if there is something to say.
     fn set(&mut self, name: &'a str, value: &'a str) -> Option<String> {
@@ -121,14 +126,14 @@ impl<'a> Preamble<'a> {
             }
             _ => drop(self.variables.insert(name, bare)),
         }
-        names_secret(name).then(|| {
+        is_secret(name, bare).then(|| {
             format!("{name} is declared a secret and not written; set it where mendloop runs")
         })
     }
 
     fn workflow(&self, times: &str, script: &str) -> String {
         let (secrets, plain): (Vec<_>, Vec<_>) =
-            self.variables.iter().partition(|(name, _)| names_secret(name));
+            self.variables.iter().partition(|(name, value)| is_secret(name, value));
         let secrets = Vec::from_iter(secrets.into_iter().map(|(name, _)| *name));
         // A variable's value is a template here, and was plain text there.
         let literal = |value: &str| {

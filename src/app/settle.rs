@@ -9,7 +9,7 @@ use mendloop_state::{Commit, RunId, RunStatus, RunSummary, StoreError, Timestamp
 use serde_json::json;
 
 use super::outbox::Message;
-use super::track_record::{Ending, TrackRecord};
+use super::track_record::{Ending, TrackRecord, counted};
 use super::{App, inbox};
 use crate::config::Event;
 use crate::failure::Result;
@@ -121,7 +121,7 @@ impl App {
                 return Ok(None);
             }
             RunStatus::Failed => (Event::Failed, format!("run {id} failed")),
-            _ if outcome == "expired" => {
+            _ if outcome == mendloop_engine::EXPIRED => {
                 (Event::Expired, format!("run {id} has expired, since no answer came in time"))
             }
             _ if inbox::is_stuck(summary) => {
@@ -171,10 +171,11 @@ impl App {
             let name = workflow.name();
             // A run that was retried may have ended twice, and is followed once.
             let mut seen = std::collections::BTreeSet::new();
-            for (run, depth) in ended
-                .iter()
-                .filter(|(run, _)| workflow.triggers().follows(&run.workflow, run.status))
-            {
+            for (run, depth) in ended.iter().filter(|(run, _)| {
+                workflow
+                    .triggers()
+                    .follows(&run.workflow, counted(run.status, run.outcome.as_deref()))
+            }) {
                 if !seen.insert(&run.id) || self.engine.is_schedule_paused(name).await? {
                     continue;
                 }

@@ -34,6 +34,20 @@ pub(crate) struct Ending {
     pub seconds: f64,
 }
 
+impl Ending {
+    fn has_succeeded(&self) -> bool {
+        counted(self.status, self.outcome.as_deref()) == RunStatus::Succeeded
+    }
+}
+
+/// A run whose approval expired has done no more than one that was rejected.
+pub(super) fn counted(status: RunStatus, outcome: Option<&str>) -> RunStatus {
+    match (status, outcome) {
+        (RunStatus::Succeeded, Some(mendloop_engine::EXPIRED)) => RunStatus::Cancelled,
+        _ => status,
+    }
+}
+
 fn key(workflow: &str) -> String {
     format!("track record of {workflow}")
 }
@@ -52,7 +66,7 @@ impl TrackRecord {
 
     pub(super) fn add(&mut self, ending: Ending) {
         self.failures += u64::from(ending.status == RunStatus::Failed);
-        if ending.status == RunStatus::Succeeded {
+        if ending.has_succeeded() {
             self.last_success = Some(ending.ended);
         }
         self.recent.retain(|earlier| earlier.run != ending.run);
@@ -62,7 +76,7 @@ impl TrackRecord {
 
     /// The median of the recent runs that succeeded.
     pub(crate) fn usual_seconds(&self) -> Option<f64> {
-        let passed = self.recent.iter().filter(|ending| ending.status == RunStatus::Succeeded);
+        let passed = self.recent.iter().filter(|ending| ending.has_succeeded());
         let mut times = Vec::from_iter(passed.map(|ending| ending.seconds));
         times.sort_by(f64::total_cmp);
         times.get(times.len() / 2).copied()

@@ -70,8 +70,10 @@ fn conclude(child: &Run, timeout: Option<Period>, now: Timestamp) -> Result<Conc
         view.steps.into_iter().map(|step| (step.name, step.output)).collect();
     let output =
         json!({"run": id, "status": summary.status, "outcome": summary.outcome, "steps": steps});
+    let is_unanswered = summary.outcome.as_deref() == Some(crate::EXPIRED)
+        && child.workflow.good_outcomes.is_none();
     match (summary.status, &summary.outcome) {
-        (RunStatus::Succeeded, _) if view.good => Ok(Conclusion::Done(output)),
+        (RunStatus::Succeeded, _) if view.good && !is_unanswered => Ok(Conclusion::Done(output)),
         (RunStatus::Failed, _) => {
             Err(StepError::new(format!("run {id} failed: {}", view.error.unwrap_or_default()))
                 .with_output(output))

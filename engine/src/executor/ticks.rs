@@ -144,13 +144,18 @@ impl Engine {
                 ticks.queued.clear();
             }
             let busy = has_work && self.is_any_busy(workflow, ticks.last_run.as_ref()).await?;
-            for tick in ticks.advance(schedule, now, busy) {
+            let starting = ticks.advance(schedule, now, busy);
+            let mut waiting = None;
+            if busy && !starting.is_empty() && self.begins_a_queue(workflow, &before).await? {
+                waiting = starting.first().copied();
+            }
+            for tick in starting {
                 runs.extend(self.stage_tick(&mut commit, workflow, tick).await?);
             }
             ticks.last_run = runs.last().cloned().or(ticks.last_run);
             let is_held = busy && before.queued.is_empty() && schedule.overlap == Overlap::Queue;
-            let held = ticks.queued.front().filter(|_| is_held).map(|tick| {
-                (Skipped { first: *tick, last: *tick, count: 0, why: "queued".into() }, true)
+            let held = ticks.queued.front().copied().filter(|_| is_held).or(waiting).map(|tick| {
+                (Skipped { first: tick, last: tick, count: 0, why: "queued".into() }, true)
             });
             let skipped = ticks.newly_skipped.take().or(held);
             if let Some((Skipped { first, count, why, .. }, begins_streak)) =
@@ -233,6 +238,21 @@ impl Engine {
     /// Whether [`Self::pause_schedule`] has stopped it.
     pub async fn is_schedule_paused(&self, name: &str) -> Result<bool, EngineError> {
         Ok(self.store().get(Table::Notes, &format!("{PAUSED}{name}")).await?.is_some())
+    }
+
+    /// Whether a run that starts now must wait for a slot, while the last tick's run does not.
+    async fn begins_a_queue(
+        &self,
+        workflow: &Workflow,
+        ticks: &Ticks,
+    ) -> Result<bool, EngineError> {
+        let holders = holders(self.store(), &format!("runs of {}", workflow.name())).await?;
+        let is_last_waiting = match &ticks.last_run {
+            Some(run) => !holders.contains(run) && self.is_busy(run).await?,
+            None => false,
+        };
+        Ok(!is_last_waiting
+            && workflow.concurrency.as_ref().is_some_and(|it| holders.len() >= it.limit))
     }
 
     /// Whether the last tick's run, or one that was started in another way, holds up the next tick.

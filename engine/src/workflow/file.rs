@@ -41,7 +41,7 @@ pub(super) struct WorkflowFile {
     /// Variables for every `run` step.
     #[schemars(with = "Option<BTreeMap<String, Value>>")]
     pub env: Option<toml::Table>,
-    /// Files of `NAME=value` lines for them, from the project's root. They may hold the `secrets`.
+    /// Files of `NAME=value` lines for them, from the project's root. They may hold the `secrets`, but not for templates.
     #[serde(default, deserialize_with = "one_or_many")]
     #[schemars(with = "Option<OneOrMany<String>>")]
     pub env_file: Vec<String>,

@@ -26,8 +26,7 @@ impl StepFile {
 
     /// Whether its `if` is false for as long as nothing has gone wrong.
     pub(super) fn awaits_trouble(&self) -> bool {
-        let healthy =
-            json!({"run": {"status": "running", "error": null, "outcome": null, "unmet": []}});
+        let healthy = json!({"run": {"status": "running", "error": null, "outcome": null, "unmet": [], "failed": []}});
         let holds = |source: String| {
             let mut names = BTreeSet::new();
             let condition = Expression::compile(&source, &mut names).ok()?;

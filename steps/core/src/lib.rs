@@ -15,6 +15,6 @@ pub mod step_env;
 pub mod text;
 pub mod web;
 
-pub use kind::{has_bash, kinds};
+pub use kind::{has_bash, kinds, variables_in};
 pub use project::{Mistake, Project, Settings, inside};
 pub use step_env::StepEnv;

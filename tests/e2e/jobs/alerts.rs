@@ -162,3 +162,17 @@ fn a_server_keeps_up_its_heartbeat_and_a_circle_of_workflows_is_stopped_and_told
     wait_for("three more beats", || listener.at("/alive").len() > 3);
     assert_eq!(runs_of(&project, "ping").len() + runs_of(&project, "pong").len(), 17);
 }
+
+#[test]
+fn a_hung_job_whose_ticks_may_overlap_but_wait_for_its_slot_is_heard_once() {
+    let listener = Listener::start();
+    let job =
+        "on = { every = '1s', overlap = 'allow' }\nconcurrency = 1\nsteps.a.run = 'sleep 600'";
+    let project = jobs(&[("job", job)]);
+    project.write("mendloop.toml", &format!("notify.webhook = '{}/all'", listener.url));
+    let _server = Server::start(&project);
+    let held =
+        || listener.at("/all").iter().filter(|it| it.to_string().contains("is held up")).count();
+    wait_for("a queue", || runs_of(&project, "job").len() > 4 && held() > 0);
+    assert_eq!(held(), 1);
+}

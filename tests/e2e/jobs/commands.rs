@@ -88,7 +88,8 @@ fn logs_are_followed_by_name_and_runs_are_listed_since_a_time() {
 fn a_crontab_becomes_workflows_that_do_the_same() {
     let mut project = Project::plain();
     project.set("API_TOKEN", "from-the-environment");
-    let crontab = "\u{feff}MAILTO=ops\r\nGREETING = \"a {{ b }}\"\r\nAPI_TOKEN=hunter-two\r\n\r\n# Say the day\r\n\
+    project.set("DB", "from-the-environment");
+    let crontab = "\u{feff}MAILTO=ops\r\nGREETING = \"a {{ b }}\"\r\nAPI_TOKEN=hunter-two\r\nDB=postgres://u:hunter-two@h/db\r\n\r\n# Say the day\r\n\
         5\t4 * * MON  cd . && /bin/echo \"$GREETING\" $(date +\\%Y | cut -c1) > said\r\n@reboot start\r\n@daily cat > fed%one%two\r\n";
     project.write("crontab", crontab);
     project

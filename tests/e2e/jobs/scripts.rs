@@ -20,6 +20,8 @@ fn a_failed_line_or_pipe_fails_the_step_and_a_writer_that_was_cut_off_does_not()
         "yes | head -1\nfalse\ntouch late",
         "(echo a; exit 3) | grep -c a\ntouch late",
         "yes | head -1 | false",
+        "f() { true; }\necho a | grep -q b\ntouch late",
+        "f() { true; }\n(echo a; exit 3) | grep -q a\ntouch late",
         "exit 141",
     ];
     for script in failing {
@@ -33,6 +35,9 @@ fn a_failed_line_or_pipe_fails_the_step_and_a_writer_that_was_cut_off_does_not()
         "if yes | grep -q y; then echo found; else exit 1; fi",
         "yes | grep -q y && touch found\n[ -e found ]",
         "f() { yes | head -1; }\nf\necho done",
+        "if yes \\\n | grep -q y; then true; else exit 1; fi",
+        "if yes |\n LC_ALL=C /bin/grep y -q; then true; else exit 1; fi",
+        "has() { yes | grep -q \"$1\"; }\nif has y; then true; else exit 1; fi",
         "false | cat || true",
         "if false | cat; then exit 1; fi",
     ];

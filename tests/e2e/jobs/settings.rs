@@ -24,6 +24,7 @@ fn check_refuses_what_could_never_work() {
             "steps.a.run = 'false'\nsteps.b = { needs = 'a', if = \"run.status == 'failed'\", run = 'true' }",
             "can never run",
         ),
+        ("steps.a.run = 'false'\nsteps.b = { if = 'run.failed', run = 'true' }", "can never run"),
         ("steps.a = { uses = 'workflow', with.name = 'nowhere' }", "no workflow `nowhere`"),
         ("on.workflow = { name = 'nowhere' }\nsteps.a.run = 'true'", "no workflow `nowhere`"),
         ("inputs.a = { default = 'x', choices = ['y'] }\nsteps.a.run = 'true'", "not among"),
@@ -56,7 +57,12 @@ fn steps_past_the_end_of_a_field_are_taken_as_cron_takes_them() {
 
 #[test]
 fn one_workflow_s_secret_is_redacted_from_another_s_log_also_if_it_was_declared_later() {
-    let mut project = jobs(&[("loud", "steps.a.run = 'echo $FIRST $SECOND'")]);
+    let mut project = jobs(&[("loud", "steps.a.run = 'echo $FIRST $SECOND; cat third.env'")]);
+    project.write("third.env", "THIRD=lime-1234-kiwi");
+    project.write(
+        "workflows/three.toml",
+        "secrets = ['THIRD']\nenv_file = 'third.env'\nsteps.a.run = 'true'",
+    );
     project.write(
         "workflows/one.toml",
         "secrets = [\n  # [The] 'first'.\n  'FIRST',\n]\nsteps.a.run = 'true'",
@@ -69,6 +75,7 @@ fn one_workflow_s_secret_is_redacted_from_another_s_log_also_if_it_was_declared_
     server.until(&server.run("loud", json!({})), "status", "succeeded");
     project.mendloop("run loud").exits(0);
     assert!(!project.has_stored("plum-4711-pear") && !project.has_stored("fig-0815-date"));
+    assert!(!project.has_stored("lime-1234-kiwi"));
 }
 
 #[test]
@@ -133,4 +140,42 @@ fn a_poll_gives_up_at_its_deadline() {
     );
     project.mendloop("run w.toml").exits(1).says("gave up polling");
     assert!(project.read("looks").lines().count() > 1);
+}
+
+#[test]
+fn nothing_that_waits_for_a_success_goes_on_after_an_approval_has_expired() {
+    let project = jobs(&[
+        ("ask", "steps.a = { uses = 'approval', with.deadline = '1s' }"),
+        (
+            "parent",
+            "steps.a = { uses = 'workflow', with.name = 'ask' }\nsteps.b = { needs = 'a', run = 'touch late' }",
+        ),
+        (
+            "next",
+            "on.workflow = { name = 'ask', status = 'succeeded' }\nsteps.a.run = 'touch late'",
+        ),
+    ]);
+    let server = Server::start(&project);
+    server.until(&server.run("parent", json!({})), "outcome", "expired");
+    server.until(&server.run("ask", json!({})), "outcome", "expired");
+    server.get("/api/workflows").is(200);
+    assert!(runs_of(&project, "next").is_empty() && !project.root.join("late").exists());
+}
+
+#[test]
+fn a_delivery_keeps_its_data_and_loses_what_is_surely_a_secret() {
+    let project = jobs(&[(
+        "hook",
+        "on.webhook = true\nsteps.a = { uses = 'set', with.got = '{{ event.body }}' }",
+    )]);
+    let server = Server::start(&project);
+    let issued = format!("ghp_{}", "a1B2".repeat(9));
+    server
+        .post("/api/hooks/hook", json!({"page_token": "c2Vjb25kIHBhZ2U", "note": issued}))
+        .is(201);
+    let run = server.until(&format!("/api/runs/{}", text(&runs_of(&project, "hook")[0]["id"])), "status", "succeeded");
+    assert_eq!(
+        output(&run, "a")["got"],
+        json!({"page_token": "c2Vjb25kIHBhZ2U", "note": "[REDACTED]"})
+    );
 }

@@ -18,6 +18,7 @@ use mendloop_state::RunId;
 use crate::Project;
 use crate::error::Result;
 use crate::step_env::{SCRATCH, remove_folder};
+pub use run::env_file::variables_in;
 pub use run::shell::has_bash;
 
 /// The general kinds, working on `project`.

@@ -34,7 +34,7 @@ pub(super) struct Settings {
     subject: Value,
     /// Any text here approves without asking, and is recorded as the policy. Blank, false or none asks.
     approve_because: Option<String>,
-    /// How long to wait. After that the run ends as `expired`, and no decision counts.
+    /// How long to wait. After that the run ends as `expired`, as does its parent, and no decision counts.
     deadline: Option<Period>,
     /// An issue on which to ask as well. A comment by someone with write access decides.
     issue: Option<u64>,
@@ -152,5 +152,9 @@ fn conclude(decision: &Decision, due: Option<Timestamp>, context: &Context) -> R
 }
 
 fn expired(why: String, context: &Context) -> StepError {
-    StepError::stop("expired", why, format!("Ask again with `mendloop retry {}`.", context.run()))
+    StepError::stop(
+        mendloop_engine::EXPIRED,
+        why,
+        format!("Ask again with `mendloop retry {}`.", context.run()),
+    )
 }

@@ -27,7 +27,7 @@ impl EnvFile {
                 .map_err(|cause| StepError::fatal(format!("`env_file`: {cause}")))?;
             // The line itself may be a secret.
             variables.extend(parse(&text).map_err(|line| {
-                StepError::fatal(format!("{path}:{line}: this is not NAME=value"))
+                StepError::fatal(format!("{path}:{line}: this is not NAME=value, with the whole value in quotes or none of it"))
             })?);
         }
         let is_set =
@@ -44,6 +44,11 @@ impl EnvFile {
     }
 }
 
+/// The variables of a file, if it can be read.
+pub fn variables_in(file: &Path) -> Vec<(String, String)> {
+    Problem::read(file).ok().and_then(|text| parse(&text).ok()).unwrap_or_default()
+}
+
 /// The error is a line's number.
 fn parse(text: &str) -> std::result::Result<Vec<(String, String)>, usize> {
     let mut pairs = Vec::new();
@@ -53,19 +58,25 @@ fn parse(text: &str) -> std::result::Result<Vec<(String, String)>, usize> {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let (name, value) = line.trim_start_matches("export ").split_once('=').ok_or(number)?;
-        let name = name.trim();
+        let (name, value) = line.split_once('=').ok_or(number)?;
+        let exported = name.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t']));
+        let name = exported.unwrap_or(name).trim();
         if name.is_empty() || name.contains(char::is_whitespace) {
             return Err(number);
         }
         let Some(quote @ ('"' | '\'')) = value.trim_start().chars().next() else {
-            pairs.push((name.into(), value.split(" #").next().unwrap_or_default().trim().into()));
+            let end = [" #", "\t#"].iter().filter_map(|comment| value.find(comment)).min();
+            pairs.push((name.into(), value[..end.unwrap_or(value.len())].trim().into()));
             continue;
         };
         let mut unquoted = String::new();
         let mut rest = value.trim_start()[1..].chars();
         loop {
             match rest.next() {
+                // A shell's way to have a quote in single quotes.
+                Some('\'') if quote == '\'' && rest.as_str().starts_with(r"\''") => {
+                    unquoted.extend(rest.nth(2));
+                }
                 Some(c) if c == quote => break,
                 Some('\\') if quote == '"' => match rest.next() {
                     Some('n') => unquoted.push('\n'),
@@ -78,6 +89,9 @@ fn parse(text: &str) -> std::result::Result<Vec<(String, String)>, usize> {
                     rest = lines.next().ok_or(number)?.1.chars();
                 }
             }
+        }
+        if rest.find(|c| !c.is_whitespace()).is_some_and(|c| c != '#') {
+            return Err(number);
         }
         pairs.push((name.into(), unquoted));
     }
@@ -93,5 +107,8 @@ mod tests {
             Vec::from_iter(super::parse(text).unwrap().into_iter().map(|(_, value)| value));
         assert_eq!(values, ["1", "two words", "pa$s#x", "a\n\"b\nc", "", "a=b#c"]);
         assert_eq!([super::parse("A=1\noops"), super::parse("A='open")], [Err(2), Err(1)]);
+        let pairs = super::parse("export\tA='it'\\''s' # so\nB=b\t# no").unwrap();
+        assert_eq!(pairs, [("A".into(), "it's".into()), ("B".into(), "b".into())]);
+        assert_eq!(super::parse(r#"A="{"a":1}""#), Err(1));
     }
 }

@@ -1,7 +1,7 @@
 //! `run`: starts a program in the project's folder. It is at-least-once: after a crash it runs
 //! again, with the same `MENDLOOP_STEP_KEY`.
 
-mod env_file;
+pub(super) mod env_file;
 pub(crate) mod shell;
 
 use std::io::Read;

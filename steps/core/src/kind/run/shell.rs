@@ -15,8 +15,12 @@ const LONGEST_ARGUMENT: usize = 120 << 10;
 const EPILOGUE: &str = "_mendloop_status=$?; [[ $_mendloop_status${_mendloop_cut-} = 141yes ]] || exit $_mendloop_status";
 
 static EARLY_READER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?-u)\|\s*(head\b|e?grep\s+(-\w+\s+)*(-[a-zA-Z]*[qml]|--quiet|--silent|--max-count))")
+    let early = r"-[a-zA-Z]*[qml]|--quiet|--silent|--max-count";
+    pattern(&format!(
+        r"\|\s*(\w+=\S*\s+)*(\S*/)?(head\b|(?<grep>[ef]?grep)\s+([^|;&]*\s)?({early}))"
+    ))
 });
+static FUNCTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m-u)\w *\(\)\s*\{|^\s*function "));
 static CONDITION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u)&&|\|\||\b(if|elif|while|until)\s|!\s"));
 static FORGIVEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\|\|\s*(true\b|:)"));
@@ -67,16 +71,30 @@ fn strict(script: &str) -> String {
         // Otherwise bash becomes its last command, which then leads a process group and cannot `setsid`.
         return format!("{start} {script}\n\nexit");
     }
-    let is_condition = |line: &str| {
-        EARLY_READER.is_match(line) && CONDITION.is_match(line) && !FORGIVEN.is_match(line)
-    };
-    let conditions = (1..).zip(script.lines()).filter(|(_, line)| is_condition(line));
-    let conditions =
-        Vec::from_iter(conditions.map(|(number, _): (usize, _)| number.to_string())).join(" ");
+    let conditions = Vec::from_iter(conditions(script).iter().map(usize::to_string)).join(" ");
     let traps =
         include_str!("pipes.bash").lines().filter(|line| !line.starts_with('#')).map(str::trim);
     format!(
         "{start} _mendloop_conditions='{conditions}'; {} {script}\n{EPILOGUE}",
         Vec::from_iter(traps).join(" ")
     )
+}
+
+/// The numbers of the lines whose pipe decides something, and has a reader that may stop early.
+fn conditions(script: &str) -> Vec<usize> {
+    let has_function = FUNCTION.is_match(script);
+    let lines = Vec::from_iter((1..).zip(script.lines()));
+    let goes_on = |line: &str| line.trim_end().ends_with(['\\', '|']) || line.ends_with("&&");
+    let mut numbers = Vec::new();
+    for lines in lines.split_inclusive(|(_, line)| !goes_on(line)) {
+        let text =
+            String::from_iter(lines.iter().flat_map(|(_, it)| [it.trim_end_matches('\\'), " "]));
+        let Some(reader) = EARLY_READER.captures(&text) else { continue };
+        // A function that ends with `grep -q` is called as a condition, from some other line.
+        let may_be_called = has_function && reader.name("grep").is_some() && !text.contains("$(");
+        if (may_be_called || CONDITION.is_match(&text)) && !FORGIVEN.is_match(&text) {
+            numbers.extend(lines.iter().map(|(number, _)| number));
+        }
+    }
+    numbers
 }
