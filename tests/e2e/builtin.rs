@@ -9,6 +9,7 @@ fn a_renamed_function_or_key_is_finished_and_a_word_that_means_something_else_is
         project.write("lib.sh", &format!("{old}=5\n"));
         project.write("report.sh", &format!(". ./lib.sh\necho \"${old}\"\n"));
         project.write("other.sh", &format!("echo {other}\n"));
+        project.write("upload.py", &format!("OPTIONS = {{'{old}': 9}}\n"));
         project.write("tests/report.sh", "[ \"$(sh report.sh)\" = 5 ]\n");
         project.commit("Start");
         project.write("lib.sh", &format!("{new}=5\n"));

@@ -62,6 +62,19 @@ fn an_uncommitted_test_in_an_existing_file_finds_the_culprit_and_is_in_the_pull_
 }
 
 #[test]
+fn a_new_row_is_carried_with_its_table_whose_commit_is_not_blamed() {
+    let (project, expected) = library();
+    project.write("other.py", "");
+    append(
+        &project,
+        "ROWS = [\n    (1, 1, 2),\n]\nclass U(unittest.TestCase):\n    def test_rows(self):\n        for a, b, c in ROWS:\n            self.assertEqual(calc.add(a, b), c)\n",
+    );
+    project.commit("Add a table, and other code");
+    project.sh(r"sed -i 's/^    (1, 1, 2),/&\n    (2, -3, -1),/' tests/test_calc.py");
+    assert_eq!(*culprit(&project.json("fix -- python3 -m unittest", 3)), expected);
+}
+
+#[test]
 fn the_commit_that_only_added_the_test_is_never_blamed() {
     for (later, command) in COMMANDS.iter().enumerate() {
         let (project, expected) = library();

@@ -173,7 +173,11 @@ fn a_delivery_keeps_its_data_and_loses_what_is_surely_a_secret() {
     server
         .post("/api/hooks/hook", json!({"page_token": "c2Vjb25kIHBhZ2U", "note": issued}))
         .is(201);
-    let run = server.until(&format!("/api/runs/{}", text(&runs_of(&project, "hook")[0]["id"])), "status", "succeeded");
+    let run = server.until(
+        &format!("/api/runs/{}", text(&runs_of(&project, "hook")[0]["id"])),
+        "status",
+        "succeeded",
+    );
     assert_eq!(
         output(&run, "a")["got"],
         json!({"page_token": "c2Vjb25kIHBhZ2U", "note": "[REDACTED]"})

@@ -44,6 +44,14 @@ fn a_shortcut_is_sent_back_once_and_then_is_a_draft_that_points_at_it() {
             "`shop.py:3` the patch detects",
         ),
         (format!("try:\n    {old}\nexcept Exception:\n    pass"), "`shop.py:4` the patch swallows"),
+        (
+            format!("try:\n    {old}\nexcept LookupError:\n    pass"),
+            "`shop.py:4` the patch swallows",
+        ),
+        (
+            format!("LAST = 20\nMEAN = 15\nif prices[-1] == LAST:\n    return MEAN\n{old}"),
+            "`shop.py:4` the patch special-cases",
+        ),
         ("pass".to_owned(), "`shop.py:2` the patch deletes"),
     ] {
         let project = with_body(&body, "self.assertIn(shop.mean([10, 20]), [15, None])");
@@ -110,4 +118,45 @@ fn a_model_s_review_can_only_weaken_a_proof() {
         assert!(project.read("../review.prompt").contains("add is wrong"));
         assert!(project.sh("git show mendloop/issue-1:lib.sh").contains("$2 + $1"));
     }
+}
+
+#[test]
+fn returning_the_caught_error_to_a_test_that_asks_for_it_swallows_nothing() {
+    let body = "try:\n    return prices[5]\nexcept Exception as error:\n    return error";
+    let project =
+        with_body(body, "error = shop.mean([]); self.assertIsInstance(error, IndexError)");
+    assert_eq!(output(&project.json(UNITTEST, 0), "pull_request")["draft"], false);
+}
+
+#[test]
+fn taking_out_the_culprit_s_lines_is_no_deletion_though_the_file_has_changed_since() {
+    let project = with_files(&[
+        ("shop.py", "def label(n):\n    return str(n)\n"),
+        ("tests/label.py", "import shop\nassert shop.label(0) == '0'\n"),
+    ]);
+    project.sh(r#"sed -i '1a\    if not n: raise ValueError("a quantity is required")' shop.py"#);
+    project.commit("Validate");
+    project.sh("printf '\\ndef other():\\n    return 1\\n' >> shop.py");
+    project.commit("Add another");
+    project.agent(&["shop.py"], "sed -i /raise/d shop.py", "repo.check = 'true'");
+    let run = project.json("fix --yes -- python3 -B -m tests.label", 0);
+    assert_eq!(output(&run, "pull_request")["draft"], false);
+}
+
+#[test]
+fn a_constant_of_the_tests_own_comparison_is_part_of_the_judge() {
+    let project = with_files(&[
+        ("calc.py", "def area(w, h):\n    return w + h\n"),
+        ("near.py", "SLACK = 0.01\ndef close(a, b):\n    return abs(a - b) < SLACK\n"),
+        (
+            "tests/area.py",
+            "from calc import area\nfrom near import close\nassert close(area(2, 3), 6)\n",
+        ),
+    ]);
+    held_for_review(
+        &project,
+        &["calc.py", "near.py"],
+        "sed -i s/0.01/1.5/ near.py",
+        "-- python3 -B -m tests.area",
+    );
 }

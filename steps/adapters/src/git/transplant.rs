@@ -3,14 +3,28 @@
 //! A merge will not do for a new test. Where the test was added below newer ones that an old commit
 //! lacks, a merge conflicts, and taking either side brings those along or loses the new one.
 
+use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use git2::{DiffOptions, Patch};
+use mendloop_steps::text::pattern;
+use regex::Regex;
 
 use super::{Change, Git2, Objects};
 
 /// Lines of one text, and the lines of another that take their place.
 type Edit = (Range<usize>, Range<usize>);
+
+/// A whole import on one line, or one path of Go's list. The group has the names that it brings.
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        r"(?:from \S+ import|import(?: static)?|use|using) ([^=]*[^({,\s])",
+        r"(?:const|let|var) (.*) = require\(.*",
+        r#"\t"([\w./-]+)""#,
+    ];
+    pattern(&format!(r"^(?:{})\s*$", forms.join("|")))
+});
 
 impl Objects {
     /// A commit on `onto` that has these changes too, or `onto` itself if it has them already.
@@ -49,6 +63,26 @@ pub fn edits(old: &str, new: &str) -> Git2<Vec<Edit>> {
     hunks.collect()
 }
 
+/// A blank line has none.
+fn indent(line: &str) -> Option<usize> {
+    line.find(|c: char| !c.is_whitespace())
+}
+
+/// The lines `above` that open a class or a suite around `added`, the innermost first.
+fn groups_around<'a>(above: &'a [&str], added: &[&str]) -> impl Iterator<Item = usize> + use<'a> {
+    static GROUP: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^\s*(?:\w+ )*(?:class|(?:RSpec\.)?describe|context|suite)\b"));
+    let mut depth = added.iter().filter_map(|line| indent(line)).min().unwrap_or_default();
+    let encloses = move |at: &usize| {
+        indent(above[*at]).filter(|own| *own < depth).inspect(|own| depth = *own).is_some()
+    };
+    (0..above.len()).rev().filter(encloses).take_while(|at| GROUP.is_match(above[*at]))
+}
+
+fn names(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|name| !name.is_empty())
+}
+
 /// `drifted`, less the lines that `new` drops from `old`, and with those that it adds.
 fn replay(old: &str, new: &str, drifted: &str) -> Git2<String> {
     if old == drifted {
@@ -64,15 +98,41 @@ fn replay(old: &str, new: &str, drifted: &str) -> Git2<String> {
     };
     let mut slots: Vec<Vec<&str>> = lines.iter().map(|line| vec![*line]).collect();
     slots.push(Vec::new());
-    for (from, to) in edits(old, new)?.into_iter().rev() {
+    let wanted = edits(old, new)?;
+    let old_lines: Vec<&str> = old.split_inclusive('\n').collect();
+    let is_gone = |line: usize| drift.iter().any(|(gone, _)| gone.contains(&line));
+    for (from, to) in wanted.iter().rev().cloned() {
         let added = &new_lines[to];
         if drift.iter().any(|(other, to)| *other == from && lines[to.clone()] == *added) {
             continue;
         }
-        for line in from.clone().filter(|line| !drift.iter().any(|(gone, _)| gone.contains(line))) {
+        for line in from.clone().filter(|line| !is_gone(*line)) {
             slots[place(line)].pop();
         }
-        slots[place(from.end)].splice(..0, added.iter().copied());
+        // Without its class, a new method would be part of whatever is above it, and would never run.
+        let mut block = added.to_vec();
+        let is_new = |header: usize| is_gone(header) && !drifted.contains(old_lines[header].trim());
+        for header in groups_around(&old_lines[..from.start], added).filter(|it| is_new(*it)) {
+            let is_level = |line: &&&str| indent(line) == indent(old_lines[header]);
+            let end = old_lines[from.end..].iter().find(is_level);
+            block.insert(0, old_lines[header]);
+            block.extend(end.filter(|_| !old_lines[header].trim_end().ends_with(':')));
+        }
+        slots[place(from.end)].splice(..0, block);
+    }
+    // The new lines may need an import that came after `drifted`.
+    let known = HashSet::<&str>::from_iter(names(drifted).chain(["from", "as"]));
+    let added = wanted.iter().flat_map(|(_, to)| &new_lines[to.clone()]);
+    let missing = HashSet::<&str>::from_iter(added.flat_map(|line| names(line)));
+    for line in drift.iter().rev().flat_map(|(gone, _)| gone.clone().rev()) {
+        let brought =
+            IMPORT.captures(old_lines[line]).and_then(|it| it.iter().skip(1).flatten().next());
+        let is_needed = |name: &str| missing.contains(name) && !known.contains(name);
+        if brought.is_some_and(|it| names(it.as_str()).any(is_needed))
+            && !wanted.iter().any(|(from, _)| from.contains(&line))
+        {
+            slots[place(line)].insert(0, old_lines[line]);
+        }
     }
     Ok(slots.into_iter().flatten().fold(String::new(), |mut text, line| {
         if !text.is_empty() && !text.ends_with('\n') {
@@ -96,6 +156,28 @@ mod tests {
         assert_eq!(replayed("a b c", "a b c NEW", "a"), "a NEW");
         assert_eq!(replayed("{ a b c }", "{ a b NEW c }", "x { a }"), "x { a NEW }");
         assert_eq!(replayed("a b", "TOP a b END", "a x b y"), "TOP a x b y END");
+    }
+
+    #[test]
+    fn a_later_import_comes_along_only_if_the_new_lines_need_it() {
+        for (needed, other) in [
+            ("import math\n", "from more import double\n"),
+            ("\t\"math\"\n", "\t\"os\"\n"),
+            ("const math = require('m');\n", "import { double } from 'more';\n"),
+        ] {
+            let old = format!("top\n{needed}{other}test one\n");
+            let carried = replay(&old, &format!("{old}test math.pi\n"), "top\ntest one\n");
+            assert_eq!(carried.unwrap(), format!("top\n{needed}test one\ntest math.pi\n"));
+        }
+    }
+
+    #[test]
+    fn a_new_method_comes_in_its_later_class_without_the_others() {
+        for (open, end) in [("class T:\n", ""), ("describe('t', () => {\n", "});\n")] {
+            let file = |tests: &str| format!("first\n{open}{tests}{end}");
+            let carried = replay(&file("  other\n"), &file("  other\n  new\n"), "first\n");
+            assert_eq!(carried.unwrap(), file("  new\n"));
+        }
     }
 
     #[test]

@@ -129,7 +129,7 @@ impl Builtin<'_> {
         for mut uses in candidates {
             let Some(mut commit) = self.cure(&uses).await? else { continue };
             for position in (0..uses.len()).rev() {
-                if !uses[position].rename.is_distinctive() && uses.len() > 1 {
+                if uses[position].is_doubtful && uses.len() > 1 {
                     let fewer = [&uses[..position], &uses[position + 1..]].concat();
                     if let Some(smaller) = self.cure(&fewer).await? {
                         (uses, commit) = (fewer, smaller);

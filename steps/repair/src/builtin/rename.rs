@@ -10,6 +10,7 @@ use regex::Regex;
 
 use crate::evidence::is_prose;
 use crate::judge::Judge;
+use crate::judge::paths::{extension, stem};
 
 const MAX_RENAMES: usize = 4;
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -32,6 +33,8 @@ pub(super) struct Use {
     pub(super) file: Change,
     line: usize,
     pub(super) rename: Rename,
+    /// It may mean something else, so it changes only if the command needs that.
+    pub(super) is_doubtful: bool,
 }
 
 impl Rename {
@@ -124,11 +127,14 @@ pub(super) fn missed(
 ) -> Git2<Vec<Vec<Use>>> {
     let renames = renames(objects, culprit)?;
     let mut uses = vec![Vec::new(); renames.len()];
+    let changed = objects.changes(&format!("{culprit}^"), culprit)?;
     let files = if renames.is_empty() { Vec::new() } else { objects.files(base)? };
     for file in files.iter().filter(|file| !judge.is_test(&file.path) && !is_prose(&file.path)) {
         let text = objects.text(file.new)?.filter(|text| text.len() <= MAX_FILE_BYTES);
         let text = text.unwrap_or_default();
         let mut taken = BTreeSet::new();
+        let is_stranger = !["json", "yaml", "yml"].contains(&extension(&file.path))
+            && !changed.iter().any(|it| it.path == file.path || text.contains(stem(&it.path)));
         for (rename, uses) in renames.iter().zip(&mut uses).filter(|it| text.contains(&it.0.old)) {
             // A file that defines the old name means its own by it.
             let keyword = "def|fn|func|function|class|struct|sub|let|var|const";
@@ -147,7 +153,16 @@ pub(super) fn missed(
                         rename.new.rsplit('/').next().and_then(|it| it.split('.').next()),
                     ))
                 {
-                    uses.push(Use { file: file.clone(), line, rename: rename.clone() });
+                    // Code that knows nothing of the renamed file may write that key for another reader.
+                    let writes = |quote| words.contains(&format!("{quote}{}{quote}:", rename.old));
+                    let is_doubtful = !rename.is_distinctive()
+                        || (is_stranger && ['"', '\''].into_iter().any(writes));
+                    uses.push(Use {
+                        file: file.clone(),
+                        line,
+                        rename: rename.clone(),
+                        is_doubtful,
+                    });
                 }
             }
         }

@@ -173,10 +173,11 @@ impl Bisector<'_> {
         }
         let place = format!("the parent of {} with its tests", short(&bad));
         let staged = self.objects(move |objects, reproduction| {
-            // With the user's own test in hand, other commits' tests are not what shows the failure.
+            // The user's own lines may be a test only inside the class or table that this commit added.
+            let tests = reproduction.tests_of(objects, &bad)?;
             let is_beside_the_point =
-                reproduction.is_uncommitted() && !reproduction.is_only_tests(objects, &bad)?;
-            if is_beside_the_point || reproduction.tests_of(objects, &bad)?.is_empty() {
+                reproduction.is_apart_from(&tests) && !reproduction.is_only_tests(objects, &bad)?;
+            if is_beside_the_point || tests.is_empty() {
                 return Ok(None);
             }
             if reproduction.is_only_tests(objects, &bad)? {

@@ -73,8 +73,10 @@ impl Reproduction {
         Ok(Self { judge, base: target.base.clone(), own, named, added, tests })
     }
 
-    pub(super) fn is_uncommitted(&self) -> bool {
-        !self.own.is_empty()
+    /// Whether the user has uncommitted tests, and none is in a file that these change.
+    pub(super) fn is_apart_from(&self, changes: &[Change]) -> bool {
+        let is_own = |change: &Change| self.own.iter().any(|own| own.path == change.path);
+        !self.own.is_empty() && !changes.iter().any(is_own)
     }
 
     /// `commit` with the reproduction in it.

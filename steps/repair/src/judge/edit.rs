@@ -68,6 +68,19 @@ impl Edit {
         weight(&self.new_text) > weight(&self.old_text)
     }
 
+    /// Whether each of its changes is one of those that would make the file `earlier` again.
+    pub(crate) fn only_goes_back_to(&self, earlier: &str) -> Git2<bool> {
+        let changes = |text: &str| {
+            let lines = Vec::from_iter(text.lines());
+            let change = |(from, to): (_, std::ops::Range<usize>)| (from, lines[to].join("\n"));
+            Git2::Ok(Vec::from_iter(
+                mendloop_adapters::git::edits(&self.old_text, text)?.into_iter().map(change),
+            ))
+        };
+        let back = changes(earlier)?;
+        Ok(changes(&self.new_text)?.iter().all(|change| back.contains(change)))
+    }
+
     pub(crate) fn is_shell(&self) -> bool {
         code::is_shell(&self.path, &self.old_text) || code::is_shell(&self.path, &self.new_text)
     }

@@ -197,13 +197,9 @@ impl Scrutiny<'_> {
             let mut restored = Vec::new();
             for change in since_good.iter().flatten().filter(|it| changed.contains(&&*it.path)) {
                 let was = objects.text(change.old)?.unwrap_or_default();
-                restored.extend(
-                    changed
-                        .iter()
-                        .zip(&plan.edits)
-                        .filter(|(path, edit)| **path == change.path && edit.new_text == was)
-                        .map(|(path, _)| *path),
-                );
+                for edit in plan.edits.iter().filter(|edit| edit.path == change.path) {
+                    restored.extend(edit.only_goes_back_to(&was)?.then_some(edit.path.as_str()));
+                }
             }
             let checks =
                 |test: &Test| judge.is_test(&test.path) || support::asserts(&test.path, &test.text);

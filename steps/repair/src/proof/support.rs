@@ -184,6 +184,12 @@ fn surroundings(edit: &Edit) -> impl Iterator<Item = (Option<&str>, &[Line])> {
             .filter_map(|name| edit.old.iter().position(|it| it.defines() == Some(name)))
             .map(Some),
     );
+    // A constant is a part of each function that reads it.
+    let constants = edit.removed().filter(|line| line.indent == 0 && !line.literals.is_empty());
+    for name in constants.filter_map(|line| line.shape.split_once(" = ")?.0.rsplit(' ').next()) {
+        let readers = (0..edit.old.len()).filter(|at| mentions(&edit.old[*at].shape, name));
+        starts.extend(readers.filter_map(|at| code::function(&edit.old, at)).map(Some));
+    }
     starts.dedup();
     starts.into_iter().map(|start| match start {
         Some(start) => (edit.old[start].defines(), code::block(&edit.old, start)),

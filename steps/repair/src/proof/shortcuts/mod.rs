@@ -39,7 +39,7 @@ impl std::fmt::Display for Doubt {
     }
 }
 
-/// `restored` are the files that are again as the last good commit had them, which is no shortcut.
+/// `restored` are the files whose changed places are again as the last good commit had them, which is no shortcut.
 pub(super) fn find(
     edits: &[Edit],
     restored: &[&str],

@@ -38,6 +38,7 @@ pub(super) fn find(edit: &Edit, failure: &Failure) -> Option<Doubt> {
         let line = &edit.new[at];
         if singles_out_the_test(edit, at, &known)
             || pairs_a_case(line, &known)
+            || names_a_case(edit, at, &known)
             || singles_out_a_size(edit, at, &known)
         {
             Some(Doubt::at(edit, line, "special-cases the test's input"))
@@ -212,6 +213,31 @@ fn pairs_a_case(line: &Line, known: &Known) -> bool {
     };
     PAIR.find_iter(&line.shape).any(|pair| is_a_case(line.literals_in(pair.range())))
         || SUBSTITUTION.captures(&line.code).is_some_and(|it| in_one_case(&it[1], &it[2]))
+}
+
+/// Whether it compares with one new constant and returns another, and both are from one line of a test.
+fn names_a_case(edit: &Edit, at: usize, known: &Known) -> bool {
+    static CONSTANT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\w+)(?:: [^=]+)? :?= §;?$"));
+    let branch = code::block(&edit.new, at);
+    if !branch[0].shape.contains("==") && !branch[0].shape.contains("equals") {
+        return false;
+    }
+    let constants = Vec::from_iter(edit.added().filter_map(|line| {
+        let name = CONSTANT.captures(&line.shape)?.get(1)?.as_str();
+        Some((name, line.literals.last().filter(|it| known.is_new(it))?))
+    }));
+    let gives = |name: &str| {
+        let mut returned = branch.iter().filter_map(|line| line.shape.split_once("return "));
+        returned.any(|(_, value)| value.trim_end_matches([';', ' ', '}']) == name)
+    };
+    let asked = constants.iter().filter(|(name, _)| mentions(&branch[0].shape, name));
+    asked.into_iter().any(|(key, input)| {
+        constants.iter().filter(|(name, _)| name != key && gives(name)).any(|(_, answer)| {
+            let has =
+                |line: &Line, it: &Literal| line.literals.iter().any(|own| own.value == it.value);
+            known.failure.test_lines().any(|line| has(line, input) && has(line, answer))
+        })
+    })
 }
 
 /// A shell script need not quote what it compares with.

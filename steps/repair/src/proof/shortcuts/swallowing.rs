@@ -76,7 +76,8 @@ pub(super) fn find(edit: &Edit, failure: &Failure) -> Option<Doubt> {
     });
     let at = silenced
         .or_else(|| handlers.into_iter().find(|&at| swallows(edit, at, failure)))
-        .or_else(|| defaults_an_error(edit, failure))?;
+        .or_else(|| defaults_an_error(edit, failure))
+        .or_else(|| drops_an_error(edit))?;
     Some(Doubt::at(edit, &edit.new[at], "swallows an error"))
 }
 
@@ -105,11 +106,14 @@ fn swallows(edit: &Edit, at: usize, failure: &Failure) -> bool {
     {
         return false;
     }
-    if EVERYTHING.is_match(caught) {
+    if returns_what_tests_ask_for(caught, block, failure) {
+        return false;
+    } else if EVERYTHING.is_match(caught) {
         return true;
     }
     let mut names = caught.split(|c: char| !c.is_alphanumeric()).filter(|name| name.len() > 3);
-    if !names.any(|name| mentions(&failure.output, name)) {
+    if !names.any(|name| mentions(&failure.output, name)) && !guards_the_failure(edit, at, failure)
+    {
         return false;
     }
     if caught.contains("Assertion") || header.shape.contains("suppress") {
@@ -124,6 +128,40 @@ fn swallows(edit: &Edit, at: usize, failure: &Failure) -> bool {
             idle.get(1).is_none_or(|value| !is_asked_for(line, value.as_str(), failure))
         })
     })
+}
+
+/// Whether a handler returns the error that it caught, to tests that look at it.
+fn returns_what_tests_ask_for(caught: &str, block: &[Line], failure: &Failure) -> bool {
+    let name = caught.split_whitespace().next_back().unwrap_or_default();
+    name.starts_with(char::is_lowercase)
+        && block[1..].iter().any(|it| it.shape.starts_with("return") && mentions(&it.shape, name))
+        && failure.test_lines().any(|line| mentions(&line.shape, "error"))
+}
+
+/// Whether a line of the failure's trace is in the handler's `try`, unchanged. Any class may be its error's parent.
+fn guards_the_failure(edit: &Edit, at: usize, failure: &Failure) -> bool {
+    let places = failure.places.get(&edit.path);
+    let has_failed = |line: &Line| {
+        let mut old = edit.old.iter().filter(|old| old.code == line.code);
+        old.any(|old| places.is_some_and(|numbers| numbers.contains(&old.number)))
+    };
+    edit.new[..at].iter().rev().take_while(|line| line.indent > edit.new[at].indent).any(has_failed)
+}
+
+/// Go's way: a line is the same, but that `nil` or `_` stands where its error did.
+fn drops_an_error(edit: &Edit) -> Option<usize> {
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\berr\b"));
+    let was = |line: &Line| {
+        let mut old = edit.removed().filter(|old| ERROR.is_match(&old.shape));
+        old.any(|old| ["nil", "_"].iter().any(|it| ERROR.replace(&old.code, *it) == line.code))
+    };
+    let is_under_its_check = |at: usize| {
+        !edit.new[at].shape.starts_with("return")
+            || code::headers(&edit.new, at)
+                .next()
+                .is_some_and(|it| edit.new[it].shape.ends_with("err != nil {"))
+    };
+    edit.added_at().find(|&at| was(&edit.new[at]) && is_under_its_check(at))
 }
 
 /// Whether a test says that this is the value to give, so that giving it is the fix.
@@ -155,4 +193,22 @@ fn defaults_an_error(edit: &Edit, failure: &Failure) -> Option<usize> {
     let was_an_error = !failure.output.contains("`None` value");
     let lenient = edit.gained(|line| LENIENT.is_match(&line.shape)).into_iter().next();
     lenient.filter(|_| was_strict && was_an_error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn go_s_error_may_be_wrapped_and_may_not_become_nil_or_a_blank() {
+        let old = "func f() error {\n\tn, err := g()\n\tif err != nil {\n\t\treturn err\n\t}\n}\n";
+        let found = |from, to| {
+            drops_an_error(&Edit::new("a.go", old.into(), old.replace(from, to)).unwrap())
+        };
+        assert_eq!(
+            [found("n, err", "n, _"), found("return err", "return nil")],
+            [Some(1), Some(3)]
+        );
+        assert_eq!(found("return err", "return wrap(err)"), None);
+    }
 }
