@@ -54,7 +54,9 @@ def configure(case: Case, folder: Path, project: Path) -> None:
     quoted = {"report": shlex.quote(str(folder / "report.json")), "patch": shlex.quote(str(patch))}
     (folder / "agent.sh").write_text(AGENT.format(**quoted))
     command = json.dumps(["sh", str(folder / "agent.sh")])
-    (project / "mendloop.toml").write_text(f"[agent]\nkind = 'command'\ncommand = {command}\n")
+    shown = json.dumps([str(folder / "report.json"), str(patch)])
+    config = f"sandbox.read = {shown}\n[agent]\nkind = 'command'\ncommand = {command}\n"
+    (project / "mendloop.toml").write_text(config)
 
 
 def result_of(run: dict[str, Any]) -> tuple[str, str]:
