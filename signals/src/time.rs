@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
@@ -42,9 +42,7 @@ const NAMED: &[&str] = &[
     "%a, %d %b %Y %H:%M:%S%.f",
 ];
 
-/// Dates whose text may not say which number is the day, or the year.
-const EITHER_WAY: &[&str] = &["%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d/%m/%y", "%y/%m/%d"];
-const CLOCKS: [&str; 2] = ["%I:%M:%S%.f %p", "%H:%M:%S%.f"];
+const CLOCKS: [&str; 2] = ["%H:%M:%S%.f", "%I:%M:%S%.f %p"];
 
 /// As syslog, glog and Android write them.
 const YEARLESS: &[&str] =
@@ -83,14 +81,18 @@ fn from_text(text: &str) -> Option<Timestamp> {
         };
     }
     let text = &*COMMA_FRACTION.replace(text, "$1.");
-    let formats = if named { NAMED } else { NUMERIC };
+    let formats = match text.as_bytes() {
+        _ if named => NAMED,
+        [_, _, b'/', b'0'..=b'9', ..] => &[],
+        _ => NUMERIC,
+    };
     let dated = formats.iter().find_map(|format| {
         let parsed = strtime::parse(format, text).ok()?;
         let time = match parsed.offset() {
             Some(_) => parsed.to_timestamp(),
             None => zone.to_timestamp(parsed.to_datetime().ok()?),
         };
-        // `%Y` also takes the two digits that `%y` is there for.
+        // `%Y` also takes two digits, which may be a day's.
         time.ok().filter(|time| time.as_second() > 0)
     });
     dated.or_else(|| latest_reading(text, zone, Timestamp::now()))
@@ -106,13 +108,39 @@ fn latest_reading(text: &str, zone: &TimeZone, now: Timestamp) -> Option<Timesta
         times.filter(|time| (Timestamp::UNIX_EPOCH..=latest).contains(time)).max()
     };
     let in_year = |year: i16| read(YEARLESS, &format!("{year} {text}"));
-    let either_way = || {
-        let (date, clock) = text.split_once(' ')?;
-        let text = format!("{} {clock}", date.trim_end_matches(',').replace('-', "/"));
-        let formats = EITHER_WAY.iter().flat_map(|date| CLOCKS.map(|it| format!("{date} {it}")));
-        formats.filter_map(|format| read(&[&format], &text)).max()
+    if let Some((date, clock)) = text.split_once(' ')
+        && let dates = readings(date, year)
+        && dates != [None; 3]
+    {
+        let clock = CLOCKS.iter().find_map(|format| Time::strptime(format, clock).ok())?;
+        let times =
+            dates.into_iter().flatten().flat_map(|it| zone.to_timestamp(it.to_datetime(clock)));
+        return times.filter(|time| (Timestamp::UNIX_EPOCH..=latest).contains(time)).max();
+    }
+    in_year(year).or_else(|| in_year(year - 1))
+}
+
+/// A date such as `03/04/26` with its day first, its month first, and its year first.
+pub(crate) type Readings = [Option<Date>; 3];
+
+/// A year of two digits is none that is still to come.
+pub(crate) fn readings(date: &str, this_year: i16) -> Readings {
+    let mut numbers = date.trim_end_matches(',').splitn(3, ['/', '-']);
+    let [first, second, third] = [(); 3].map(|()| numbers.next().unwrap_or_default());
+    let read = |year: &str, month: &str, day: &str| {
+        let year = match (year.len(), year.parse().ok()?) {
+            (4, year) => year,
+            (2, short) => Some(2000 + short).filter(|year| *year <= this_year)?,
+            _ => return None,
+        };
+        Date::new(year, month.parse().ok()?, day.parse().ok()?).ok()
     };
-    in_year(year).or_else(|| in_year(year - 1)).or_else(either_way)
+    let year_first = read(first, second, third).filter(|_| third.len() == 2);
+    [read(third, second, first), read(third, first, second), year_first]
+}
+
+pub(crate) fn this_year() -> i16 {
+    UTC.to_datetime(Timestamp::now()).year()
 }
 
 static UTC: TimeZone = TimeZone::UTC;

@@ -1,15 +1,15 @@
 //! Settles whether `02/01/2027` is in January or in February, and which number of `03/04/26` is the
 //! year, by the input's other dates.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::Value;
 
 use crate::Signal;
+use crate::time::{Readings, readings, this_year};
 
 /// An input that has no such date in its first lines is not searched until a failure has one.
 const FIRST_LINES: u64 = 64;
@@ -17,12 +17,9 @@ const FIRST_LINES: u64 = 64;
 const LONGEST_JUMP_DAYS: i64 = 360;
 
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u:\b)([0-9]{1,2})[/-]([0-9]{1,2})[/-]([0-9]{4}|[0-9]{2}),?( [0-9]{1,2}:)")
+    Regex::new(r"(?-u:\b)[0-9]{1,2}[/-][0-9]{1,2}[/-](?:[0-9]{4}|[0-9]{2}),? [0-9]{1,2}:")
         .expect("a valid pattern")
 });
-
-/// A date with its day first, its month first, and its year first.
-type Readings = [Option<Date>; 3];
 
 #[derive(Default)]
 pub(super) struct Dates {
@@ -32,19 +29,10 @@ pub(super) struct Dates {
     lines: u64,
 }
 
-fn readings(date: &Captures) -> Readings {
-    let [first, second, third] = [1, 2, 3].map(|at| &date[at]);
-    let read = |year: &str, month: &str, day: &str| {
-        let year = match (year.len(), year.parse().ok()?) {
-            (4, year) => year,
-            (2, short) => Some(2000 + short)
-                .filter(|year| *year <= TimeZone::UTC.to_datetime(Timestamp::now()).year())?,
-            _ => return None,
-        };
-        Date::new(year, month.parse().ok()?, day.parse().ok()?).ok()
-    };
-    let year_first = read(first, second, third).filter(|_| third.len() == 2);
-    [read(third, second, first), read(third, first, second), year_first]
+/// Where the first such date in a text is.
+fn find(text: &str) -> Option<Range<usize>> {
+    let found = DATE.find(text)?;
+    Some(found.start()..found.start() + found.as_str().find(' ')?)
 }
 
 /// The date, if all the readings agree on it.
@@ -68,13 +56,14 @@ impl Dates {
         self.lines += 1;
         if !self.is_settled()
             && (self.has_such_dates || self.lines <= FIRST_LINES)
-            && let Some(date) = DATE.captures(line)
+            && let Some(date) = find(line).map(|date| line[date].trim_end_matches(','))
         {
             self.has_such_dates = true;
-            let allowed = self.allowed(readings(&date));
+            let allowed = self.allowed(readings(date, this_year()));
+            let has_whole_year = date.rsplit(['/', '-']).next().is_some_and(|year| year.len() == 4);
             let is_near = |order: usize, next: &Date| {
                 let last = self.last.and_then(|last| last[order]).unwrap_or(*next);
-                date[3].len() == 4
+                has_whole_year
                     || last.duration_until(*next).abs().as_hours() < LONGEST_JUMP_DAYS * 24
             };
             let near = std::array::from_fn(|order| allowed[order].filter(|it| is_near(order, it)));
@@ -87,9 +76,10 @@ impl Dates {
         let Some(Value::String(time)) = &mut signal.time else {
             return false;
         };
-        let Some(readings) = DATE.captures(time).as_ref().map(readings) else {
+        let Some(place) = find(time) else {
             return false;
         };
+        let readings = readings(&time[place.clone()], this_year());
         self.has_such_dates = true;
         if readings == [None; 3] || only(readings).is_some() {
             return false;
@@ -97,7 +87,7 @@ impl Dates {
         let Some(date) = only(self.allowed(readings)) else {
             return true;
         };
-        *time = DATE.replace(time, format!("{date}${{4}}")).into_owned();
+        time.replace_range(place, &date.to_string());
         false
     }
 }
