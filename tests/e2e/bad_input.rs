@@ -72,7 +72,7 @@ fn a_missing_or_empty_repository_and_a_missing_command_get_the_way_out() {
     project.mendloop("fix --check 'mkae test' -- sh all.sh").exits(1).says("starts with `mkae`");
     project.mendloop("fix -- ./all.sh").exits(2).says("chmod +x");
     project.mendloop("fix --base nope -- false").exits(2).says("`nope` is not a commit");
-    project.mendloop("show 12").exits(2).says("mendloop runs");
+    project.mendloop("show 12x").exits(2).says("mendloop runs");
     project.mendloop("run nope").exits(2).says("repair");
 }
 
