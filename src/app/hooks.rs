@@ -39,7 +39,7 @@ impl App {
                 "send it again after `mendloop workflows resume`",
             ));
         }
-        self.project.hiding(&[]).redactor.redact_certain(&mut event);
+        self.project.hiding(&[]).redactor.redact_json(&mut event);
         let key = delivery.map(|id| format!("delivery {}", blake3::hash(id.as_bytes())));
         let attempt = async |mut commit| {
             let start =

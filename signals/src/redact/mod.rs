@@ -85,33 +85,10 @@ impl Redactor {
     /// Where `bytes` hold what is surely a secret: a configured one, a token of a known format or a
     /// private key. A value that only follows a name such as `password` is a guess, and is left out.
     pub fn certain(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        self.certain_spans(bytes).into_iter().map(|span| span.secret).collect()
-    }
-
-    fn certain_spans(&self, bytes: &[u8]) -> Vec<Span> {
         let mut spans = Vec::new();
         patterns::find_issued(bytes, &mut spans);
         self.configured.find(bytes, &mut spans);
-        spans
-    }
-
-    /// Hides only what is [`certain`](Self::certain), in data that a job works with.
-    pub fn redact_certain(&self, value: &mut Value) {
-        let hidden = |text: &str| {
-            replace_in(text, &merged(self.certain_spans(text.as_bytes()))).into_owned()
-        };
-        match value {
-            Value::String(text) => *text = hidden(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_certain(item)),
-            Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.redact_certain(field));
-                *fields = std::mem::take(fields)
-                    .into_iter()
-                    .map(|(key, it)| (hidden(&key), it))
-                    .collect();
-            }
-            _ => self.redact_json(value),
-        }
+        spans.into_iter().map(|span| span.secret).collect()
     }
 
     /// Redacts every string and key, and hides whole values under keys such as `password`.

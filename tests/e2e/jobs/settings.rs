@@ -163,7 +163,7 @@ fn nothing_that_waits_for_a_success_goes_on_after_an_approval_has_expired() {
 }
 
 #[test]
-fn a_delivery_keeps_its_data_and_loses_what_is_surely_a_secret() {
+fn a_delivery_keeps_its_data_and_loses_its_secrets() {
     let project = jobs(&[(
         "hook",
         "on.webhook = true\nsteps.a = { uses = 'set', with.got = '{{ event.body }}' }",
@@ -171,7 +171,10 @@ fn a_delivery_keeps_its_data_and_loses_what_is_surely_a_secret() {
     let server = Server::start(&project);
     let issued = format!("ghp_{}", "a1B2".repeat(9));
     server
-        .post("/api/hooks/hook", json!({"page_token": "c2Vjb25kIHBhZ2U", "note": issued}))
+        .post(
+            "/api/hooks/hook",
+            json!({"cursor": "c2Vjb25kIHBhZ2U", "note": issued, "password": "blueHorse42"}),
+        )
         .is(201);
     let run = server.until(
         &format!("/api/runs/{}", text(&runs_of(&project, "hook")[0]["id"])),
@@ -180,6 +183,7 @@ fn a_delivery_keeps_its_data_and_loses_what_is_surely_a_secret() {
     );
     assert_eq!(
         output(&run, "a")["got"],
-        json!({"page_token": "c2Vjb25kIHBhZ2U", "note": "[REDACTED]"})
+        json!({"cursor": "c2Vjb25kIHBhZ2U", "note": "[REDACTED]", "password": "[REDACTED]"})
     );
+    assert!(!project.has_stored("blueHorse42"));
 }
