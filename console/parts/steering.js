@@ -59,7 +59,12 @@ export class Steering {
 
   /** @param {Run} run @param {string} request @param {object} [body] @param {string} [key] */
   #steer(run, request, body, key) {
-    this.action.take(() => post(`/runs/${run.id}/${request}`, body, key).then(() => (this.#confirming = null)));
+    // A form that was opened while the answer was on its way stays.
+    const open = this.#confirming;
+    this.action.take(async () => {
+      await post(`/runs/${run.id}/${request}`, body, key);
+      if (this.#confirming === open) this.#confirming = null;
+    });
   }
 
   /** A handler that asks first. @param {"cancel" | "kill" | "retry" | null} kind @param {string} [from] */

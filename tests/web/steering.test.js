@@ -88,6 +88,17 @@ test("a second tap on the place of a link does not approve on the page that it o
   assert.equal((await project.api(`/runs/${id}`)).status, "waiting");
 });
 
+test("a late answer to Pause does not close the form that Cancel has opened", async () => {
+  const { id } = await project.run("ask");
+  const page = await open(project, `/runs/${id}`);
+  const held = new Promise((done) => page.route("**/pause", done));
+  await press(page, "Pause");
+  await press(page, "Cancel");
+  await (await held).continue();
+  await press(page, "Cancel the run");
+  await project.until(id, ({ ended }) => ended);
+});
+
 test("a mute that came while the form was open stands", async () => {
   const id = await incident("the cache is cold");
   const page = await open(project, `/incidents/${id}`);
