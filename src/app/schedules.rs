@@ -157,17 +157,22 @@ impl App {
             self.fall_back(&file).await?;
         }
         self.settle().await?;
-        let unfinished = self.engine.unfinished().await?;
         let mut shown = Vec::new();
         for workflow in self.engine.library().all() {
-            let own = unfinished.iter().filter(|run| run.workflow == workflow.name());
-            let unfinished = own.min_by_key(|run| run.created).cloned();
-            shown.push(ShownWorkflow {
-                unfinished,
-                ..self.describe(&workflow, Timestamp::now(), ticks).await?
-            });
+            shown.push(self.describe(&workflow, Timestamp::now(), ticks).await?);
         }
         shown.sort_by(|one, other| one.name.cmp(&other.name));
+        Ok(shown)
+    }
+
+    /// The same for a person, each with its oldest unfinished run. That takes a look at all such runs.
+    pub(crate) async fn list_workflows(&self, ticks: usize) -> Result<Vec<ShownWorkflow>> {
+        let mut shown = self.workflows(ticks).await?;
+        let unfinished = self.engine.unfinished().await?;
+        for workflow in &mut shown {
+            let own = unfinished.iter().filter(|run| run.workflow == workflow.name);
+            workflow.unfinished = own.min_by_key(|run| run.created).cloned();
+        }
         Ok(shown)
     }
 

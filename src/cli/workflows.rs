@@ -35,7 +35,7 @@ impl Args {
                 (false, None) => format!("`{name}` goes on."),
             });
         }
-        let mut all = app.workflows(1).await?;
+        let mut all = app.list_workflows(1).await?;
         all.sort_by_key(|workflow| workflow.file.is_none());
         app.catalog.problems().iter().for_each(|problem| ui.say(problem.to_string()));
         ui.result(&all, || {

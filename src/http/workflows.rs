@@ -43,7 +43,7 @@ pub(super) struct Range {
 }
 
 pub(super) async fn list(server: Api) -> Answer<Json<Vec<ShownWorkflow>>> {
-    Ok(Json(server.app.workflows(TICKS.into()).await?))
+    Ok(Json(server.app.list_workflows(TICKS.into()).await?))
 }
 
 pub(super) async fn show(

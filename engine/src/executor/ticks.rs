@@ -240,19 +240,23 @@ impl Engine {
         Ok(self.store().get(Table::Notes, &format!("{PAUSED}{name}")).await?.is_some())
     }
 
+    async fn slot_holders(&self, workflow: &Workflow) -> Result<Vec<RunId>, EngineError> {
+        Ok(holders(self.store(), &format!("runs of {}", workflow.name())).await?)
+    }
+
     /// Whether a run that starts now must wait for a slot, while the last tick's run does not.
     async fn begins_a_queue(
         &self,
         workflow: &Workflow,
         ticks: &Ticks,
     ) -> Result<bool, EngineError> {
-        let holders = holders(self.store(), &format!("runs of {}", workflow.name())).await?;
+        let Some(concurrency) = &workflow.concurrency else { return Ok(false) };
+        let holders = self.slot_holders(workflow).await?;
         let is_last_waiting = match &ticks.last_run {
             Some(run) => !holders.contains(run) && self.is_busy(run).await?,
             None => false,
         };
-        Ok(!is_last_waiting
-            && workflow.concurrency.as_ref().is_some_and(|it| holders.len() >= it.limit))
+        Ok(!is_last_waiting && holders.len() >= concurrency.limit)
     }
 
     /// Whether the last tick's run, or one that was started in another way, holds up the next tick.
@@ -267,7 +271,7 @@ impl Engine {
         {
             return Ok(true);
         }
-        for run in holders(self.store(), &format!("runs of {}", workflow.name())).await? {
+        for run in self.slot_holders(workflow).await? {
             if self.is_busy(&run).await? {
                 let trigger = Arc::clone(&self.load(&run).await?.trigger);
                 if trigger["tick"].is_null() || trigger["by_hand"] == true {

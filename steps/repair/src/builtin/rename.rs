@@ -133,8 +133,10 @@ pub(super) fn missed(
         let text = objects.text(file.new)?.filter(|text| text.len() <= MAX_FILE_BYTES);
         let text = text.unwrap_or_default();
         let mut taken = BTreeSet::new();
-        let is_stranger = !["json", "yaml", "yml"].contains(&extension(&file.path))
-            && !changed.iter().any(|it| it.path == file.path || text.contains(stem(&it.path)));
+        let is_stranger = || {
+            !["json", "yaml", "yml"].contains(&extension(&file.path))
+                && !changed.iter().any(|it| it.path == file.path || text.contains(stem(&it.path)))
+        };
         for (rename, uses) in renames.iter().zip(&mut uses).filter(|it| text.contains(&it.0.old)) {
             // A file that defines the old name means its own by it.
             let keyword = "def|fn|func|function|class|struct|sub|let|var|const";
@@ -156,7 +158,7 @@ pub(super) fn missed(
                     // Code that knows nothing of the renamed file may write that key for another reader.
                     let writes = |quote| words.contains(&format!("{quote}{}{quote}:", rename.old));
                     let is_doubtful = !rename.is_distinctive()
-                        || (is_stranger && ['"', '\''].into_iter().any(writes));
+                        || (['"', '\''].into_iter().any(writes) && is_stranger());
                     uses.push(Use {
                         file: file.clone(),
                         line,
